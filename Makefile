@@ -1,0 +1,51 @@
+# A thin front for CMake. See CONTRIBUTING.md for what each target does.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CONFIGURE = cmake -G Ninja -S . --log-level=WARNING
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+
+.PHONY: all test test-plain test-sanitized lint format demo bench fuzz install clean
+
+all:
+	@scripts/install-packages.sh build
+	@test -f $(BUILD)/build.ninja || $(CONFIGURE) -B $(BUILD)
+	@cmake --build $(BUILD)
+
+test: test-plain test-sanitized
+
+test-plain:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B $(BUILD) -DHONE_TESTS=ON
+	cmake --build $(BUILD)
+	$(CTEST) $(BUILD)
+
+test-sanitized:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B $(BUILD)-sanitized -DHONE_TESTS=ON -DHONE_SANITIZE=ON
+	cmake --build $(BUILD)-sanitized
+	$(CTEST) $(BUILD)-sanitized -LE plain-only
+
+lint:
+	@scripts/install-packages.sh build test lint
+	scripts/lint.sh
+
+format:
+	scripts/lint.sh --format
+
+demo: all
+	bench/demo.sh $(BUILD)/hone
+
+bench: all
+	bench/run.sh $(BUILD)/hone
+
+fuzz:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B $(BUILD)-fuzz -DCMAKE_C_COMPILER=clang-14 -DHONE_SANITIZE=ON -DHONE_FUZZ=ON
+	cmake --build $(BUILD)-fuzz --target fuzzers
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz

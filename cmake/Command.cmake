@@ -1,0 +1,41 @@
+# The hone command, and hone_core: every layer of src/ below the command line.
+find_package(Threads REQUIRED)
+
+add_library(hone_options INTERFACE)
+target_include_directories(hone_options INTERFACE src runtime include ${PROJECT_BINARY_DIR}/generated)
+if(HONE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(hone_options INTERFACE -O1 -fno-omit-frame-pointer ${sanitizers})
+  target_link_options(hone_options INTERFACE ${sanitizers})
+endif()
+if(HONE_FUZZ)
+  target_compile_options(hone_options INTERFACE -fsanitize=fuzzer-no-link)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(hone_core STATIC ${core_sources})
+target_compile_definitions(hone_core PUBLIC HONE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hone_core PUBLIC hone_options Threads::Threads
+                      Zydis dw elf deflate zstd md xxhash iberty m)
+
+# Lists src/cli/<prefix>_NAME.c as ENTRY(NAME) in <prefix>s.def, so that adding a file is all that
+# a new command or kind of profile takes.
+function(hone_registry prefix)
+  file(GLOB files CONFIGURE_DEPENDS src/cli/${prefix}_*.c)
+  set(entries "")
+  foreach(file IN LISTS files)
+    get_filename_component(name ${file} NAME_WE)
+    string(REGEX REPLACE "^${prefix}_" "" name ${name})
+    string(APPEND entries "ENTRY(${name})\n")
+  endforeach()
+  file(CONFIGURE OUTPUT generated/${prefix}s.def CONTENT "${entries}")
+endfunction()
+hone_registry(command)
+hone_registry(kind)
+
+add_executable(hone ${cli_sources})
+target_link_libraries(hone PRIVATE hone_core)
+install(TARGETS hone)

@@ -1,0 +1,16 @@
+# Finds a C compiler for each architecture that the runtimes serve. Sets HONE_TARGETS to those
+# that have one, and HONE_CC_<target> and HONE_TOOL_PREFIX_<target> (for ar and objcopy) for each.
+set(HONE_TARGETS "")
+foreach(target x86_64 aarch64)
+  find_program(HONE_CC_${target} ${target}-linux-gnu-gcc)
+  if(HONE_CC_${target})
+    set(HONE_TOOL_PREFIX_${target} ${target}-linux-gnu-)
+  elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL target)
+    set(HONE_CC_${target} ${CMAKE_C_COMPILER})
+    set(HONE_TOOL_PREFIX_${target} "")
+  else()
+    message(NOTICE "hone: no ${target}-linux-gnu-gcc, so the runtimes for ${target} are left out")
+    continue()
+  endif()
+  list(APPEND HONE_TARGETS ${target})
+endforeach()

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# The static checks.
+#   lint.sh [PATH...]            checks the tree, or only the files under the paths
+#   lint.sh --format [PATH...]   reformats instead
+# Folders named "programs" hold deliberately odd inputs, and are left out.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+format=(--dry-run -Werror)
+if [[ ${1:-} == --format ]]; then
+  format=(-i)
+  shift
+fi
+paths=("$@")
+
+# sources REGEX: the project's files that match.
+sources() {
+  git ls-files --cached --others --exclude-standard -- "${paths[@]}" |
+    { grep -E "$1" || true; } | { grep -v /programs/ || true; } |
+    while read -r file; do [[ ! -e $file ]] || echo "$file"; done
+}
+
+sources '\.[ch]$' | xargs -r clang-format-14 "${format[@]}"
+[[ ${format[0]} != -i ]] || exit 0
+
+sources '\.sh$|^\.ci/run$' | xargs -r -P "$(nproc)" -n 20 shellcheck -x -P SCRIPTDIR
+
+# gcc's warnings need its optimizer, so this is the ordinary build. clang's come with clang-tidy.
+cmake -G Ninja -S . -B build --log-level=WARNING -DHONE_TESTS=ON -DHONE_WERROR=ON
+cmake --build build
+sources '\.c$' | xargs -r -P "$(nproc)" -n 4 clang-tidy-14 -p build --quiet \
+  --checks='clang-diagnostic-*' --extra-arg=-Wno-unknown-warning-option 2>&1 |
+  { grep -v ' generated\.$' || true; }

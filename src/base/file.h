@@ -1,0 +1,22 @@
+/* Input files, whole and read-only. */
+#pragma once
+#include "base/error.h"
+#include "base/vector.h"
+
+struct file {
+    const char *path; /* borrowed */
+    const uint8_t *data;
+    size_t size;
+    uint32_t mode; /* permission bits */
+    bool mapped;
+};
+
+/* Maps a regular file; reads a pipe to its end, up to 4 GiB. "-" is standard input. */
+bool file_open(struct file *file, const char *path, struct error *err);
+void file_close(struct file *file);
+
+bool is_folder(const char *path);
+
+/* Adds `path` or, for a folder, the regular files below it in sorted order. Names that start with
+ * a dot are passed over: writers use them for files that are not yet whole. */
+bool list_files(const char *path, string_vector *paths, struct error *err);

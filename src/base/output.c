@@ -1,0 +1,122 @@
+#include "base/output.h"
+
+#include "base/memory.h"
+#include "base/temporary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char *folder_of(const char *path)
+{
+    char *copy = copy_string(path);
+    char *folder = copy_string(dirname(copy));
+    free(copy);
+    return folder;
+}
+
+static void name_temporary(struct output *out)
+{
+    static atomic_uint serial;
+    char *folder = folder_of(out->target);
+    out->temporary = format_string("%s/.hone-%d-%u", folder, getpid(), serial++);
+    free(folder);
+    unlink(out->temporary); /* only a killed process with our id can have left one */
+    temporary_register(out->temporary);
+}
+
+static int create_unnamed(struct output *out)
+{
+    char *folder = folder_of(out->target);
+    int fd = -1;
+    /* Naming the file later takes /proc. */
+    if (access("/proc/self/fd", X_OK) == 0)
+        fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    free(folder);
+    if (fd >= 0)
+        return fd;
+    name_temporary(out);
+    return open(out->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+}
+
+bool output_open(struct output *out, const char *path, uint32_t mode, struct error *err)
+{
+    *out = (struct output){.path = path};
+    struct stat status;
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        fflush(stdout);
+        out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        out->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        /* A link is replaced, not followed: it might lead to the input. */
+        out->target = copy_string(path);
+        out->fd = create_unnamed(out);
+        if (out->fd >= 0 && mode != OUTPUT_DEFAULT_MODE)
+            fchmod(out->fd, mode);
+    }
+    if (out->fd >= 0)
+        return true;
+    error_set_errno(err, path, "create it");
+    output_discard(out);
+    return false;
+}
+
+void output_write(struct output *out, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size && !out->write_errno;) {
+        ssize_t written = write(out->fd, (const char *)data + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            out->write_errno = errno;
+    }
+}
+
+static bool publish(struct output *out)
+{
+    if (!out->temporary) {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", out->fd);
+        name_temporary(out);
+        if (linkat(AT_FDCWD, link, AT_FDCWD, out->temporary, AT_SYMLINK_FOLLOW) != 0)
+            return false;
+    }
+    int fd = out->fd;
+    out->fd = -1;
+    return close(fd) == 0 && rename(out->temporary, out->target) == 0;
+}
+
+bool output_commit(struct output *out, struct error *err)
+{
+    errno = out->write_errno;
+    bool ok = !out->write_errno && (!out->target || publish(out));
+    if (!ok)
+        error_set_errno(err, out->path, "write it");
+    output_discard(out);
+    return ok;
+}
+
+void output_discard(struct output *out)
+{
+    if (out->fd >= 0)
+        close(out->fd);
+    if (out->temporary)
+        temporary_remove(out->temporary);
+    free(out->temporary);
+    free(out->target);
+    *out = (struct output){.fd = -1};
+}
+
+bool write_whole_file(const char *path, const void *data, size_t size, struct error *err)
+{
+    struct output out;
+    if (!output_open(&out, path, OUTPUT_DEFAULT_MODE, err))
+        return false;
+    output_write(&out, data, size);
+    return output_commit(&out, err);
+}

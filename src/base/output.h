@@ -1,0 +1,31 @@
+/* Output files that appear whole or not at all. Until it is committed a file has no name where the
+ * file system allows that, so not even SIGKILL leaves anything behind. */
+#pragma once
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* For `mode`: what the umask allows. */
+#define OUTPUT_DEFAULT_MODE UINT32_MAX
+
+struct output {
+    const char *path; /* borrowed */
+    char *target;     /* the file that committing replaces; NULL for a stream */
+    char *temporary;  /* its name so far, if it needs one */
+    int fd;
+    int write_errno; /* of the first write that failed */
+};
+
+/* "-" is standard output. That, a device or a pipe is written as a stream. */
+bool output_open(struct output *out, const char *path, uint32_t mode, struct error *err);
+
+/* Failure sticks, and output_commit reports it. */
+void output_write(struct output *out, const void *data, size_t size);
+
+/* Either one ends the output. */
+bool output_commit(struct output *out, struct error *err);
+void output_discard(struct output *out);
+
+/* Open, write and commit. */
+bool write_whole_file(const char *path, const void *data, size_t size, struct error *err);

@@ -1,0 +1,76 @@
+#include "base/table.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <xxhash.h>
+
+struct table_entry {
+    uint64_t key;
+    uint32_t index_plus_one; /* 0 in a free entry */
+} __attribute__((packed, aligned(4)));
+
+static inline struct table_entry *probe(const struct table *table, uint64_t key, table_equal *equal,
+                                        const void *context)
+{
+    for (size_t at = mix_bits(key);; at++) {
+        struct table_entry *entry = &table->entries[at & (table->capacity - 1)];
+        if (!entry->index_plus_one ||
+            (entry->key == key && (!equal || equal(context, entry->index_plus_one - 1))))
+            return entry;
+    }
+}
+
+static bool never_equal(const void *context, uint32_t index)
+{
+    (void)context;
+    (void)index;
+    return false;
+}
+
+static void grow(struct table *table)
+{
+    struct table old = *table;
+    table->capacity = MAXIMUM(old.capacity * 2, 16);
+    table->entries = ALLOCATE(struct table_entry, table->capacity);
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.entries[i].index_plus_one)
+            *probe(table, old.entries[i].key, never_equal, NULL) = old.entries[i];
+    free(old.entries);
+}
+
+uint32_t table_find(const struct table *table, uint64_t key)
+{
+    return table->count ? probe(table, key, NULL, NULL)->index_plus_one - 1 : NO_INDEX;
+}
+
+uint32_t table_intern_hashed(struct table *table, uint64_t hash, uint32_t index, table_equal *equal,
+                             const void *context)
+{
+    if (index == NO_INDEX && table->count == 0)
+        return NO_INDEX;
+    if (index != NO_INDEX && table->count * 3 >= table->capacity * 2)
+        grow(table);
+    struct table_entry *entry = probe(table, hash, equal, context);
+    if (!entry->index_plus_one && index != NO_INDEX) {
+        *entry = (struct table_entry){hash, index + 1};
+        table->count++;
+    }
+    return entry->index_plus_one - 1;
+}
+
+uint32_t table_intern(struct table *table, uint64_t key, uint32_t index)
+{
+    return table_intern_hashed(table, key, index, NULL, NULL);
+}
+
+void table_free(struct table *table)
+{
+    free(table->entries);
+    *table = (struct table){0};
+}
+
+uint64_t hash_bytes(const void *data, size_t size)
+{
+    return XXH3_64bits(data, size);
+}

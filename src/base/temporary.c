@@ -1,0 +1,79 @@
+#include "base/temporary.h"
+
+#include "base/memory.h"
+
+#include <assert.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static _Atomic(const char *) registered[64];
+
+static bool replace_entry(const char *old, const char *new)
+{
+    for (size_t i = 0; i < COUNT_OF(registered); i++) {
+        const char *expected = old;
+        if (atomic_compare_exchange_strong(&registered[i], &expected, new))
+            return true;
+    }
+    return false;
+}
+
+void temporary_register(const char *path)
+{
+    bool had_room = replace_entry(NULL, path);
+    assert(had_room);
+}
+
+/* With system calls alone, as readdir allocates. */
+static void remove_tree(int parent, const char *name)
+{
+    if (unlinkat(parent, name, 0) == 0)
+        return;
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    _Alignas(struct dirent64) char entries[2048];
+    for (ssize_t size; (size = getdents64(fd, entries, sizeof entries)) > 0;) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                remove_tree(fd, entry->d_name);
+            at += entry->d_reclen;
+        }
+    }
+    close(fd);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void temporary_remove(const char *path)
+{
+    remove_tree(AT_FDCWD, path);
+    replace_entry(path, NULL);
+}
+
+void temporary_remove_all(void)
+{
+    for (size_t i = 0; i < COUNT_OF(registered); i++) {
+        const char *path = registered[i];
+        if (path)
+            remove_tree(AT_FDCWD, path);
+    }
+}
+
+char *temporary_folder(struct error *err)
+{
+    const char *parent = getenv("TMPDIR");
+    char *absolute = realpath(parent && *parent ? parent : "/tmp", NULL);
+    char *path = format_string("%s/hone-XXXXXX", absolute ? absolute : "");
+    bool made = absolute && mkdtemp(path);
+    if (made) {
+        temporary_register(path);
+    } else {
+        error_set_errno(err, parent ? parent : "/tmp", "make a temporary folder");
+        free(path);
+    }
+    free(absolute);
+    return made ? path : NULL;
+}

@@ -1,0 +1,124 @@
+#include "cli/console.h"
+
+#include "report/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char RED[] = "1;31", YELLOW[] = "1;33", BOLD[] = "1";
+
+static bool progress_is_showing;
+
+static bool has_terminal(void)
+{
+    const char *kind = getenv("TERM");
+    return isatty(STDERR_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+static bool has_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return has_terminal() && !(refusal && *refusal);
+}
+
+static void say(const char *colour, const char *label, const char *file, const char *text,
+                const char *remedy)
+{
+    struct buffer line = {0};
+    if (has_colour())
+        buffer_printf(&line, "\033[%smhone:%s\033[0m ", colour, label);
+    else
+        buffer_printf(&line, "hone:%s ", label);
+    if (*file) {
+        buffer_printable(&line, file);
+        buffer_text(&line, ": ");
+    }
+    buffer_printable(&line, text);
+    if (*remedy) {
+        buffer_text(&line, "\n  ");
+        buffer_printable(&line, remedy);
+    }
+    buffer_u8(&line, '\n');
+    progress_clear();
+    fflush(stdout);
+    fwrite(line.data, 1, line.size, stderr);
+    buffer_free(&line);
+}
+
+__attribute__((format(printf, 4, 0))) static void
+say_formatted(const char *colour, const char *label, const char *remedy, const char *format,
+              va_list arguments)
+{
+    char text[4096];
+    vsnprintf(text, sizeof text, format, arguments);
+    say(colour, label, "", text, remedy);
+}
+
+void print_result(struct buffer *result)
+{
+    progress_clear();
+    if (result->size)
+        fwrite(result->data, 1, result->size, stdout);
+    buffer_free(result);
+}
+
+int print_error(const struct error *err)
+{
+    say(RED, "", err->file, err->cause, err->remedy);
+    return STATUS_FAILED;
+}
+
+void print_error_as_warning(const struct error *err)
+{
+    say(YELLOW, " warning:", err->file, err->cause, err->remedy);
+}
+
+void print_warning(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_formatted(YELLOW, " warning:", "", format, arguments);
+    va_end(arguments);
+}
+
+void print_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say_formatted(BOLD, " note:", "", format, arguments);
+    va_end(arguments);
+}
+
+int usage_error(const struct command *command, const char *format, ...)
+{
+    char remedy[64];
+    snprintf(remedy, sizeof remedy, "see `hone %s%s--help`", command ? command->name : "",
+             command ? " " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    say_formatted(RED, "", remedy, format, arguments);
+    va_end(arguments);
+    return STATUS_USAGE;
+}
+
+void progress(const char *format, ...)
+{
+    if (!has_terminal())
+        return;
+    char text[76];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\r%s\033[K", text);
+    progress_is_showing = true;
+}
+
+void progress_clear(void)
+{
+    if (progress_is_showing)
+        fputs("\r\033[K", stderr);
+    progress_is_showing = false;
+}

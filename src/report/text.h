@@ -1,0 +1,29 @@
+/* Names and numbers as people read them. */
+#pragma once
+#include "base/buffer.h"
+
+/* Returned by value, so that `grouped(n).text` can be an argument of printf. */
+struct short_text {
+    char text[32];
+};
+
+struct short_text grouped(uint64_t number);  /* 1,234,567 */
+struct short_text byte_size(uint64_t bytes); /* 1.2 MiB */
+
+/* 0 if `whole` is. */
+double percent(uint64_t part, uint64_t whole);
+
+/* "s" unless there is one. */
+const char *plural(uint64_t count);
+
+/* A C++ or Rust name as its source spells it, and any other as it is. The caller frees it. */
+char *demangle(const char *name);
+
+/* Adds text from input, with control characters and stray bytes as \xNN. */
+void buffer_printable(struct buffer *out, const char *text);
+
+/* Adds a symbol's name, demangled and printable. */
+void buffer_symbol(struct buffer *out, const char *name);
+
+/* The length of the UTF-8 character at `text`; 0 if it is malformed. */
+size_t utf8_length(const char *text);

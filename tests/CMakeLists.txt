@@ -1,0 +1,52 @@
+# Every file in unit/, fuzz/ and the folders of e2e/ is a test; nothing is listed by hand.
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzz_sources)
+  get_filename_component(name ${source} NAME_WE)
+  if(HONE_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+  else()
+    # Without libFuzzer, a target replays the files named on its command line.
+    add_executable(${name} ${source} fuzz/replay.c)
+  endif()
+  target_link_libraries(${name} PRIVATE hone_core)
+endforeach()
+if(NOT HONE_TESTS)
+  return()
+endif()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source IN LISTS unit_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE hone_core cmocka)
+  add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endforeach()
+
+# A script may have these lines:
+#   "# targets: x86_64 aarch64"  run once for each, with TARGET set
+#   "# plain-only"               exercises nothing that the sanitizers are built into
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*/*.sh)
+foreach(script IN LISTS scripts)
+  if(script MATCHES "/common\\.sh$")
+    continue()
+  endif()
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/e2e/${script})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(STRINGS ${path} labels REGEX "^# plain-only")
+  list(TRANSFORM labels REPLACE ".+" "plain-only")
+  file(STRINGS ${path} targets REGEX "^# targets: ")
+  string(REGEX MATCHALL "x86_64|aarch64" targets "${targets}")
+  if(NOT targets)
+    set(targets ${CMAKE_SYSTEM_PROCESSOR})
+  endif()
+  string(REGEX REPLACE "\\.sh$" "" name ${script})
+  foreach(target IN LISTS targets)
+    add_test(NAME ${name}/${target} COMMAND bash ${path})
+    set_tests_properties(${name}/${target} PROPERTIES TIMEOUT 600 LABELS "${labels}"
+                         ENVIRONMENT "HONE_BUILD=${PROJECT_BINARY_DIR};TARGET=${target}")
+  endforeach()
+endforeach()
