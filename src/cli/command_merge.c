@@ -1,0 +1,112 @@
+#include "cli/console.h"
+#include "cli/kind.h"
+#include "report/text.h"
+
+static bool add_inputs(struct merge_job *job, const argument_vector *paths,
+                       const argument_vector *weighted, const argument_vector *lists,
+                       struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths->count; i++)
+        ok = merge_job_add(job, paths->items[i], 1, err);
+    for (size_t i = 0; ok && i < weighted->count; i++)
+        ok = merge_job_add_weighted(job, weighted->items[i], err);
+    for (size_t i = 0; ok && i < lists->count; i++)
+        ok = merge_job_add_list(job, lists->items[i], err);
+    return ok;
+}
+
+static void finish_json(const struct merge_job *job)
+{
+    struct json *json = job->json;
+    json_string(json, "kind", job->kind->name);
+    json_string(json, "output", job->output);
+    json_unsigned(json, "merged_files", job->inputs.count);
+    json_unsigned(json, "empty_files", job->empty_count);
+    json_begin_array(json, "skipped_files");
+    for (size_t i = 0; i < job->skipped.count; i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "file", job->skipped.items[i].path);
+        json_string(json, "cause", job->skipped.items[i].fault->cause);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void print_heading(const struct merge_job *job)
+{
+    struct buffer line = {0};
+    buffer_printf(&line, "Merged %s file%s into ", grouped(job->inputs.count).text,
+                  plural(job->inputs.count));
+    buffer_printable(&line, job->output);
+    if (job->skipped.count)
+        buffer_printf(&line, "; skipped %s", grouped(job->skipped.count).text);
+    buffer_u8(&line, '\n');
+    print_result(&line);
+}
+
+static int run(int argc, char **argv)
+{
+    struct merge_job job = {0};
+    argument_vector weighted = {0}, lists = {0};
+    bool as_json = false;
+    const struct option options[] = {
+        {"output", 'o', "FILE", "where the sum goes; - is standard output", .text = &job.output},
+        {"input-list", 'f', "FILE", "more inputs, one PATH or WEIGHT,PATH on each line",
+         .list = &lists},
+        {"weighted-input", 0, "WEIGHT,PATH", "an input whose counts are multiplied",
+         .list = &weighted},
+        {"skip-bad", .help = "leave out files that cannot be read, and name them",
+         .flag = &job.skip_bad},
+        {"text", .help = "write the kind's text format", .flag = &job.as_text},
+        {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
+         .list = &job.binaries},
+        {.more = kind_options(TASK_MERGE)},
+        {"json", .help = "print the result as JSON", .flag = &as_json},
+        {.more = jobs_options},
+        {0},
+    };
+    struct arguments given = parse_arguments(&command_merge, options, SYNTAX_PLAIN, argc, argv);
+    if (given.positional.count + weighted.count + lists.count == 0)
+        return usage_error(&command_merge, "name the profiles to merge, or their folder");
+    if (!job.output)
+        return usage_error(&command_merge, "name the output with -o");
+    bool to_standard_output = strcmp(job.output, "-") == 0;
+    if (to_standard_output && as_json)
+        return usage_error(&command_merge, "--json and the profile cannot share standard output");
+
+    struct buffer result = {0};
+    struct json json = {.out = &result};
+    job.text = &result;
+    job.json = as_json ? &json : NULL;
+    if (as_json)
+        json_begin_object(&json, NULL);
+    struct error err;
+    bool ok =
+        add_inputs(&job, &given.positional, &weighted, &lists, &err) && merge_job_run(&job, &err);
+    if (ok && !to_standard_output) {
+        if (as_json)
+            finish_json(&job);
+        else
+            print_heading(&job);
+        print_result(&result);
+    }
+    buffer_free(&result);
+    merge_job_free(&job);
+    return ok ? STATUS_OK : print_error(&err);
+}
+
+const struct command command_merge = {
+    .name = "merge",
+    .rank = 30,
+    .summary = "sum profiles of one kind",
+    .usage = "INPUT... -o OUT",
+    .details = "An input is a profile or a folder of them; `hone show --help` lists the kinds.\n"
+               "Empty files are passed over. A damaged file fails the merge unless --skip-bad is\n"
+               "given, and never adds a part of itself.\n",
+    .examples = "  hone merge profiles/ -o app.profile\n"
+                "  hone merge *.profraw --skip-bad -o app.profdata\n"
+                "  find . -name '*.profraw' | hone merge --input-list - -o app.profdata\n",
+    .run = run,
+};

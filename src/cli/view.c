@@ -1,0 +1,80 @@
+#include "cli/view.h"
+
+#include "base/temporary.h"
+#include "cli/console.h"
+
+enum { DEFAULT_TOP = 20 };
+
+void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
+                  int argc, char **argv)
+{
+    *viewer = (struct viewer){.view.text = &viewer->result, .json.out = &viewer->result};
+    uint64_t top = DEFAULT_TOP;
+    bool as_json = false, all = false;
+    const struct option options[] = {
+        {"top", 'n', "N", "list N entries (default: 20)", .number = &top},
+        {"all", .help = "list every entry", .flag = &all},
+        {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
+         .list = &viewer->view.binaries},
+        {"skip-bad", .help = "in a folder, leave out files that cannot be read",
+         .flag = &viewer->skip_bad},
+        {.more = kind_options(task)},
+        {"json", .help = "print the result as JSON", .flag = &as_json},
+        {.more = jobs_options},
+        {0},
+    };
+    viewer->paths = parse_arguments(command, options, SYNTAX_PLAIN, argc, argv).positional;
+    if (viewer->paths.count != (task == TASK_DIFF ? 2 : 1))
+        exit(usage_error(command, "name %s", task == TASK_DIFF ? "two profiles" : "one profile"));
+    viewer->view.top = all ? SIZE_MAX : top;
+    if (as_json) {
+        viewer->view.json = &viewer->json;
+        json_begin_object(&viewer->json, NULL);
+    }
+}
+
+static bool open_folder(const struct viewer *viewer, const char *path, struct file *file,
+                        struct error *err)
+{
+    char *scratch = temporary_folder(err);
+    if (!scratch)
+        return false;
+    char *sum = format_string("%s/sum", scratch);
+    struct buffer unread = {0};
+    struct merge_job job = {.output = sum,
+                            .skip_bad = viewer->skip_bad,
+                            .binaries = viewer->view.binaries,
+                            .text = &unread};
+    bool ok =
+        merge_job_add(&job, path, 1, err) && merge_job_run(&job, err) && file_open(file, sum, err);
+    file->path = path;
+    merge_job_free(&job);
+    buffer_free(&unread);
+    temporary_remove(scratch);
+    free(scratch);
+    free(sum);
+    return ok;
+}
+
+const struct profile_kind *viewer_open(const struct viewer *viewer, const char *path,
+                                       struct file *file, struct error *err)
+{
+    if (!(is_folder(path) ? open_folder(viewer, path, file, err) : file_open(file, path, err)))
+        return NULL;
+    const struct profile_kind *kind = recognise_kind(file, err);
+    if (!kind)
+        file_close(file);
+    return kind;
+}
+
+int viewer_finish(struct viewer *viewer, bool ok, const struct error *err)
+{
+    if (!ok) {
+        buffer_free(&viewer->result);
+        return print_error(err);
+    }
+    if (viewer->view.json)
+        json_end_object(viewer->view.json);
+    print_result(&viewer->result);
+    return STATUS_OK;
+}

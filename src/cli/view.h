@@ -1,0 +1,22 @@
+/* What show and diff share: their options, opening a profile or a folder, and the result. */
+#pragma once
+#include "cli/kind.h"
+
+struct viewer {
+    struct view view;
+    argument_vector paths;
+    bool skip_bad;
+    struct buffer result;
+    struct json json;
+};
+
+/* Exits after a mistake, as parse_arguments does. */
+void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
+                  int argc, char **argv);
+
+/* A folder stands for the merge of its files. NULL on failure, with nothing left to close. */
+const struct profile_kind *viewer_open(const struct viewer *viewer, const char *path,
+                                       struct file *file, struct error *err);
+
+/* Prints the result or the error, and returns the exit status. */
+int viewer_finish(struct viewer *viewer, bool ok, const struct error *err);
