@@ -26,6 +26,14 @@ foreach(source IN LISTS unit_sources)
   add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+# Small programs through which the scripts reach a layer that has no command of its own.
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
+foreach(source IN LISTS tool_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE hone_core)
+endforeach()
+
 # A script may have these lines:
 #   "# targets: x86_64 aarch64"  run once for each, with TARGET set
 #   "# plain-only"               exercises nothing that the sanitizers are built into
