@@ -85,7 +85,7 @@ bool is_folder(const char *path)
 
 static int is_visible(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.';
+    return entry->d_name[0] != '.' && !strstr(entry->d_name, ".aside-");
 }
 
 static int compare_entries(const struct dirent **a, const struct dirent **b)

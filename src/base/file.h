@@ -18,5 +18,6 @@ void file_close(struct file *file);
 bool is_folder(const char *path);
 
 /* Adds `path` or, for a folder, the regular files below it in sorted order. Names that start with
- * a dot are passed over: writers use them for files that are not yet whole. */
+ * a dot are passed over: writers use them for files that are not yet whole. So are the
+ * damaged and foreign profiles that a runtime has set aside, as NAME.aside-N. */
 bool list_files(const char *path, string_vector *paths, struct error *err);

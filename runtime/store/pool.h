@@ -1,0 +1,38 @@
+/* A pool: one file, laid out as in layout.h, in which each live process has a slot of its own. Its
+ * size follows the number of processes alive at once, and joining it costs a few system calls
+ * whatever its size. Any failure costs one warning, and leaves the caller's memory usable.
+ *
+ *     store_set_pattern(&pool->store, &pattern) && pool_open(pool);   at start-up
+ *     pool_fork_child(pool);                                          in each forked child
+ *     pool_finish(pool);                                              at exit */
+#pragma once
+#include "store.h"
+
+enum { POOL_PIECE_LIMIT = 4 };
+
+struct pool_piece {
+    const void *data; /* must last as long as the pool: a child may have to make a file */
+    uint64_t size;
+};
+
+/* Starts zeroed. The caller sets the first four fields. */
+struct pool {
+    struct pool_piece head[POOL_PIECE_LIMIT]; /* joined; unused ones are empty */
+    uint64_t identity_size; /* this much of head[0] must match in a file that exists */
+    /* Page-aligned memory that the slot replaces, up to the end of its last page. Counts follow
+     * the struct; any made before pool_open are dropped. */
+    struct pool_slot *slot;
+    uint64_t slot_size; /* with the struct */
+
+    bool opened;
+    struct store store;
+};
+
+bool pool_open(struct pool *pool);
+
+/* Gives the child another slot, or with %p another file, at the same address. If that fails it goes
+ * on counting in its parent's slot, where increments that race may be lost. */
+void pool_fork_child(struct pool *pool);
+
+/* Marks the process as finished. Later counts are still kept. */
+void pool_finish(struct pool *pool);
