@@ -1,0 +1,12 @@
+/* Writes .eh_frame and its search table, .eh_frame_hdr. */
+#pragma once
+#include "base/buffer.h"
+#include "dwarf/frames.h"
+
+/* The size of the search table for so many records. */
+size_t frames_index_size(size_t fde_count);
+
+/* Writes the records for the addresses given. Every pointer comes out relative, so that neither
+ * section needs relocations. False if a pointer is more than 2 GiB away. */
+bool frames_write(const struct frames *frames, uint64_t address, struct buffer *section,
+                  uint64_t index_address, struct buffer *index);
