@@ -1,0 +1,73 @@
+#include "profile/llvm/profile.h"
+
+#include "base/bytes.h"
+
+#include <md5.h>
+
+void llvm_profile_free(struct llvm_profile *profile)
+{
+    for (size_t i = 0; i < profile->traces.count; i++)
+        VECTOR_FREE(&profile->traces.items[i].functions);
+    VECTOR_FREE(&profile->traces);
+    VECTOR_FREE(&profile->functions);
+    VECTOR_FREE(&profile->binary_ids);
+    VECTOR_FREE(&profile->vtables);
+    VECTOR_FREE(&profile->callees);
+    arena_free(&profile->arena);
+    *profile = (struct llvm_profile){0};
+}
+
+uint64_t llvm_name_hash(const char *name, size_t length)
+{
+    MD5_CTX state;
+    uint8_t digest[MD5_DIGEST_LENGTH];
+    MD5Init(&state);
+    MD5Update(&state, (const uint8_t *)name, length);
+    MD5Final(digest, &state);
+    return load_u64(digest);
+}
+
+void llvm_add_binary_id(struct llvm_profile *profile, const uint8_t *bytes, size_t size)
+{
+    struct llvm_binary_id id = {arena_copy(&profile->arena, bytes, size, 1), size};
+    VECTOR_PUSH(&profile->binary_ids, id);
+}
+
+uint64_t llvm_largest_counter(const struct llvm_function *function)
+{
+    uint64_t largest = 0;
+    for (uint32_t i = 0; i < function->counter_count; i++)
+        largest = MAXIMUM(largest, function->counters[i]);
+    return largest;
+}
+
+static void add_symbol(struct llvm_symbols *symbols, uint64_t hash, const char *name)
+{
+    uint32_t next = (uint32_t)symbols->names.count;
+    if (table_intern(&symbols->index, hash, next) == next)
+        VECTOR_PUSH(&symbols->names, name);
+}
+
+void llvm_symbols_build(struct llvm_symbols *symbols, const struct llvm_profile *profile)
+{
+    *symbols = (struct llvm_symbols){0};
+    for (size_t i = 0; i < profile->functions.count; i++)
+        add_symbol(symbols, profile->functions.items[i].name_hash,
+                   profile->functions.items[i].name);
+    for (size_t i = 0; i < profile->vtables.count; i++)
+        add_symbol(symbols, profile->vtables.items[i].hash, profile->vtables.items[i].name);
+    for (size_t i = 0; i < profile->callees.count; i++)
+        add_symbol(symbols, profile->callees.items[i].hash, profile->callees.items[i].name);
+}
+
+const char *llvm_symbols_find(const struct llvm_symbols *symbols, uint64_t hash)
+{
+    uint32_t index = table_find(&symbols->index, hash);
+    return index == NO_INDEX ? NULL : symbols->names.items[index];
+}
+
+void llvm_symbols_free(struct llvm_symbols *symbols)
+{
+    VECTOR_FREE(&symbols->names);
+    table_free(&symbols->index);
+}
