@@ -103,3 +103,20 @@ static inline const char *cursor_string(struct cursor *c)
     c->failed |= !end;
     return end ? (const char *)cursor_bytes(c, (size_t)(end - c->data) - c->pos + 1) : "";
 }
+
+/* The string at an offset in a table of strings; "" if there is none. */
+static inline const char *cursor_string_at(struct cursor table, uint64_t offset)
+{
+    cursor_seek(&table, offset);
+    return cursor_string(&table);
+}
+
+/* Fills a structure whose layout is the file's; with zeros on failure. */
+static inline void cursor_copy(struct cursor *c, void *to, size_t size)
+{
+    const uint8_t *bytes = cursor_bytes(c, size);
+    if (bytes)
+        memcpy(to, bytes, size);
+    else
+        memset(to, 0, size);
+}

@@ -83,6 +83,12 @@ bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static int is_visible(const struct dirent *entry)
 {
     return entry->d_name[0] != '.' && !strstr(entry->d_name, ".aside-");

@@ -16,6 +16,7 @@ bool file_open(struct file *file, const char *path, struct error *err);
 void file_close(struct file *file);
 
 bool is_folder(const char *path);
+bool is_regular_file(const char *path);
 
 /* Adds `path` or, for a folder, the regular files below it in sorted order. Names that start with
  * a dot are passed over: writers use them for files that are not yet whole. So are the

@@ -51,7 +51,7 @@ static Elf_Scn *find_section(const struct debug_file *file, const char *name, GE
 static void add_plt(struct symbol_index *index, candidate_vector *candidates,
                     const struct debug_file *binary)
 {
-    GElf_Shdr plt, relocations, table;
+    GElf_Shdr plt, relocations = {0}, table;
     Elf_Data *entries = elf_getdata(find_section(binary, ".rela.plt", &relocations), NULL);
     if (!entries ||
         (!find_section(binary, ".plt.sec", &plt) && !find_section(binary, ".plt", &plt)))
