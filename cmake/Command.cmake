@@ -39,3 +39,11 @@ hone_registry(kind)
 add_executable(hone ${cli_sources})
 target_link_libraries(hone PRIVATE hone_core)
 install(TARGETS hone)
+
+# The command finds its libraries and headers from its own path: beside it in the build tree, and by
+# these relative paths once it is installed.
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+target_compile_definitions(hone PRIVATE HONE_TO_LIBRARIES="${to_libraries}"
+                           HONE_TO_HEADERS="${to_headers}")
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)

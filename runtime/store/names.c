@@ -27,7 +27,8 @@ static int make_folders(struct store *store)
         if (folder.data[i] != '/')
             continue;
         folder.data[i] = '\0';
-        int result = (int)SYSTEM_CALL(CALL_MKDIRAT, CURRENT_FOLDER, folder.data, 0777);
+        int result = (int)SYSTEM_CALL(CALL_MKDIRAT, CURRENT_FOLDER, folder.data,
+                                      store->folder_mode ? store->folder_mode : 0777);
         folder.data[i] = '/';
         if (result != -ERROR_NO_FILE) /* which only follows from an earlier failure */
             error = result == -ERROR_EXISTS ? 0 : result;
@@ -151,6 +152,13 @@ bool store_names_file(const struct store *store, int fd)
     return system_status(fd, &opened) == 0 &&
            SYSTEM_CALL(CALL_FSTATAT, CURRENT_FOLDER, store->path, &named) == 0 &&
            opened.device == named.device && opened.inode == named.inode;
+}
+
+int store_remove(struct store *store)
+{
+    for (unsigned depth = 0; depth < LINK_DEPTH_LIMIT && follow_link(store);)
+        depth++;
+    return system_unlink(store->path);
 }
 
 int store_set_aside(struct store *store, int fd, const char *problem)

@@ -38,13 +38,19 @@ static int write_zeros(int fd, uint64_t offset, uint64_t size)
     return error;
 }
 
-int store_reserve(int fd, uint64_t offset, uint64_t size)
+bool store_size_is_allowed(uint64_t size)
 {
-    enum { LIMIT_FILE_SIZE = 1, KEEP_SIZE = 1 };
+    enum { LIMIT_FILE_SIZE = 1 };
     uint64_t limits[2] = {UINT64_MAX, UINT64_MAX};
     SYSTEM_CALL(CALL_PRLIMIT, 0, LIMIT_FILE_SIZE, NULL, limits);
-    if (offset + size > limits[0])
-        return -ERROR_TOO_LARGE; /* trying would raise SIGXFSZ */
+    return size <= limits[0];
+}
+
+int store_reserve(int fd, uint64_t offset, uint64_t size)
+{
+    enum { KEEP_SIZE = 1 };
+    if (!store_size_is_allowed(offset + size))
+        return -ERROR_TOO_LARGE;
 
     long result;
     do

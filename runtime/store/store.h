@@ -21,6 +21,7 @@ struct store {
     char other[STORE_PATH_LIMIT]; /* scratch: a folder, a temporary name, a name set aside */
     char stem[STORE_PATH_LIMIT];  /* the path without its process ids */
     uint16_t pid_offsets[STORE_PID_LIMIT];
+    uint16_t folder_mode; /* for new folders; 0 for what the umask allows */
     uint8_t pid_count;
     bool pooled; /* the pattern has %m */
     bool warned;
@@ -56,6 +57,9 @@ int store_open(struct store *store, store_fill *fill, const void *context);
 /* Whether `path` still names the open file. */
 bool store_names_file(const struct store *store, int fd);
 
+/* Deletes the file that `path` leads to. Processes that have it mapped are not harmed. */
+int store_remove(struct store *store);
+
 /* Renames the open file from `path` to PATH.aside-N and warns of `problem`. After a result of 0,
  * open the path again: this process has moved the file, or another is doing so. */
 int store_set_aside(struct store *store, int fd, const char *problem);
@@ -63,6 +67,9 @@ int store_set_aside(struct store *store, int fd, const char *problem);
 /* For loops that wait on another process's few system calls: sleeps briefly, and is false once
  * some seconds have gone by. `*attempts` starts at 0. */
 bool store_pause(unsigned *attempts);
+
+/* Whether a file may be this long. Trying to make it longer would raise SIGXFSZ. */
+bool store_size_is_allowed(uint64_t size);
 
 /* Gives the range its blocks, so that writing through a mapping cannot raise SIGBUS, and makes the
  * file at least that long. The range must hold only zeros. */

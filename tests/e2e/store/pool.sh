@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # The store is freestanding, and its pools count exactly whatever happens to processes and files.
 # targets: x86_64 aarch64
 # plain-only

@@ -1,0 +1,59 @@
+/* Compilers name themselves in .comment, which is not loaded. */
+#include "module.h"
+#include "pages.h"
+#include "store/store.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+enum { SECTION_LIMIT = 1024, COMMENT_LIMIT = 1023 };
+
+static unsigned long number_after(const char *text, size_t size, const char *words)
+{
+    const char *found = memmem(text, size, words, strlen(words));
+    return found ? strtoul(found + strlen(words), NULL, 10) : 0;
+}
+
+static uint32_t version_in(const char *text, size_t size)
+{
+    unsigned long rust = number_after(text, size, "rustc version 1.");
+    unsigned long clang = number_after(text, size, "clang version ");
+    if (rust)
+        return rust <= 77 ? 8 : rust <= 81 ? 9 : 10;
+    if (clang)
+        return clang <= 17 ? 8 : clang == 18 ? 9 : clang <= 22 ? 10 : 11;
+    return 0;
+}
+
+static uint32_t search_sections(int fd, const Elf64_Shdr *sections, size_t count)
+{
+    for (const Elf64_Shdr *s = sections; s < sections + count; s++) {
+        /* .debug_str is such a section too, and also names the compiler. */
+        if (s->sh_type != SHT_PROGBITS || s->sh_flags != (SHF_MERGE | SHF_STRINGS))
+            continue;
+        char text[COMMENT_LIMIT + 1] = {0};
+        size_t size = s->sh_size < COMMENT_LIMIT ? s->sh_size : COMMENT_LIMIT;
+        uint32_t version = store_read(fd, text, size, s->sh_offset) ? 0 : version_in(text, size);
+        if (version)
+            return version;
+    }
+    return 0;
+}
+
+uint32_t version_from_comment(const char *path)
+{
+    int fd = system_open(path, 0);
+    if (fd < 0)
+        return 0;
+    uint32_t version = 0;
+    Elf64_Ehdr header;
+    if (store_read(fd, &header, sizeof header, 0) == 0 && header.e_shnum <= SECTION_LIMIT) {
+        size_t size = header.e_shnum * sizeof(Elf64_Shdr);
+        Elf64_Shdr *sections = take_pages(size);
+        if (sections && store_read(fd, sections, size, header.e_shoff) == 0)
+            version = search_sections(fd, sections, header.e_shnum);
+        return_pages(sections, size);
+    }
+    system_close(fd);
+    return version;
+}

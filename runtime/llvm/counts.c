@@ -1,0 +1,225 @@
+#include "counts.h"
+
+#include "image.h"
+#include "pages.h"
+#include "store/store.h"
+
+enum combining {
+    ADD_WORDS,
+    CLEAR_BITS, /* one-byte counters start as 0xff */
+    SET_BITS,
+};
+
+struct area {
+    struct span section;
+    size_t offset; /* in a slot */
+    enum combining combining;
+    uint8_t *floor;      /* NULL if the slot was found without counts, or is not mapped */
+    uint8_t *remembered; /* committed since the last reset; may be NULL */
+};
+
+enum { COUNTERS, BITMAP, AREA_COUNT, CHUNK = 4096 };
+
+static struct area areas[AREA_COUNT];
+static unsigned area_count;
+static bool mapped;
+
+void counts_start(void)
+{
+    areas[area_count++] =
+        (struct area){.section = module.counters,
+                      .offset = slot_plan.counters,
+                      .combining = module_counter_size() == 1 ? CLEAR_BITS : ADD_WORDS};
+    if (module.bitmap.size)
+        areas[area_count++] = (struct area){
+            .section = module.bitmap, .offset = slot_plan.bitmap, .combining = SET_BITS};
+}
+
+static size_t chunk_size(size_t size, size_t at)
+{
+    return size - at < CHUNK ? size - at : CHUNK;
+}
+
+/* Adds what `from` has over `floor`, which may be NULL. Bits do not tell who set them, so they all
+ * count. Writes only what changes, and atomically: threads may be counting in `to`. */
+static void add(enum combining combining, uint8_t *to, const uint8_t *from, const uint8_t *floor,
+                size_t size)
+{
+    for (size_t at = 0; combining != ADD_WORDS && at < size; at++) {
+        if (combining == CLEAR_BITS && (to[at] & ~from[at]))
+            __atomic_fetch_and(&to[at], from[at], __ATOMIC_RELAXED);
+        else if (combining == SET_BITS && (from[at] & ~to[at]))
+            __atomic_fetch_or(&to[at], from[at], __ATOMIC_RELAXED);
+    }
+    for (size_t chunk = 0; combining == ADD_WORDS && chunk < size; chunk += CHUNK) {
+        size_t end = chunk + chunk_size(size, chunk);
+        if (is_all_zero(from + chunk, end - chunk))
+            continue;
+        for (size_t at = chunk; at < end; at += 8) {
+            uint64_t count = word_at(from + at), below = floor ? word_at(floor + at) : 0;
+            if (count > below)
+                __atomic_fetch_add((uint64_t *)(to + at), count - below, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+/* Makes `to` equal to `from`, or with NULL, to no counts. Pages that are equal stay untouched. */
+static void assign(const struct area *area, uint8_t *to, const uint8_t *from)
+{
+    for (size_t at = 0; at < area->section.size; at += CHUNK) {
+        size_t size = chunk_size(area->section.size, at);
+        if (from && memcmp(to + at, from + at, size) != 0)
+            memcpy(to + at, from + at, size);
+        else if (!from && area->combining == CLEAR_BITS)
+            memset(to + at, 0xff, size);
+        else if (!from && !is_all_zero(to + at, size))
+            memset(to + at, 0, size);
+    }
+}
+
+/* If memory runs out there is no floor, and a reset reaches the counts of earlier processes. */
+static uint8_t *make_floor(const struct area *area, uint8_t *image)
+{
+    uint8_t *floor = take_pages(area->section.size);
+    const uint8_t *counts = image + area->offset;
+    for (size_t at = 0; floor && at < area->section.size; at += CHUNK)
+        if (!is_all_zero(counts + at, chunk_size(area->section.size, at)))
+            memcpy(floor + at, counts + at, chunk_size(area->section.size, at));
+    return floor;
+}
+
+static void replace(const struct area *area, uint8_t **copy, uint8_t *value)
+{
+    return_pages(*copy, area->section.size);
+    *copy = value;
+}
+
+static void make_private(const struct area *area)
+{
+    system_map_zeros(area->section.start, area->section.size);
+    if (area->combining == CLEAR_BITS)
+        assign(area, area->section.start, NULL);
+}
+
+/* Puts the slot, or private memory without counts, behind the sections. */
+static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **floors)
+{
+    int error = 0;
+    mapped = to && module.can_map;
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (mapped && !error)
+            error =
+                store_map_over(area->section.start, area->section.size, fd, offset + area->offset);
+    }
+    mapped &= !error;
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (!mapped && module.can_map)
+            make_private(area);
+        if (!mapped)
+            replace(area, &floors[area - areas], NULL);
+    }
+    return error;
+}
+
+static void make_floors(uint8_t *to, uint8_t **floors)
+{
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (to && module.can_map && image_mark(to)->processes.started > 1)
+            floors[area - areas] = make_floor(area, to);
+    }
+}
+
+int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset)
+{
+    bool was_mapped = mapped;
+    if (!was_mapped && !(to && module.can_map))
+        return 0;
+    uint8_t *floors[AREA_COUNT] = {0};
+    make_floors(to, floors);
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (!was_mapped)
+            add(area->combining, to + area->offset, area->section.start, NULL, area->section.size);
+    }
+    int error = attach(to, fd, offset, floors);
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (was_mapped) {
+            add(area->combining, area->section.start, from + area->offset, area->floor,
+                area->section.size);
+            assign(area, from + area->offset, area->floor);
+        }
+        replace(area, &area->floor, floors[area - areas]);
+    }
+    return error;
+}
+
+int counts_restart(uint8_t *to, int fd, uint64_t offset)
+{
+    uint8_t *floors[AREA_COUNT] = {0};
+    make_floors(to, floors);
+    int error = attach(to, fd, offset, floors);
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        if (!module.can_map)
+            assign(area, area->section.start, NULL);
+        replace(area, &area->floor, floors[area - areas]);
+        replace(area, &area->remembered, NULL);
+    }
+    return error;
+}
+
+void counts_commit(uint8_t *image, bool remember)
+{
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        size_t size = area->section.size;
+        if (remember && !area->remembered && (area->remembered = take_pages(size)))
+            assign(area, area->remembered, NULL);
+        if (remember && area->remembered)
+            add(area->combining, area->remembered, area->section.start, area->floor, size);
+        if (mapped && remember) {
+            replace(area, &area->floor, make_floor(area, image));
+        } else if (!mapped) {
+            if (image)
+                add(area->combining, image + area->offset, area->section.start, NULL, size);
+            assign(area, area->section.start, NULL);
+        }
+    }
+}
+
+void counts_reset(void)
+{
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        assign(area, area->section.start, area->floor);
+        replace(area, &area->remembered, NULL);
+    }
+}
+
+void counts_copy(uint8_t *counters, uint8_t *bitmap)
+{
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        uint8_t *out = area == &areas[COUNTERS] ? counters : bitmap;
+        assign(area, out, area->remembered);
+        add(area->combining, out, area->section.start, area->floor, area->section.size);
+    }
+}
+
+void counts_add_counters(uint64_t offset, const uint8_t *counters, uint64_t size)
+{
+    add(areas[COUNTERS].combining, module.counters.start + offset, counters, NULL, size);
+}
+
+void counts_add_bitmap(uint64_t offset, const uint8_t *bitmap, uint64_t size)
+{
+    add(SET_BITS, module.bitmap.start + offset, bitmap, NULL, size);
+}
+
+bool counts_are_mapped(void)
+{
+    return mapped;
+}
+
+void counts_release(void)
+{
+    for (struct area *area = areas; area < areas + area_count; area++) {
+        replace(area, &area->floor, NULL);
+        replace(area, &area->remembered, NULL);
+    }
+}

@@ -1,0 +1,33 @@
+/* The counters and the bitmap. Their sections are either private memory that holds this process's
+ * counts, or a window on a slot. A slot has the counts of earlier processes too, so a copy of it as
+ * it was found, the floor, tells which are this process's to reset or to take elsewhere.
+ *
+ * `image` is the process's slot, or NULL if it has none. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+void counts_start(void);
+
+/* Moves the process's counts from one slot to another; either may be NULL. Other threads may go on
+ * counting. `fd` and `offset` are where `to` is mapped from. */
+int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset);
+
+/* Starts from no counts in `to`, or in private memory, and leaves the old slot as it is. */
+int counts_restart(uint8_t *to, int fd, uint64_t offset);
+
+/* Makes the counts so far the slot's for good. With `remember`, counts_copy still has them. */
+void counts_commit(uint8_t *image, bool remember);
+
+/* Drops those that are not committed. */
+void counts_reset(void);
+
+/* Writes the counts since the last reset into zeroed memory. */
+void counts_copy(uint8_t *counters, uint8_t *bitmap);
+
+/* Adds to a part of the process's counters, or of its bitmap. */
+void counts_add_counters(uint64_t offset, const uint8_t *counters, uint64_t size);
+void counts_add_bitmap(uint64_t offset, const uint8_t *bitmap, uint64_t size);
+
+bool counts_are_mapped(void);
+void counts_release(void);
