@@ -1,0 +1,134 @@
+#include "dwarf/extend/extension.h"
+
+#include "base/sort.h"
+
+const char *const debug_section_names[DEBUG_SECTION_COUNT] = {
+    [DEBUG_INFO] = ".debug_info",         [DEBUG_TYPES] = ".debug_types",
+    [DEBUG_ABBREV] = ".debug_abbrev",     [DEBUG_LINE] = ".debug_line",
+    [DEBUG_ADDR] = ".debug_addr",         [DEBUG_RANGES] = ".debug_ranges",
+    [DEBUG_RNGLISTS] = ".debug_rnglists", [DEBUG_LOC] = ".debug_loc",
+    [DEBUG_LOCLISTS] = ".debug_loclists", [DEBUG_ARANGES] = ".debug_aranges",
+    [DEBUG_MACRO] = ".debug_macro",
+};
+
+bool extension_fail(struct extension *x, enum debug_section section, uint64_t offset,
+                    const char *fault)
+{
+    if (!x->fault) {
+        x->fault = fault;
+        x->faulty_section = section;
+        x->fault_offset = offset;
+    }
+    return false;
+}
+
+uint8_t enter_contribution(struct cursor *c)
+{
+    uint64_t length = cursor_u32(c);
+    bool is_wide = length == UINT32_MAX;
+    if (is_wide)
+        length = cursor_u64(c);
+    c->failed |= length > cursor_left(c);
+    if (!c->failed)
+        c->size = c->pos + length;
+    return is_wide ? 8 : 4;
+}
+
+size_t begin_contribution(struct buffer *out, uint8_t offset_size)
+{
+    if (offset_size == 8)
+        buffer_u32(out, UINT32_MAX);
+    buffer_zeros(out, offset_size);
+    return out->size;
+}
+
+void end_contribution(struct buffer *out, size_t start, uint8_t offset_size)
+{
+    store_sized(out->data + start - offset_size, out->size - start, offset_size);
+}
+
+static uint64_t moved(const moved_offset_vector *moves, uint64_t offset)
+{
+    size_t before = COUNT_BELOW(moves->items, moves->count, add_saturating(offset, 1));
+    return before ? offset - moves->items[before - 1].from + moves->items[before - 1].to : offset;
+}
+
+static void settle(struct extension *x, const late_offset_vector *references,
+                   const moved_offset_vector *moves)
+{
+    for (size_t i = 0; i < references->count; i++) {
+        const struct late_offset *reference = &references->items[i];
+        store_sized(x->out[reference->section].data + reference->position,
+                    moved(moves, reference->old_value), reference->size);
+    }
+}
+
+/* 6.1.2 */
+static bool extend_address_index(struct extension *x)
+{
+    enum { PAIR_SIZE = 16 };
+    struct buffer *out = &x->out[DEBUG_ARANGES];
+    for (size_t start = 0; start < x->in[DEBUG_ARANGES].size;) {
+        struct cursor c = section_at(x, DEBUG_ARANGES, start);
+        uint8_t offset_size = enter_contribution(&c);
+        uint16_t version = cursor_u16(&c);
+        uint64_t unit = cursor_sized(&c, offset_size);
+        uint16_t sizes = cursor_u16(&c); /* of an address, then of a segment selector */
+        size_t padding = align_up(c.pos - start, PAIR_SIZE) - (c.pos - start);
+        cursor_bytes(&c, padding);
+        if (c.failed || sizes != 8)
+            return extension_fail(x, DEBUG_ARANGES, start, "a damaged table");
+
+        size_t contribution = begin_contribution(out, offset_size);
+        buffer_u16(out, version);
+        buffer_sized(out, moved(&x->unit_offsets, unit), offset_size);
+        buffer_u16(out, sizes);
+        buffer_zeros(out, padding);
+        /* Before the old pairs, as discarded code can look like the pair that ends them. */
+        const struct gained_range *gained = x->gained_ranges.items;
+        for (size_t i = COUNT_BELOW(gained, x->gained_ranges.count, unit);
+             i < x->gained_ranges.count && gained[i].owner == unit; i++) {
+            buffer_u64(out, gained[i].range.start);
+            buffer_u64(out, gained[i].range.end - gained[i].range.start);
+        }
+        buffer_bytes(out, c.data + c.pos, cursor_left(&c));
+        end_contribution(out, contribution, offset_size);
+        start = c.size;
+    }
+    return true;
+}
+
+static bool offsets_fit(struct extension *x)
+{
+    for (enum debug_section section = 0; section < DEBUG_SECTION_COUNT; section++)
+        if (x->out[section].size > UINT32_MAX && x->in[section].size <= UINT32_MAX)
+            return extension_fail(x, section, UINT32_MAX, "no room below 4 GiB for the copies");
+    return true;
+}
+
+bool extend_sections(struct extension *x)
+{
+    /* These are edited or added to. The others are written anew. */
+    static const enum debug_section kept[] = {DEBUG_ABBREV,   DEBUG_ADDR, DEBUG_RANGES,
+                                              DEBUG_RNGLISTS, DEBUG_LOC,  DEBUG_LOCLISTS,
+                                              DEBUG_MACRO};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        buffer_bytes(&x->out[kept[i]], x->in[kept[i]].data, x->in[kept[i]].size);
+    if (!extend_units(x) || !extend_line_programs(x) || !extend_address_index(x))
+        return false;
+    settle(x, &x->entry_references, &x->unit_offsets);
+    settle(x, &x->line_references, &x->line_offsets);
+    return offsets_fit(x);
+}
+
+void extension_free(struct extension *x)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        buffer_free(&x->out[i]);
+    VECTOR_FREE(&x->unit_offsets);
+    VECTOR_FREE(&x->line_offsets);
+    VECTOR_FREE(&x->entry_references);
+    VECTOR_FREE(&x->line_references);
+    VECTOR_FREE(&x->gained_ranges);
+    VECTOR_FREE(&x->changed_line_programs);
+}

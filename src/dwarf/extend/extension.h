@@ -1,0 +1,107 @@
+/* The state that the parts of extend_debug_info share. Section numbers cite DWARF 5. */
+#pragma once
+#include "dwarf/extend/extend.h"
+
+#include <dwarf.h>
+
+enum debug_section {
+    DEBUG_INFO,
+    DEBUG_TYPES,
+    DEBUG_ABBREV,
+    DEBUG_LINE,
+    DEBUG_ADDR,
+    DEBUG_RANGES,
+    DEBUG_RNGLISTS,
+    DEBUG_LOC,
+    DEBUG_LOCLISTS,
+    DEBUG_ARANGES,
+    DEBUG_MACRO,
+    DEBUG_SECTION_COUNT,
+};
+extern const char *const debug_section_names[DEBUG_SECTION_COUNT];
+
+enum { ENTRY_DEPTH_LIMIT = 1000 };
+
+/* An offset in the output that is known only once every unit is written. */
+struct late_offset {
+    enum debug_section section;
+    uint8_t size;
+    size_t position;
+    uint64_t old_value;
+};
+typedef VECTOR(struct late_offset) late_offset_vector;
+
+/* Code that a unit, or its line program, has gained. */
+struct gained_range {
+    uint64_t owner; /* its offset in the input */
+    struct address_range range;
+};
+
+struct moved_offset {
+    uint64_t from, to;
+};
+typedef VECTOR(struct moved_offset) moved_offset_vector;
+
+struct extension {
+    const struct code_map *map;
+    uint64_t code_start; /* what a linker discarded is described as lying below it */
+    struct cursor in[DEBUG_SECTION_COUNT];
+    struct buffer out[DEBUG_SECTION_COUNT];
+
+    moved_offset_vector unit_offsets, line_offsets;
+    late_offset_vector entry_references, line_references;
+    VECTOR(struct gained_range) gained_ranges;
+    u64_vector changed_line_programs;
+
+    /* The first fault in the input. It sticks, as a cursor's failure does. */
+    const char *fault;
+    enum debug_section faulty_section;
+    uint64_t fault_offset;
+};
+
+/* Fills `out` from `in`. Free the extension either way. */
+bool extend_sections(struct extension *x);
+void extension_free(struct extension *x);
+
+/* Is false. */
+bool extension_fail(struct extension *x, enum debug_section section, uint64_t offset,
+                    const char *fault);
+
+/* A cursor over the whole section, at `offset`. */
+static inline struct cursor section_at(const struct extension *x, enum debug_section section,
+                                       uint64_t offset)
+{
+    struct cursor c = x->in[section];
+    cursor_seek(&c, offset);
+    return c;
+}
+
+static inline uint64_t cursor_sized(struct cursor *c, unsigned size)
+{
+    uint64_t value = 0;
+    const uint8_t *bytes = cursor_bytes(c, size);
+    if (bytes)
+        memcpy(&value, bytes, size);
+    return value;
+}
+
+static inline void store_sized(void *to, uint64_t value, unsigned size)
+{
+    memcpy(to, &value, size);
+}
+
+static inline void buffer_sized(struct buffer *b, uint64_t value, unsigned size)
+{
+    store_sized(buffer_extend(b, size), value, size);
+}
+
+/* Reads an initial length (7.4), and ends `c` where that says. Returns the size of offsets. */
+uint8_t enter_contribution(struct cursor *c);
+
+/* Writes an initial length to be filled in by end_contribution, which takes the result. */
+size_t begin_contribution(struct buffer *out, uint8_t offset_size);
+void end_contribution(struct buffer *out, size_t start, uint8_t offset_size);
+
+/* The steps of extend_sections. */
+bool extend_units(struct extension *x);
+bool extend_line_programs(struct extension *x);

@@ -1,0 +1,214 @@
+/* Gives the copies their rows in each line program, and keeps breakpoints out of the patches. */
+#include "base/sort.h"
+#include "dwarf/extend/line_program.h"
+
+/* How far to look back for a row that has a line. */
+enum { LOOK_BACK_LIMIT = 16 };
+
+/* The part of a run that lies in one sequence. */
+struct piece {
+    uint64_t copy_start, copy_end;
+    struct address_range original;
+    const struct code_run *run;
+    const struct line_row *rows; /* of the sequence, without the one that ends it */
+    size_t row_count;
+};
+
+struct line_work {
+    const struct extension *x;
+    line_row_vector old_rows, rows;
+    VECTOR(struct piece) pieces;
+};
+
+static void find_pieces(struct line_work *w, const struct line_row *rows, size_t count)
+{
+    struct address_range whole = {rows[0].address, rows[count].address};
+    size_t next = code_map_seek(w->x->map, whole.start);
+    for (const struct code_run *run; (run = code_map_next(w->x->map, whole, &next));) {
+        uint64_t run_end = run->original + run->original_size;
+        struct piece piece = {.run = run, .rows = rows, .row_count = count};
+        piece.original = (struct address_range){MAXIMUM(whole.start, run->original),
+                                                MINIMUM(whole.end, run_end)};
+        piece.copy_start = place_in_copy(run, piece.original.start);
+        piece.copy_end =
+            whole.end >= run_end ? run->copy + run->copy_size : place_in_copy(run, whole.end);
+        VECTOR_PUSH(&w->pieces, piece);
+    }
+}
+
+/* What a patch overwrote is no place to stop: in its middle a breakpoint would corrupt the jump,
+ * and at its start the program would stop again in the copy. So its rows are no statements, and a
+ * breakpoint on the function goes after it. */
+static void add_original_sequence(struct line_work *w, const struct line_row *rows, size_t count)
+{
+    uint64_t end = rows[count].address;
+    for (size_t i = 0; i < count; i++) {
+        const struct address_range *patch = code_map_patch_at(w->x->map, rows[i].address);
+        if (!patch) {
+            VECTOR_PUSH(&w->rows, rows[i]);
+            continue;
+        }
+        struct line_row row = rows[i];
+        row.flags = 0;
+        if (row.address == patch->start)
+            VECTOR_PUSH(&w->rows, row);
+        if (rows[i + 1].address >= patch->end && patch->end < end) {
+            row.address = patch->end;
+            row.flags = ROW_PROLOGUE_END;
+            VECTOR_PUSH(&w->rows, row);
+        }
+    }
+    VECTOR_PUSH(&w->rows, rows[count]);
+}
+
+static bool is_same_place(const struct line_row *a, const struct line_row *b)
+{
+    return a->file == b->file && a->line == b->line;
+}
+
+static void add_row_at(struct line_work *w, struct line_row row, uint64_t address, uint8_t flags)
+{
+    row.address = address;
+    row.flags = flags;
+    VECTOR_PUSH(&w->rows, row);
+}
+
+/* For a piece that starts in the middle of the row `covering`. That makes no new place to stop,
+ * except where gdb prefers a statement to the last row at an address, and must do so again. */
+static void continue_row(struct line_work *w, const struct piece *piece, size_t covering)
+{
+    const struct line_row *last = &piece->rows[covering];
+    const struct line_row *previous = &VECTOR_LAST(&w->rows);
+    const struct line_row *preferred = last;
+    while (!(preferred->flags & ROW_STATEMENT) && preferred > piece->rows &&
+           preferred[-1].address == last->address && last - preferred < LOOK_BACK_LIMIT)
+        preferred--;
+    if ((preferred->flags & ROW_STATEMENT) && !is_same_place(preferred, last))
+        add_row_at(w, *preferred, piece->copy_start, ROW_STATEMENT);
+    else if (!(previous->flags & ROW_END_SEQUENCE) && is_same_place(previous, last) &&
+             previous->column == last->column && previous->discriminator == last->discriminator &&
+             previous[-1].address != previous->address)
+        return;
+    add_row_at(w, *last, piece->copy_start, 0);
+}
+
+/* gdb passes over line 0 and takes the row before, which in the copy is another. */
+static void recall_line(struct line_work *w, const struct piece *piece, size_t covering)
+{
+    size_t known = covering;
+    while (piece->rows[known].line == 0 && known > 0 && covering - known < LOOK_BACK_LIMIT)
+        known--;
+    if (known != covering)
+        add_row_at(w, piece->rows[known], piece->copy_start, 0);
+}
+
+static void add_piece(struct line_work *w, const struct piece *piece)
+{
+    size_t i = COUNT_BELOW(piece->rows, piece->row_count, piece->original.start);
+    bool starts_at_row = i < piece->row_count && piece->rows[i].address == piece->original.start;
+    if (piece->copy_start < piece->copy_end) {
+        recall_line(w, piece, starts_at_row ? i : i - 1);
+        if (!starts_at_row)
+            continue_row(w, piece, i - 1);
+    }
+    /* A jump that was dropped may have been a whole statement. Its row shares the address of what
+     * follows, so that a breakpoint on it is still hit. */
+    for (; i < piece->row_count && piece->rows[i].address < piece->original.end; i++) {
+        const struct line_row *row = &piece->rows[i];
+        add_row_at(w, *row, place_in_copy(piece->run, row->address), row->flags);
+    }
+}
+
+static void end_sequence(struct line_work *w, uint64_t address)
+{
+    while (!(VECTOR_LAST(&w->rows).flags & ROW_END_SEQUENCE) &&
+           VECTOR_LAST(&w->rows).address == address)
+        w->rows.count--;
+    if (!(VECTOR_LAST(&w->rows).flags & ROW_END_SEQUENCE))
+        VECTOR_PUSH(&w->rows, (struct line_row){.address = address, .flags = ROW_END_SEQUENCE});
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    const struct piece *a = left, *b = right;
+    int order = compare_u64(a->copy_start, b->copy_start);
+    order = order ? order : compare_u64(a->copy_end, b->copy_end);
+    return order ? order : compare_u64(a->original.start, b->original.start);
+}
+
+static bool rises(const struct line_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].address > rows[i + 1].address)
+            return false;
+    return true;
+}
+
+static void extend_rows(struct line_work *w)
+{
+    w->rows.count = w->pieces.count = 0;
+    for (size_t first = 0, last = 0; last < w->old_rows.count; last++) {
+        if (!(w->old_rows.items[last].flags & ROW_END_SEQUENCE))
+            continue;
+        const struct line_row *rows = w->old_rows.items + first;
+        size_t count = last - first;
+        first = last + 1;
+        if (rows->address < w->x->code_start || !rises(rows, count)) {
+            VECTOR_APPEND(&w->rows, rows, count + 1);
+            continue;
+        }
+        add_original_sequence(w, rows, count);
+        find_pieces(w, rows, count);
+    }
+    VECTOR_SORT(&w->pieces, compare_pieces);
+    for (size_t i = 0; i < w->pieces.count; i++) {
+        const struct piece *piece = &w->pieces.items[i];
+        add_piece(w, piece);
+        if (i + 1 == w->pieces.count || piece[1].copy_start != piece->copy_end)
+            end_sequence(w, piece->copy_end);
+    }
+}
+
+/* `c` is after the initial length. */
+static void extend_program(struct line_work *w, struct cursor *c, uint8_t offset_size,
+                           struct buffer *out)
+{
+    struct line_header header;
+    size_t header_start = c->pos;
+    read_line_header(c, offset_size, &header);
+    size_t header_size = c->pos - header_start;
+    w->old_rows.count = 0;
+    read_line_rows(c, &header, &w->old_rows);
+    if (c->failed)
+        return;
+    extend_rows(w);
+    size_t start = begin_contribution(out, offset_size);
+    buffer_bytes(out, c->data + header_start, header_size);
+    write_line_rows(&header, &w->rows, out);
+    end_contribution(out, start, offset_size);
+}
+
+bool extend_line_programs(struct extension *x)
+{
+    struct line_work w = {.x = x};
+    struct buffer *out = &x->out[DEBUG_LINE];
+    const u64_vector *changed = &x->changed_line_programs;
+    sort_unique(&x->changed_line_programs);
+    for (size_t start = 0; start < x->in[DEBUG_LINE].size && !x->fault;) {
+        VECTOR_PUSH(&x->line_offsets, (struct moved_offset){start, out->size});
+        struct cursor c = section_at(x, DEBUG_LINE, start);
+        uint8_t offset_size = enter_contribution(&c);
+        size_t index = COUNT_BELOW(changed->items, changed->count, start);
+        if (index < changed->count && changed->items[index] == start)
+            extend_program(&w, &c, offset_size, out);
+        else
+            buffer_bytes(out, c.data + start, c.size - start);
+        if (c.failed)
+            extension_fail(x, DEBUG_LINE, start, "a damaged line program");
+        start = c.size;
+    }
+    VECTOR_FREE(&w.old_rows);
+    VECTOR_FREE(&w.rows);
+    VECTOR_FREE(&w.pieces);
+    return !x->fault;
+}

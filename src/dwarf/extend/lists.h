@@ -1,0 +1,42 @@
+/* Range lists and location lists (2.17.3, 2.6.2), in the forms of DWARF 5 and of earlier ones. */
+#pragma once
+#include "dwarf/extend/unit.h"
+
+struct location {
+    struct address_range range;
+    size_t expression, expression_size; /* in the input's section of location lists */
+};
+typedef VECTOR(struct location) location_vector;
+
+static inline enum debug_section range_section(const struct unit *unit)
+{
+    return unit->version >= 5 ? DEBUG_RNGLISTS : DEBUG_RANGES;
+}
+
+static inline enum debug_section location_section(const struct unit *unit)
+{
+    return unit->version >= 5 ? DEBUG_LOCLISTS : DEBUG_LOC;
+}
+
+/* Where the input holds the offset of a list that `attribute` names by index. */
+uint64_t list_index_position(const struct unit *unit, const struct attribute *attribute);
+
+/* Both replace the vector's content. Ranges that are empty or were discarded are left out. */
+void read_ranges(const struct unit *unit, const struct entry *entry, address_range_vector *ranges);
+void read_locations(const struct unit *unit, const struct attribute *attribute,
+                    location_vector *locations);
+
+/* Appends one unit's new lists to the output. */
+struct list_writer {
+    const struct unit *unit;
+    size_t ranges_start, locations_start; /* of the contributions; 0 before the first list */
+};
+
+/* Both return the offset of the list. */
+uint64_t write_ranges(struct list_writer *writer, const address_range_vector *ranges);
+uint64_t write_locations(struct list_writer *writer, const location_vector *locations);
+void list_writer_finish(struct list_writer *writer);
+
+/* Notes the references to other units in an expression, which the output holds at `position`. */
+void note_expression(const struct unit *unit, struct cursor expression, enum debug_section section,
+                     size_t position);
