@@ -7,6 +7,12 @@
 void sort_by_key(void *records, size_t count, size_t record_size);
 #define VECTOR_SORT_BY_KEY(v) sort_by_key((v)->items, (v)->count, sizeof *(v)->items)
 
+/* For putting the items of another array in order. ~count as the key puts the largest first. */
+struct sort_entry {
+    uint64_t key;
+    uint32_t index;
+};
+
 /* Sorts and drops repeats. */
 void sort_unique(u64_vector *values);
 

@@ -22,6 +22,13 @@ static const struct library {
             "-noprofilelib -Wl,-u,__llvm_profile_runtime {lib}/hone/{target}/libhone-profile.a",
         .rustc_flags = "-Lnative={lib}/hone/{target} -lstatic:-bundle=hone-profile",
     },
+    {
+        .name = "jit",
+        .file = "libhone-jit.a",
+        .header = "hone/jit.h",
+        .flags = "-I{include} {lib}/libhone-jit.a -pthread",
+        .rustc_flags = "-Lnative={lib} -lstatic=hone-jit",
+    },
 };
 
 struct places {

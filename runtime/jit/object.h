@@ -1,0 +1,18 @@
+/* The listener: the functions of a loaded ELF object, with their lines and unwind rules. */
+#pragma once
+#include "jit/lines.h"
+#include "jit/writer.h"
+
+struct object {
+    struct pile functions; /* struct object_function, sorted */
+    struct line_table lines;
+    struct pile frames;
+    struct pile copies; /* a pile for each section that had to be relocated */
+};
+
+/* Returns an errno value. The object borrows from the bytes, and must be freed either way. */
+int object_read(struct object *object, const void *bytes, size_t size);
+void object_free(struct object *object);
+
+/* Adds the functions to the writer's batch. */
+void object_announce(const struct object *object, struct writer *writer);

@@ -1,0 +1,27 @@
+/* Address ranges that appear over time, each hiding the earlier ones under it: mappings, or a JIT's
+ * functions. Any moment can be asked about in any order, so samples need no sorting. A zeroed
+ * timeline is empty. */
+#pragma once
+#include "base/vector.h"
+
+struct timed_range {
+    uint64_t time, start, end;
+    uint32_t owner, item; /* for the caller */
+};
+
+struct timeline {
+    VECTOR(struct timed_range) ranges; /* of two with one time, the later one here wins */
+    /* A segment tree over the gaps between bounds. Each node lists its ranges in time order. */
+    u64_vector bounds;
+    u64_vector node_starts;
+    u32_vector members;
+};
+
+/* Call it once, after adding to `ranges`. */
+void timeline_finish(struct timeline *timeline);
+
+/* NULL if nothing covers the address yet. */
+const struct timed_range *timeline_find(const struct timeline *timeline, uint64_t address,
+                                        uint64_t time);
+
+void timeline_free(struct timeline *timeline);

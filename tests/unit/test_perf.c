@@ -1,0 +1,192 @@
+/* What this machine's perf cannot be made to record, in files that are put together here. */
+#include "unit.h"
+
+#include "base/buffer.h"
+#include "jit/format.h"
+#include "profile/perf/profile.h"
+
+static void the_timeline_finds_the_latest_range(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        uint64_t random = seed;
+        struct timeline timeline = {0};
+        struct timed_range ranges[40];
+        uint32_t count = random_below(&random, COUNT_OF(ranges));
+        for (uint32_t i = 0; i < count; i++) {
+            uint64_t start = random_below(&random, 50);
+            ranges[i] = (struct timed_range){random_below(&random, 10), start,
+                                             start + random_below(&random, 20), .item = i};
+            VECTOR_PUSH(&timeline.ranges, ranges[i]);
+        }
+        timeline_finish(&timeline);
+        for (uint64_t address = 0; address < 72; address++) {
+            uint64_t time = random_below(&random, 11);
+            const struct timed_range *expected = NULL;
+            for (const struct timed_range *range = ranges; range < ranges + count; range++)
+                if (range->start <= address && address < range->end && range->time <= time &&
+                    (!expected || range->time >= expected->time))
+                    expected = range;
+            const struct timed_range *found = timeline_find(&timeline, address, time);
+            assert_int_equal(found ? found->item : NO_INDEX, expected ? expected->item : NO_INDEX);
+        }
+        timeline_free(&timeline);
+    }
+}
+
+static void add_record(struct buffer *out, uint32_t type, uint16_t misc, const void *body,
+                       size_t size)
+{
+    struct perf_event_header header = {type, misc, (uint16_t)(sizeof header + size)};
+    buffer_bytes(out, &header, sizeof header);
+    buffer_bytes(out, body, size);
+}
+#define ADD_RECORD(out, type, misc, ...) \
+    add_record(out, type, misc, (uint64_t[]){__VA_ARGS__}, sizeof(uint64_t[]){__VA_ARGS__})
+
+static struct buffer begin_pipe(uint64_t more_fields, uint64_t branch_filter)
+{
+    struct perf_event_attr event = {
+        .size = sizeof event,
+        .sample_period = 5,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | more_fields,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID,
+        .sample_id_all = true,
+        .branch_sample_type = branch_filter,
+    };
+    struct buffer out = {0};
+    buffer_text(&out, "PERFILE2");
+    buffer_u64(&out, 16);
+    add_record(&out, 64, 0, &event, sizeof event);
+    return out;
+}
+
+/* The path is one letter. */
+static void add_mapping(struct buffer *out, uint64_t time, uint32_t pid, uint64_t start, char path)
+{
+    ADD_RECORD(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_USER, pid, start, 0x1000, 0, (uint64_t)path,
+               pid, time);
+}
+
+static struct perf_profile read_pipe(struct buffer *bytes)
+{
+    struct error err;
+    struct perf_profile profile;
+    struct file file = {.path = "pipe", .data = bytes->data, .size = bytes->size};
+    struct perf_options options = {.with_stacks = true, .with_branches = true};
+    assert_true(perf_profile_read(&profile, &file, &options, &err));
+    assert_int_equal(profile.warnings.count, 0);
+    buffer_free(bytes);
+    return profile;
+}
+
+static void expect_place(const struct perf_profile *profile, uint32_t place, const char *path,
+                         uint64_t offset)
+{
+    const struct code_place *at = &profile->places.items[place].at;
+    assert_string_equal(profile->modules.items[at->module].path, path);
+    assert_int_equal(at->offset, offset);
+}
+
+static void samples_see_the_mappings_of_their_moment(void **state)
+{
+    (void)state;
+    struct buffer out = begin_pipe(0, 0);
+    const uint64_t samples[][3] = {{0x1001, 1, 15}, {0x1002, 1, 35}, {0x1003, 2, 35},
+                                   {0x1004, 2, 45}, {0x1005, 2, 55}, {0x1006, 2, 75}};
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        add_record(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, samples[i], sizeof samples[i]);
+    ADD_RECORD(&out, PERF_RECORD_FORK, 0, 2 | 1ULL << 32, 0, 0, 2, 70); /* the pid is used again */
+    add_mapping(&out, 50, 2, 0x1000, 'c');
+    ADD_RECORD(&out, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, 2, 'x', 2, 40);
+    add_mapping(&out, 30, 1, 0x1000, 'b');
+    ADD_RECORD(&out, PERF_RECORD_FORK, 0, 2 | 1ULL << 32, 0, 0, 2, 20);
+    add_mapping(&out, 10, 1, 0x1000, 'a');
+
+    struct perf_profile profile = read_pipe(&out);
+    const char *const expected[] = {"a", "b", "a", "[unknown]", "c", "b"};
+    for (uint32_t i = 0; i < COUNT_OF(expected); i++)
+        expect_place(&profile, i, expected[i], i == 3 ? 0 : i + 1);
+    assert_int_equal(profile.total.weight, 30);
+    perf_profile_free(&profile);
+}
+
+static struct perf_profile read_branches(uint64_t filter)
+{
+    struct buffer out = begin_pipe(PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                                       PERF_SAMPLE_BRANCH_STACK,
+                                   filter | PERF_SAMPLE_BRANCH_HW_INDEX);
+    add_mapping(&out, 1, 1, 0x1000, 'a');
+    ADD_RECORD(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0x1050, 1,
+               2,                                            /* address, pid, time */
+               1, 77, 88,                                    /* one counter */
+               3, PERF_CONTEXT_USER, 0x1050, 0x1100,         /* the chain */
+               4,                                            /* raw data */
+               2, 99, 0x1030, 0x1040, 0, 0x1010, 0x1020, 0); /* two branches */
+    return read_pipe(&out);
+}
+
+static void branch_records_give_branches_and_runs(void **state)
+{
+    (void)state;
+    struct perf_profile profile = read_branches(PERF_SAMPLE_BRANCH_ANY);
+    assert_int_equal(profile.branches.count, 2);
+    expect_place(&profile, profile.branches.items[1].from, "a", 0x10);
+    expect_place(&profile, profile.branches.items[1].to, "a", 0x20);
+    assert_int_equal(profile.runs.count, 1);
+    expect_place(&profile, profile.runs.items[0].from, "a", 0x20);
+    expect_place(&profile, profile.runs.items[0].to, "a", 0x30);
+    assert_int_equal(profile.stacks.items[0].depth, 2);
+    expect_place(&profile, profile.stacks.items[0].places[1], "a", 0xff);
+    perf_profile_free(&profile);
+}
+
+static void branch_records_of_calls_give_the_stack(void **state)
+{
+    (void)state;
+    struct perf_profile profile = read_branches(PERF_SAMPLE_BRANCH_CALL_STACK);
+    assert_int_equal(profile.branches.count, 0);
+    assert_int_equal(profile.stacks.items[0].depth, 3);
+    expect_place(&profile, profile.stacks.items[0].places[2], "a", 0x10);
+    perf_profile_free(&profile);
+}
+
+/* The second line of a function of 0x100 bytes, from entries at the two offsets. */
+static struct jit_line second_line(uint64_t first, uint64_t second)
+{
+    static uint8_t record[sizeof(struct jitdump_lines) + 2 * (sizeof(struct jitdump_line) + 2)];
+    struct buffer out = {record, 0, sizeof record};
+    struct jitdump_lines header = {{JITDUMP_LINES, sizeof record, 0}, 0x1000, 2};
+    buffer_bytes(&out, &header, sizeof header);
+    buffer_bytes(&out, &(struct jitdump_line){0x1000 + first, 1, 0}, sizeof(struct jitdump_line));
+    buffer_string(&out, "f");
+    buffer_bytes(&out, &(struct jitdump_line){0x1000 + second, 2, 0}, sizeof(struct jitdump_line));
+    buffer_string(&out, "\xff");
+
+    jit_line_vector lines = {0};
+    jitdump_lines(&(struct code_list){0}, &(struct listed_function){"f", 1, 0x100, record}, &lines);
+    struct jit_line result = lines.count == 2 ? lines.items[1] : (struct jit_line){0};
+    VECTOR_FREE(&lines);
+    return result;
+}
+
+static void lines_of_other_writers_are_understood(void **state)
+{
+    (void)state;
+    assert_int_equal(second_line(0, 0x50).offset, 0x50);
+    assert_string_equal(second_line(0, 0x50).file, "f");
+    assert_int_equal(second_line(0x40, 0x130).offset, 0xf0);
+    assert_int_equal(second_line(0, 0x130).line, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_timeline_finds_the_latest_range),
+        cmocka_unit_test(samples_see_the_mappings_of_their_moment),
+        cmocka_unit_test(branch_records_give_branches_and_runs),
+        cmocka_unit_test(branch_records_of_calls_give_the_stack),
+        cmocka_unit_test(lines_of_other_writers_are_understood),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
