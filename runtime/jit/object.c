@@ -170,7 +170,8 @@ static struct cursor relocated_section(struct object *object, const struct image
 {
     size_t index = 1;
     while (index < image->section_count &&
-           strcmp(cursor_string_at(image->section_names, section_at(image, index)->sh_name), name) != 0)
+           strcmp(cursor_string_at(image->section_names, section_at(image, index)->sh_name),
+                  name) != 0)
         index++;
     struct cursor original = contents(image, section_at(image, index));
     /* A section that was not loaded is taken to be near the code, as 32-bit offsets must reach. */

@@ -101,7 +101,8 @@ static inline const char *cursor_string(struct cursor *c)
 {
     const uint8_t *end = cursor_left(c) ? memchr(c->data + c->pos, 0, cursor_left(c)) : NULL;
     c->failed |= !end;
-    return end ? (const char *)cursor_bytes(c, (size_t)(end - c->data) - c->pos + 1) : "";
+    const uint8_t *text = end ? cursor_bytes(c, (size_t)(end - c->data) - c->pos + 1) : NULL;
+    return text ? (const char *)text : "";
 }
 
 /* The string at an offset in a table of strings; "" if there is none. */
