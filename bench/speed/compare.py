@@ -1,0 +1,117 @@
+"""Runs hone beside BOLT, and prints tables of what their output gains and what they cost.
+
+Results add up in WORK/results.json, so the workloads can be measured a few at a time."""
+import argparse
+import json
+import os
+import random
+import statistics
+import tempfile
+from pathlib import Path
+
+import report
+from timing import paired_ratio
+from workload import NAMES, WITH_RELOCATIONS, Workload, say
+
+MEASURES = ["speed", "tools", "training", "start-up"]
+
+
+def alternate(workload, binaries, input_name, rounds):
+    """CPU times of each binary. Every round runs them all, in a new order."""
+    times = {label: [] for label in binaries}
+    shuffler = random.Random(1)
+    for done in range(rounds):
+        if done % 5 == 0:
+            say(f"{workload.name}: '{input_name}' input, round {done + 1} of {rounds}")
+        for label in shuffler.sample(list(binaries), len(binaries)):
+            times[label].append(workload.run(binaries[label], input_name)["cpu"])
+    return times
+
+
+def summarize(times):
+    def against(base, labels):
+        return {label: paired_ratio(times[label], times[base]) for label in labels}
+
+    ours = [label for label in times if label.startswith("hone") and "bolt" in times]
+    return {
+        "rounds": len(times["original"]),
+        "seconds": {label: statistics.median(values) for label, values in times.items()},
+        "over_original": against("original", [label for label in times if label != "original"]),
+        "over_bolt": against("bolt", ours),
+    }
+
+
+def measure(workload, options):
+    costs = {"hone": workload.apply_hone(options.hone, "hone", workload.original, options.flag)}
+    if workload.name in WITH_RELOCATIONS and not options.no_bolt:
+        costs["bolt"] = workload.apply_bolt(options.refresh_bolt)
+    results = {}
+    if "tools" in options.measures:
+        results["tools"] = {"text_size": workload.text_size(), "costs": costs}
+
+    counting = {"original": workload.original}
+    counting.update({tool: workload.folder / f"{tool}.instrumented" for tool in costs})
+    few_rounds = max(options.rounds // 4, 1)
+    if "training" in options.measures:
+        results["training"] = summarize(alternate(workload, counting, "train", few_rounds))
+    if "start-up" in options.measures and workload.name == "clang":
+        results["start-up"] = summarize(alternate(workload, counting, "empty", few_rounds))
+
+    if "speed" in options.measures:
+        files = {"original": workload.original, "control": workload.original}
+        files.update({tool: workload.folder / f"{tool}.optimized" for tool in costs})
+        if workload.name == "clang":
+            workload.apply_hone(options.hone, "hone-stripped", workload.stripped(), options.flag)
+            files["hone-stripped"] = workload.folder / "hone-stripped.optimized"
+        copies = {label: workload.copy(files[label], f"timed-{i}") for i, label in enumerate(files)}
+        results["speed"] = summarize(alternate(workload, copies, "test", options.rounds))
+        for copy in copies.values():
+            copy.unlink()
+    return results
+
+
+def parse_options():
+    def some_of(names):
+        def parse(text):
+            chosen = text.split(",") if text else []
+            if not set(chosen) <= set(names):
+                raise argparse.ArgumentTypeError("choose from " + ",".join(names))
+            return chosen
+        return {"type": parse, "default": names, "metavar": "LIST", "help": ",".join(names)}
+
+    parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
+    parser.add_argument("hone", type=os.path.abspath)
+    parser.add_argument("--workloads", **some_of(NAMES))
+    parser.add_argument("--measures", **some_of(MEASURES))
+    parser.add_argument("--rounds", type=int, default=20, help="of timed runs (default 20)")
+    parser.add_argument("--flag", action="append", default=[], help="for hone optimize; may repeat")
+    parser.add_argument("--no-bolt", action="store_true", help="BOLT needs 14 GiB for clang")
+    parser.add_argument("--refresh-bolt", action="store_true", help="do not reuse BOLT's results")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the speed table")
+    parser.add_argument("--work", type=Path, help="a folder that other users can read",
+                        default=Path(tempfile.gettempdir()) / f"hone-bench-{os.getuid()}")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    options.work.mkdir(parents=True, exist_ok=True)
+    if options.work.stat().st_uid != os.getuid():
+        parser.error(f"{options.work} belongs to another user; choose another with --work")
+    return options
+
+
+def main():
+    options = parse_options()
+    record = options.work / "results.json"
+    results = json.loads(record.read_text()) if record.exists() else {}
+    for name in options.workloads:
+        results.setdefault(name, {}).update(measure(Workload(name, options.work.resolve()), options))
+        record.write_text(json.dumps(results, indent=1))
+    # With no workload chosen, this reports all that is on record.
+    shown = {name: {kind: results[name][kind] for kind in options.measures if kind in results[name]}
+             for name in options.workloads or NAMES if name in results}
+    print(report.tables(shown), end="")
+    if options.chart:
+        options.chart.write_text(report.chart(shown))
+
+
+main()

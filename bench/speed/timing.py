@@ -1,0 +1,45 @@
+"""Times commands, and estimates ratios from paired runs.
+
+As a program, `timing.py FILE COMMAND...` runs the command and writes its cost to FILE. That lets a
+workload time its program alone, without the scripts and clients around it."""
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+
+
+def timed(command, **options):
+    """The command's exit status, and its wall time, CPU time and peak memory in MiB."""
+    start = time.monotonic()
+    child = subprocess.Popen(command, **options)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    return child.returncode, {
+        "wall": time.monotonic() - start,
+        "cpu": usage.ru_utime + usage.ru_stime,
+        "memory": usage.ru_maxrss / 1024,
+    }
+
+
+def paired_ratio(numerators, denominators):
+    """The median of the ratios, with a 95% interval from resampling them."""
+    ratios = [a / b for a, b in zip(numerators, denominators)]
+    resample = random.Random(1).choices
+    medians = sorted(statistics.median(resample(ratios, k=len(ratios))) for _ in range(2000))
+    enough = len(ratios) >= 5
+    return {
+        "ratio": statistics.median(ratios),
+        "low": medians[50] if enough else math.nan,
+        "high": medians[-51] if enough else math.nan,
+    }
+
+
+if __name__ == "__main__":
+    exit_status, cost = timed(sys.argv[2:])
+    with open(sys.argv[1], "w") as file:
+        json.dump(cost, file)
+    sys.exit(exit_status)

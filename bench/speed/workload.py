@@ -1,0 +1,117 @@
+"""One workload's folder: its program, and what hone and BOLT make of it."""
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from timing import timed
+
+HERE = Path(__file__).resolve().parent
+SCRIPTS = HERE.parent / "workloads"
+
+# BOLT needs relocations, which Debian's own binaries lack.
+WITH_RELOCATIONS = ["clang", "python", "sqlite"]
+NAMES = WITH_RELOCATIONS + ["cc1plus", "perl", "python3.11", "postgres"]
+BOLT_LAYOUT = ["--reorder-blocks=ext-tsp", "--reorder-functions=cdsort", "--split-functions",
+               "--split-all-cold", "--icf=1"]
+TOOL_REPEATS = 3
+
+
+def say(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+def digest(path):
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Workload:
+    def __init__(self, name, work):
+        self.name = name
+        self.folder = work / name
+        self.original = self.folder / "original"
+        self.checksums = {}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if not self.original.exists():
+            say(f"{name}: building")
+            subprocess.run([SCRIPTS / "build.sh", name, self.folder / "building"], check=True)
+            (self.folder / "building").rename(self.original)
+
+    def run(self, binary, input_name):
+        """The cost of one run, whose output must be the original's."""
+        if binary != self.original and input_name not in self.checksums:
+            self.run(self.original, input_name)
+        cost_file = self.folder / "cost.json"
+        runner = f"{sys.executable} -B {HERE / 'timing.py'} {cost_file}"
+        done = subprocess.run([SCRIPTS / "run.sh", self.name, binary, input_name],
+                              env={**os.environ, "RUNNER": runner}, stdout=subprocess.PIPE)
+        if done.returncode != 0:
+            sys.exit(f"{binary} failed on the input '{input_name}'")
+        if self.checksums.setdefault(input_name, done.stdout) != done.stdout:
+            sys.exit(f"{binary} printed something else than the original on '{input_name}'")
+        return json.loads(cost_file.read_text())
+
+    def tool(self, command, repeats=1):
+        """The cost of the run with the median wall time."""
+        say(f"{self.name}: {Path(command[0]).name} -> {Path(command[command.index('-o') + 1]).name}")
+        costs = []
+        for _ in range(repeats):
+            with open(self.folder / "tools.log", "a") as log:
+                status, cost = timed(command, stdout=log, stderr=log)
+            if status != 0:
+                sys.exit(f"{command[0]} failed; see {log.name}")
+            costs.append(cost)
+        return sorted(costs, key=lambda cost: cost["wall"])[repeats // 2]
+
+    def empty_folder(self, name):
+        """Open to all, as the server runs as another user."""
+        folder = self.folder / name
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        folder.chmod(0o777)
+        return folder
+
+    def copy(self, binary, name):
+        """Timed files are all written alike: how a file entered the page cache affects its speed."""
+        return Path(shutil.copy(binary, self.folder / name))
+
+    def stripped(self):
+        subprocess.run(["strip", self.original, "-o", self.folder / "stripped"], check=True)
+        return self.folder / "stripped"
+
+    def text_size(self):
+        sizes = subprocess.check_output(["size", "-A", self.original], text=True)
+        return next(int(line.split()[1]) for line in sizes.splitlines() if line.startswith(".text "))
+
+    def apply_hone(self, hone, label, binary, flags):
+        """Makes LABEL.instrumented and LABEL.optimized; returns what each step cost."""
+        pool = self.empty_folder(f"{label}.raw")
+        stem = self.folder / label
+        instrument = self.tool([hone, "instrument", binary, "-o", f"{stem}.instrumented",
+                                "--profile", f"{pool}/%m"], TOOL_REPEATS)
+        self.run(f"{stem}.instrumented", "train")
+        self.tool([hone, "merge", pool, "-o", f"{stem}.profile"])
+        optimize = self.tool([hone, "optimize", binary, "-p", f"{stem}.profile", "-o",
+                              f"{stem}.optimized", *flags], TOOL_REPEATS)
+        return {"instrument": instrument, "optimize": optimize}
+
+    def apply_bolt(self, refresh):
+        """The same for BOLT, whose results are kept for as long as the program stays the same."""
+        record, identity = self.folder / "bolt.json", digest(self.original)
+        raw = self.empty_folder("bolt.raw")
+        if record.exists() and not refresh and json.loads(record.read_text())["of"] == identity:
+            return json.loads(record.read_text())["costs"]
+        stem = self.folder / "bolt"
+        instrument = self.tool(["llvm-bolt-22", self.original, "-o", f"{stem}.instrumented",
+                                "--instrument", f"--instrumentation-file={raw}/profile"])
+        self.run(f"{stem}.instrumented", "train")
+        (raw / "profile").rename(f"{stem}.profile")
+        optimize = self.tool(["llvm-bolt-22", self.original, "-o", f"{stem}.optimized",
+                              f"--data={stem}.profile", *BOLT_LAYOUT])
+        costs = {"instrument": instrument, "optimize": optimize}
+        record.write_text(json.dumps({"of": identity, "costs": costs}))
+        return costs
