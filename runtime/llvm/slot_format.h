@@ -54,3 +54,11 @@ static inline uint32_t log_length(const struct value_node *log, uint64_t capacit
     uint64_t last = __atomic_load_n(&log->next, __ATOMIC_RELAXED);
     return (uint32_t)(last < capacity ? last + 1 : capacity);
 }
+
+static inline bool log_has_counts(const struct value_node *nodes, uint32_t count)
+{
+    for (uint32_t n = 1; n < count; n++)
+        if (nodes[n].count)
+            return true;
+    return false;
+}

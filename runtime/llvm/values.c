@@ -196,20 +196,12 @@ bool values_start(void)
     return true;
 }
 
-static bool has_counts(const struct value_node *nodes, uint32_t count)
-{
-    for (uint32_t n = 1; n < count; n++)
-        if (nodes[n].count)
-            return true;
-    return false;
-}
-
 /* Publishes what the slot's last process left in its log, and empties the log. */
 static void clear_log(uint8_t *image)
 {
     struct value_node *nodes = image_log(image);
     uint32_t count = log_length(nodes, slot_plan.value_capacity);
-    if (!image_log_is_published(image) && has_counts(nodes, count))
+    if (!image_log_is_published(image) && log_has_counts(nodes, count))
         image_publish(image, nodes, count);
     if (count > 1)
         memset(nodes, 0, count * sizeof *nodes);
@@ -304,7 +296,7 @@ static void remember_nodes(const struct value_node *nodes, uint32_t count)
 bool values_commit(uint8_t *image, bool remember)
 {
     uint32_t count = value_log.nodes ? used_nodes() : 0;
-    if (!has_counts(value_log.nodes, count))
+    if (!log_has_counts(value_log.nodes, count))
         return true;
     struct value_node *copy = take_pages(count * sizeof *copy);
     if (!copy)

@@ -33,7 +33,7 @@ struct llvm_raw {
     const uint8_t *start;
     uint32_t version;
     uint64_t flags;
-    bool unfinished; /* its process is known not to have ended normally */
+    size_t unfinished; /* processes that counted in it and are known not to have ended normally */
     struct cursor binary_ids, counters, bitmap, vtables, vtable_names;
 
     /* Under correlation these come from the binary, whose records hold plain addresses. */

@@ -2,6 +2,7 @@
 #include "base/sort.h"
 #include "profile/llvm/counters.h"
 #include "profile/llvm/raw.h"
+#include "profile/llvm/slot.h"
 
 #include <inttypes.h>
 
@@ -301,12 +302,28 @@ static bool correlate(struct llvm_raw *raw, const struct llvm_correlator *correl
                 "it has counters but no function records, as after -fprofile-correlate");
 }
 
+/* With those that hone's runtime logged, if it was killed before it could publish them. */
+static bool read_all_values(struct llvm_raw *raw, struct cursor *in, struct error *err)
+{
+    struct buffer recovered = {0};
+    bool ok = llvm_read_slot(raw, *in, &recovered, err) && read_values(raw, in, err);
+    if (ok && recovered.size) {
+        struct cursor all = cursor_make(recovered.data, recovered.size);
+        raw->sites.count = raw->values.count = 0;
+        ok = read_values(raw, &all, err);
+    }
+    buffer_free(&recovered);
+    if (ok && llvm_is_placeholder(raw))
+        raw->record_count = raw->records.size = raw->counters.size = raw->sites.count = 0;
+    return ok;
+}
+
 static bool open_profile(struct llvm_raw *raw, struct cursor *in,
                          const struct llvm_correlator *correlator, struct error *err)
 {
     uint64_t header[HEADER_FIELDS] = {0};
     if (!read_header(raw, in, header, err) || !find_sections(raw, in, header, err) ||
-        !read_values(raw, in, err))
+        !read_all_values(raw, in, err))
         return false;
     name_call_targets(raw);
     name_vtables(raw);
