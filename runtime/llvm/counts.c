@@ -4,6 +4,9 @@
 #include "pages.h"
 #include "store/store.h"
 
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
 enum combining {
     ADD_WORDS,
     CLEAR_BITS, /* one-byte counters start as 0xff */
@@ -18,7 +21,7 @@ struct area {
     uint8_t *remembered; /* committed since the last reset; may be NULL */
 };
 
-enum { COUNTERS, BITMAP, AREA_COUNT, CHUNK = 4096 };
+enum { COUNTERS, BITMAP, AREA_COUNT, CHUNK = 4096, LARGE = 1 << 19 };
 
 static struct area areas[AREA_COUNT];
 static unsigned area_count;
@@ -82,6 +85,8 @@ static uint8_t *make_floor(const struct area *area, uint8_t *image)
 {
     uint8_t *floor = take_pages(area->section.size);
     const uint8_t *counts = image + area->offset;
+    if (floor && area->section.size > LARGE)
+        madvise(floor, area->section.size, MADV_HUGEPAGE);
     for (size_t at = 0; floor && at < area->section.size; at += CHUNK)
         if (!is_all_zero(counts + at, chunk_size(area->section.size, at)))
             memcpy(floor + at, counts + at, chunk_size(area->section.size, at));
@@ -124,9 +129,44 @@ static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **floors)
 static void make_floors(uint8_t *to, uint8_t **floors)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
-        if (to && module.can_map && image_mark(to)->processes.started > 1)
+        if (to && counts_need_floor && module.can_map && image_mark(to)->processes.started > 1)
             floors[area - areas] = make_floor(area, to);
     }
+}
+
+/* Reads, from the kernel's page map, which of some private pages have been written to. */
+static bool find_written(int page_map, uint8_t *start, size_t count, uint64_t *written)
+{
+    enum { PRESENT = 63, SWAPPED = 62, FROM_FILE = 61 };
+    uint64_t position = (uintptr_t)start / getauxval(AT_PAGESZ) * sizeof *written;
+    /* An emulator's map may be of other addresses; then this write does not show. */
+    __atomic_fetch_add((volatile uint8_t *)start, 0, __ATOMIC_SEQ_CST);
+    if (store_read(page_map, written, count * sizeof *written, position) != 0)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        written[i] =
+            (written[i] >> SWAPPED | (written[i] >> PRESENT & ~(written[i] >> FROM_FILE))) & 1;
+    return written[0];
+}
+
+/* At start-up a large section has hardly been touched, and reading it all would be most of the
+ * time that the runtime takes. */
+static void add_private(const struct area *area, uint8_t *to)
+{
+    enum { BATCH = 256 };
+    size_t page = getauxval(AT_PAGESZ), size = area->section.size;
+    int page_map = size > LARGE ? system_open("/proc/self/pagemap", 0) : -1;
+    for (size_t first = 0; first < size; first += BATCH * page) {
+        uint64_t written[BATCH];
+        bool known =
+            page_map >= 0 && find_written(page_map, area->section.start + first, BATCH, written);
+        for (size_t i = 0, at = first; i < BATCH && at < size; i++, at += page)
+            if (!known || written[i])
+                add(area->combining, to + at, area->section.start + at, NULL,
+                    size - at < page ? size - at : page);
+    }
+    if (page_map >= 0)
+        system_close(page_map);
 }
 
 int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset)
@@ -138,7 +178,7 @@ int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset)
     make_floors(to, floors);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (!was_mapped)
-            add(area->combining, to + area->offset, area->section.start, NULL, area->section.size);
+            add_private(area, to + area->offset);
     }
     int error = attach(to, fd, offset, floors);
     for (struct area *area = areas; area < areas + area_count; area++) {
@@ -170,7 +210,8 @@ void counts_commit(uint8_t *image, bool remember)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
         size_t size = area->section.size;
-        if (remember && !area->remembered && (area->remembered = take_pages(size)))
+        if (remember && counts_need_floor && !area->remembered &&
+            (area->remembered = take_pages(size)))
             assign(area, area->remembered, NULL);
         if (remember && area->remembered)
             add(area->combining, area->remembered, area->section.start, area->floor, size);

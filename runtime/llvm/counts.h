@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* False if the program cannot reset, move or copy its counts, so that no floor is needed. */
+extern bool counts_need_floor;
+
 void counts_start(void);
 
 /* Moves the process's counts from one slot to another; either may be NULL. Other threads may go on

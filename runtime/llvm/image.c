@@ -140,7 +140,24 @@ static bool put(enum action action, uint8_t *at, const void *data, size_t size)
     return action == WRITE;
 }
 
-static bool put_head(enum action action, uint8_t *image, const struct plan *plan, unsigned tail)
+/* One of `count` equal shares of each large part. */
+struct share {
+    size_t index, count;
+};
+static const struct share WHOLE = {0, 1};
+
+static size_t share_start(struct share share, size_t size)
+{
+    return size * share.index / share.count;
+}
+
+static size_t share_end(struct share share, size_t size)
+{
+    return size * (share.index + 1) / share.count;
+}
+
+static bool put_head(enum action action, uint8_t *image, const struct plan *plan, unsigned tail,
+                     struct share share)
 {
     enum { BATCH = 16 };
     uint8_t header[LARGEST_HEADER], records[BATCH * LARGEST_RECORD];
@@ -150,8 +167,10 @@ static bool put_head(enum action action, uint8_t *image, const struct plan *plan
     bool ok = put(action, image, header, field_offset(FIELD_COUNT)) &&
               put(action, ids, &id_size, id_size ? 8 : 0) &&
               put(action, ids + 8, module.build_id.start, id_size);
-    for (size_t first = 0; ok && first < module.record_count; first += BATCH) {
-        size_t count = module.record_count - first < BATCH ? module.record_count - first : BATCH;
+    size_t end = share_end(share, module.record_count);
+    for (size_t first = share_start(share, module.record_count); ok && first < end;
+         first += BATCH) {
+        size_t count = end - first < BATCH ? end - first : BATCH;
         for (size_t i = 0; i < count; i++)
             module_export_record(first + i, records + i * module.shape.size);
         ok = put(action, image + plan->records + first * module.shape.size, records,
@@ -160,10 +179,12 @@ static bool put_head(enum action action, uint8_t *image, const struct plan *plan
     return ok;
 }
 
-static bool put_names(enum action action, uint8_t *tail)
+static bool put_names(enum action action, uint8_t *tail, struct share share)
 {
+    size_t first = share_start(share, module.names.size);
     uint8_t *vtables = tail + round_up(module.names.size, 8);
-    bool ok = put(action, tail, module.names.start, module.names.size) &&
+    bool ok = put(action, tail + first, module.names.start + first,
+                  share_end(share, module.names.size) - first) &&
               put(action, vtables + module.vtables.size, module.vtable_names.start,
                   module.vtable_names.size);
     for (size_t i = 0; ok && i < module.vtables.size / sizeof(struct vtable_record); i++) {
@@ -226,11 +247,11 @@ static struct slot_mark make_mark(void)
 
 size_t image_write_slot(uint8_t *image)
 {
-    put_head(WRITE, image, &slot_plan, 0);
+    put_head(WRITE, image, &slot_plan, 0, WHOLE);
     *image_mark(image) = make_mark();
     if (module_counter_size() == 1)
         memset(image + slot_plan.counters, 0xff, module.counters.size);
-    put_names(WRITE, image + slot_plan.tails[0]);
+    put_names(WRITE, image + slot_plan.tails[0], WHOLE);
     struct value_sum sum = image_start_sum(image + slot_plan.records);
     bool ok = write_values(&sum, image, &slot_plan, 0);
     return ok ? slot_plan.tails[0] + slot_plan.values + sum.size : 0;
@@ -238,8 +259,8 @@ size_t image_write_slot(uint8_t *image)
 
 size_t image_write_packed(uint8_t *image, const struct value_node *nodes, uint32_t count)
 {
-    put_head(WRITE, image, &packed_plan, 0);
-    put_names(WRITE, image + packed_plan.tails[0]);
+    put_head(WRITE, image, &packed_plan, 0, WHOLE);
+    put_names(WRITE, image + packed_plan.tails[0], WHOLE);
     struct value_sum sum = image_start_sum(image + packed_plan.records);
     sum.nodes = nodes;
     sum.node_count = count;
@@ -253,26 +274,29 @@ static unsigned shown_tail(const uint8_t *image)
            slot_plan.tails[0];
 }
 
-static bool counters_are_possible(const uint8_t *counters)
+static bool counters_are_possible(const uint8_t *counters, struct share share)
 {
+    size_t count = module_counter_size() == 8 ? module.counters.size / 8 : 0;
     uint64_t bits = 0;
-    for (size_t at = 0; module_counter_size() == 8 && at < module.counters.size; at += 8)
-        bits |= word_at(counters + at);
+    for (size_t i = share_start(share, count), end = share_end(share, count); i < end; i++)
+        bits |= word_at(counters + 8 * i);
     return bits >> 56 == 0;
 }
 
-bool image_is_sound(const uint8_t *image)
+bool image_is_sound(uint8_t *image)
 {
-    uint8_t *unchanged = (uint8_t *)(uintptr_t)image;
+    enum { BYTES_PER_RUN = 1 << 20 };
+    const struct slot_mark *mark = image_mark(image), wanted = make_mark();
+    size_t shares = 1 + (slot_plan.mark + module.counters.size + module.names.size) / BYTES_PER_RUN;
+    struct share share = {mark->processes.started % shares, shares};
     unsigned tail = shown_tail(image);
-    const struct slot_mark *mark = image_mark(unchanged), wanted = make_mark();
     struct value_sum sum = image_start_sum(image + slot_plan.records);
     start_from_tail(&sum, image, tail);
     return mark->log_offset == wanted.log_offset && mark->log_capacity == wanted.log_capacity &&
-           put_head(CHECK, unchanged, &slot_plan, tail) &&
-           put_names(CHECK, unchanged + slot_plan.tails[tail]) &&
-           counters_are_possible(image + slot_plan.counters) &&
-           (module.site_count == 0 || check_value_data(&sum));
+           put_head(CHECK, image, &slot_plan, tail, share) &&
+           put_names(CHECK, image + slot_plan.tails[tail], share) &&
+           counters_are_possible(image + slot_plan.counters, share) &&
+           (module.site_count == 0 || share.index > 0 || check_value_data(&sum));
 }
 
 enum publishing image_publish(uint8_t *image, const struct value_node *nodes, uint32_t count)
@@ -282,7 +306,7 @@ enum publishing image_publish(uint8_t *image, const struct value_node *nodes, ui
     start_from_tail(&sum, image, !hidden);
     sum.nodes = nodes;
     sum.node_count = count;
-    put_names(WRITE, image + slot_plan.tails[hidden]);
+    put_names(WRITE, image + slot_plan.tails[hidden], WHOLE);
     if (!write_values(&sum, image, &slot_plan, hidden))
         return NOT_PUBLISHED;
     __atomic_store_n((uint64_t *)(image + field_offset(last_padding())),

@@ -33,8 +33,9 @@ static inline struct value_node *image_log(uint8_t *image)
 /* Writes a slot with no counts into zeroed memory. Returns where the zeros at its end start. */
 size_t image_write_slot(uint8_t *image);
 
-/* Whether a slot is what image_write_slot wrote, but for counts. */
-bool image_is_sound(const uint8_t *image);
+/* Whether a slot is what image_write_slot wrote, but for counts. So that start-up stays quick,
+ * each run checks the next share of a large slot. */
+bool image_is_sound(uint8_t *image);
 
 /* For value data that goes with this copy of the records. */
 struct value_sum image_start_sum(const uint8_t *records);

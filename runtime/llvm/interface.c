@@ -1,5 +1,6 @@
 /* The calls that programs make on LLVM's runtime. Like LLVM's they are hidden, so each module has
  * its own, and most return 0 for success. */
+#include "counts.h"
 #include "profile.h"
 #include "sections.h"
 
@@ -8,7 +9,26 @@
 /* Callers bring their own declarations. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-void __llvm_profile_initialize_file(void)
+/* Defines a call that must tell this process's counts from those that its slot had before. That
+ * takes a copy of the slot at start-up, which other programs should not pay for. The call is made
+ * an indirect function: its resolver runs, at load time, only if the module refers to it. */
+#ifdef __GLIBC__
+#define NEEDS_FLOOR(type, name, parameters)                                         \
+    static type name parameters;                                                    \
+    __attribute__((used)) static __typeof__(name) *resolve_##name(void)             \
+    {                                                                               \
+        counts_need_floor = true;                                                   \
+        return name;                                                                \
+    }                                                                               \
+    type __llvm_profile_##name parameters __attribute__((ifunc("resolve_" #name))); \
+    static type name parameters
+bool counts_need_floor = false;
+#else
+#define NEEDS_FLOOR(type, name, parameters) type __llvm_profile_##name parameters
+bool counts_need_floor = true;
+#endif
+
+NEEDS_FLOOR(void, initialize_file, (void))
 {
     profile_read_pattern();
 }
@@ -19,19 +39,19 @@ int __llvm_profile_register_write_file_atexit(void)
     return 0;
 }
 
-void __llvm_profile_initialize(void)
+NEEDS_FLOOR(void, initialize, (void))
 {
     profile_read_pattern();
     profile_open();
 }
 
-void __llvm_profile_set_filename(const char *pattern)
+NEEDS_FLOOR(void, set_filename, (const char *pattern))
 {
     profile_set_pattern(pattern);
 }
 
 /* Profiles that the file has already are kept either way. */
-int __llvm_profile_set_file_object(FILE *file, int merge)
+NEEDS_FLOOR(int, set_file_object, (FILE * file, int merge))
 {
     (void)merge;
     profile_set_stream(file);
@@ -75,12 +95,12 @@ int __llvm_profile_dump(void)
     return profile_dump() ? 0 : -1;
 }
 
-void __llvm_profile_set_dumped(void)
+NEEDS_FLOOR(void, set_dumped, (void))
 {
     profile_discard();
 }
 
-void __llvm_profile_reset_counters(void)
+NEEDS_FLOOR(void, reset_counters, (void))
 {
     profile_reset();
 }
@@ -90,7 +110,7 @@ uint64_t __llvm_profile_get_size_for_buffer(void)
     return profile_buffer_size();
 }
 
-int __llvm_profile_write_buffer(char *buffer)
+NEEDS_FLOOR(int, write_buffer, (char *buffer))
 {
     return profile_write_buffer((uint8_t *)buffer) ? 0 : -1;
 }

@@ -59,8 +59,7 @@ bool llvm_read_slot(struct llvm_raw *raw, struct cursor values, struct buffer *r
     if (!read_mark(raw, &mark))
         return true;
     const uint8_t *padding = raw->records.data + raw->records.size;
-    if (mark.processes.finished > mark.processes.started ||
-        mark.log_capacity > UINT32_MAX ||
+    if (mark.processes.finished > mark.processes.started || mark.log_capacity > UINT32_MAX ||
         !range_fits(mark.log_offset, mark.log_capacity * sizeof(struct value_node),
                     (size_t)(raw->counters.data - raw->start)))
         return DAMAGED(err, raw->source.file, padding, "the runtime's mark contradicts itself");
