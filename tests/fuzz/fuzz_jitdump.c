@@ -37,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!jitdump_read(&list, &file, &err)) {
         perf_map_read(&list, &file);
         use_and_free(&list);
-        kernel_symbols_read(&list, &file, "_text", size % 2);
+        uint64_t wanted[] = {0x1000, 0xffff1150};
+        kernel_symbols_read(&list, &file, "_text", size % 2, &(u64_vector){wanted, 2, 2});
     }
     use_and_free(&list);
     return 0;

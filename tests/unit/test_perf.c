@@ -179,6 +179,27 @@ static void lines_of_other_writers_are_understood(void **state)
     assert_int_equal(second_line(0, 0x130).line, 0);
 }
 
+static void kernel_symbols_follow_the_anchor(void **state)
+{
+    (void)state;
+    static const char text[] = "ff001000 T _text\nff001200 t later\nff001100 T alias\n"
+                               "ff001100 W first\nff001180 D data\nff001190 t stale\t[module]\n";
+    uint64_t wanted[] = {0xff000000, 0xff002100, 0xff0021ff, 0xff002200};
+    const char *const expected[] = {"", "first", "first", "later"};
+    struct code_list list = {0};
+    kernel_symbols_read(&list,
+                        &(struct file){.data = (const uint8_t *)text, .size = sizeof text - 1},
+                        "_text", 0xff002000, &(u64_vector){wanted, 4, 4});
+    timeline_finish(&list.places);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        const struct timed_range *range = timeline_find(&list.places, wanted[i], 0);
+        assert_memory_equal(range ? list.functions.items[range->item].name : "", expected[i],
+                            strlen(expected[i]) + !range);
+        assert_int_equal(range != NULL, i > 0);
+    }
+    code_list_free(&list);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +207,7 @@ int main(void)
         cmocka_unit_test(samples_see_the_mappings_of_their_moment),
         cmocka_unit_test(branch_records_give_branches_and_runs),
         cmocka_unit_test(branch_records_of_calls_give_the_stack),
+        cmocka_unit_test(kernel_symbols_follow_the_anchor),
         cmocka_unit_test(lines_of_other_writers_are_understood),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,9 +4,14 @@
 #include "base/lines.h"
 #include "base/sort.h"
 
-#include <ctype.h>
+enum { KERNEL_FUNCTION_LIMIT = 64 << 10 };
 
-enum { KERNEL_FUNCTION_LIMIT = 1 << 20 };
+/* -1 if it is none. */
+static int hex_digit(uint8_t character)
+{
+    unsigned decimal = character - (unsigned)'0', letter = (character | 32u) - 'a';
+    return decimal < 10 ? (int)decimal : letter < 6 ? (int)letter + 10 : -1;
+}
 
 /* Reads a number and the blanks after it. */
 static uint64_t read_hex(struct cursor *in)
@@ -14,15 +19,14 @@ static uint64_t read_hex(struct cursor *in)
     if (cursor_left(in) > 2 && memcmp(in->data + in->pos, "0x", 2) == 0)
         in->pos += 2;
     uint64_t value = 0;
-    size_t start = in->pos;
-    for (; cursor_left(in) && isxdigit(in->data[in->pos]); in->pos++) {
-        uint8_t digit = in->data[in->pos];
-        value = value * 16 + (digit <= '9' ? digit - (unsigned)'0' : (digit | 32u) - 'a' + 10);
-    }
     size_t end = in->pos;
-    while (cursor_left(in) && isblank(in->data[in->pos]))
-        in->pos++;
-    in->failed |= end == start || end - start > 16 || in->pos == end;
+    for (int digit; end < in->size && (digit = hex_digit(in->data[end])) >= 0; end++)
+        value = value * 16 + (uint64_t)digit;
+    size_t next = end;
+    while (next < in->size && (in->data[next] == ' ' || in->data[next] == '\t'))
+        next++;
+    in->failed |= end == in->pos || end - in->pos > 16 || next == end;
+    cursor_seek(in, next);
     return value;
 }
 
@@ -49,41 +53,56 @@ void perf_map_read(struct code_list *list, const struct file *file)
 
 struct kernel_symbol {
     uint64_t address;
-    const uint8_t *name;
-    uint32_t length;
+    struct cursor name;
     bool in_module;
 };
 
-/* A line is "ADDRESS TYPE NAME", and then a tab and the module if there is one. */
-void kernel_symbols_read(struct code_list *list, const struct file *file, const char *anchor,
-                         uint64_t anchor_address)
+/* A line is "ADDRESS TYPE NAME", and then a tab and the module if there is one. A reader who may
+ * not see addresses gets zeros. */
+static bool next_kernel_function(struct lines *lines, struct kernel_symbol *symbol)
 {
-    VECTOR(struct kernel_symbol) symbols = {0};
-    uint64_t bias = 0;
-    for (struct lines lines = lines_make(file->data, file->size); lines_next(&lines);) {
-        struct cursor in = cursor_make(lines.text, lines.length);
-        uint64_t address = read_hex(&in);
-        int type = tolower(cursor_u8(&in));
+    while (lines_next(lines)) {
+        struct cursor in = cursor_make(lines->text, lines->length);
+        symbol->address = read_hex(&in);
+        int type = cursor_u8(&in) | 32;
         cursor_u8(&in);
-        /* A reader who may not see addresses gets zeros. */
-        if (!cursor_left(&in) || address == 0 || (type != 't' && type != 'w'))
+        if (!cursor_left(&in) || symbol->address == 0 || (type != 't' && type != 'w'))
             continue;
         const uint8_t *name = in.data + in.pos, *tab = memchr(name, '\t', cursor_left(&in));
-        size_t length = tab ? (size_t)(tab - name) : cursor_left(&in);
-        if (anchor_address && length == strlen(anchor) && memcmp(name, anchor, length) == 0)
-            bias = anchor_address - address;
-        VECTOR_PUSH(&symbols, (struct kernel_symbol){address, name, (uint32_t)length, tab});
+        symbol->name = cursor_make(name, tab ? (size_t)(tab - name) : cursor_left(&in));
+        symbol->in_module = tab;
+        return true;
     }
-    VECTOR_SORT_BY_KEY(&symbols);
-    for (size_t i = 0; i + 1 < symbols.count; i++) {
-        const struct kernel_symbol *symbol = &symbols.items[i];
-        uint64_t size = MINIMUM(symbol[1].address - symbol->address, KERNEL_FUNCTION_LIMIT);
+    return false;
+}
+
+static uint64_t kernel_bias(struct lines lines, const char *anchor, uint64_t anchor_address)
+{
+    for (struct kernel_symbol symbol; anchor_address && next_kernel_function(&lines, &symbol);)
+        if (symbol.name.size == strlen(anchor) &&
+            memcmp(symbol.name.data, anchor, symbol.name.size) == 0)
+            return anchor_address - symbol.address;
+    return 0;
+}
+
+void kernel_symbols_read(struct code_list *list, const struct file *file, const char *anchor,
+                         uint64_t anchor_address, const u64_vector *wanted)
+{
+    struct lines lines = lines_make(file->data, file->size);
+    uint64_t bias = kernel_bias(lines, anchor, anchor_address);
+    /* For each address, the last symbol between it and the one before. */
+    struct kernel_symbol *nearest = ALLOCATE(struct kernel_symbol, wanted->count + 1);
+    for (struct kernel_symbol symbol; next_kernel_function(&lines, &symbol);) {
+        symbol.address += bias;
+        size_t above = COUNT_BELOW(wanted->items, wanted->count, symbol.address);
         /* After another boot, nothing says where the modules were. */
-        if (size > 0 && !(bias && symbol->in_module))
-            add_function(list, symbol->address + bias, size,
-                         cursor_make(symbol->name, symbol->length));
+        if (symbol.address >= nearest[above].address && !(bias && symbol.in_module))
+            nearest[above] = symbol;
     }
-    VECTOR_FREE(&symbols);
+    for (size_t i = 0; i < wanted->count; i++)
+        if (nearest[i].name.size > 0)
+            add_function(list, nearest[i].address, KERNEL_FUNCTION_LIMIT, nearest[i].name);
+    free(nearest);
 }
 
 void code_list_free(struct code_list *list)

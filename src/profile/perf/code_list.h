@@ -35,8 +35,9 @@ void jitdump_lines(const struct code_list *list, const struct listed_function *f
 
 /* Both pass over lines that they do not understand. */
 void perf_map_read(struct code_list *list, const struct file *file);
-/* The kernel was loaded so that the symbol `anchor` had the given address. */
+/* The kernel was loaded so that the symbol `anchor` had the given address. The list is right only
+ * for the addresses in `wanted`, which are sorted. */
 void kernel_symbols_read(struct code_list *list, const struct file *file, const char *anchor,
-                         uint64_t anchor_address);
+                         uint64_t anchor_address, const u64_vector *wanted);
 
 void code_list_free(struct code_list *list);

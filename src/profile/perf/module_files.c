@@ -1,5 +1,7 @@
 #include "profile/perf/module_files.h"
 
+#include "base/sort.h"
+
 #include <elf.h>
 #include <stdio.h>
 
@@ -95,8 +97,14 @@ void read_kernel_module(struct perf_profile *profile)
         found = file_open(&kernel->file, "/proc/kallsyms", &ignored);
     kernel->file.path = kernel->path;
     free(cached);
+    u64_vector wanted = {0};
+    for (size_t i = 0; i < profile->places.count; i++)
+        if (profile->places.items[i].at.module == KERNEL_MODULE)
+            VECTOR_PUSH(&wanted, profile->places.items[i].at.offset);
+    sort_unique(&wanted);
     if (found)
         kernel_symbols_read(&kernel->code, &kernel->file, profile->kernel_anchor,
-                            profile->kernel_anchor_address);
+                            profile->kernel_anchor_address, &wanted);
+    VECTOR_FREE(&wanted);
     timeline_finish(&kernel->code.places);
 }
