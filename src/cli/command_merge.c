@@ -2,20 +2,6 @@
 #include "cli/kind.h"
 #include "report/text.h"
 
-static bool add_inputs(struct merge_job *job, const argument_vector *paths,
-                       const argument_vector *weighted, const argument_vector *lists,
-                       struct error *err)
-{
-    bool ok = true;
-    for (size_t i = 0; ok && i < paths->count; i++)
-        ok = merge_job_add(job, paths->items[i], 1, err);
-    for (size_t i = 0; ok && i < weighted->count; i++)
-        ok = merge_job_add_weighted(job, weighted->items[i], err);
-    for (size_t i = 0; ok && i < lists->count; i++)
-        ok = merge_job_add_list(job, lists->items[i], err);
-    return ok;
-}
-
 static void finish_json(const struct merge_job *job)
 {
     struct json *json = job->json;
@@ -48,7 +34,7 @@ static void print_heading(const struct merge_job *job)
 
 static int run(int argc, char **argv)
 {
-    struct merge_job job = {0};
+    struct merge_job job = {.skip_flag = "--skip-bad"};
     argument_vector weighted = {0}, lists = {0};
     bool as_json = false;
     const struct option options[] = {
@@ -83,8 +69,8 @@ static int run(int argc, char **argv)
     if (as_json)
         json_begin_object(&json, NULL);
     struct error err;
-    bool ok =
-        add_inputs(&job, &given.positional, &weighted, &lists, &err) && merge_job_run(&job, &err);
+    bool ok = merge_job_add_all(&job, &given.positional, &weighted, &lists, &err) &&
+              merge_job_run(&job, &err);
     if (ok && !to_standard_output) {
         if (as_json)
             finish_json(&job);

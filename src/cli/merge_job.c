@@ -25,7 +25,7 @@ static bool starts_with_weight(const char *text)
     return digits > 0 && text[digits] == ',';
 }
 
-bool merge_job_add_weighted(struct merge_job *job, const char *weight_and_path, struct error *err)
+static bool add_weighted(struct merge_job *job, const char *weight_and_path, struct error *err)
 {
     char *comma;
     errno = 0;
@@ -36,7 +36,7 @@ bool merge_job_add_weighted(struct merge_job *job, const char *weight_and_path, 
     return merge_job_add(job, comma + 1, weight, err);
 }
 
-bool merge_job_add_list(struct merge_job *job, const char *list_path, struct error *err)
+static bool add_list(struct merge_job *job, const char *list_path, struct error *err)
 {
     struct file list;
     if (!file_open(&list, list_path, err))
@@ -53,12 +53,26 @@ bool merge_job_add_list(struct merge_job *job, const char *list_path, struct err
         char *copy = memcpy(allocate(line.length + 1, 1), line.text, line.length);
         const char *entry = copy + strspn(copy, " \t");
         if (starts_with_weight(entry))
-            ok = merge_job_add_weighted(job, entry, err);
+            ok = add_weighted(job, entry, err);
         else if (*entry != '#')
             ok = merge_job_add(job, entry, 1, err);
         free(copy);
     }
     file_close(&list);
+    return ok;
+}
+
+bool merge_job_add_all(struct merge_job *job, const argument_vector *paths,
+                       const argument_vector *weighted, const argument_vector *lists,
+                       struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths->count; i++)
+        ok = merge_job_add(job, paths->items[i], 1, err);
+    for (size_t i = 0; ok && i < weighted->count; i++)
+        ok = add_weighted(job, weighted->items[i], err);
+    for (size_t i = 0; ok && i < lists->count; i++)
+        ok = add_list(job, lists->items[i], err);
     return ok;
 }
 
@@ -94,13 +108,12 @@ bool merge_verdict(struct merge_job *job, struct error *err)
     if (job->stopped) {
         *err = *job->skipped.items[0].fault;
         size_t used = strlen(err->remedy);
-        if (kept > 0 && job->output)
-            snprintf(err->remedy + used, sizeof err->remedy - used, "%s",
-                     used ? "; or leave such files out with --skip-bad"
-                          : "leave such files out with --skip-bad");
+        if (kept > 0 && job->skip_flag)
+            snprintf(err->remedy + used, sizeof err->remedy - used,
+                     "%sleave such files out with %s", used ? "; or " : "", job->skip_flag);
         return false;
     }
-    if (kept > 0)
+    if (kept > 0 || job->may_skip_all)
         return true;
     return FAIL(err, NULL, "check that the profiled program ran, and where it writes its profile",
                 "there is no profile to merge: %s",

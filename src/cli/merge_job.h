@@ -17,8 +17,11 @@ typedef VECTOR(struct merge_input) merge_input_vector;
 struct merge_job {
     merge_input_vector inputs; /* in the user's order; never empty in a hook */
     const char *output;
-    bool as_text;             /* --text */
-    bool skip_bad;            /* --skip-bad */
+    bool as_text;  /* --text */
+    bool skip_bad; /* --skip-bad */
+    bool may_skip_all;
+    const char *skip_flag;    /* what sets `skip_bad`, for a remedy; may be NULL */
+    bool for_viewing;         /* the output is only for show or diff */
     argument_vector binaries; /* --binary */
 
     /* The hook adds its figures to `json` if that is set, else lines to `text`. */
@@ -50,8 +53,9 @@ bool merge_verdict(struct merge_job *job, struct error *err);
 
 /* For commands. A path may be a folder. A list has a path or "WEIGHT,PATH" on each line. */
 bool merge_job_add(struct merge_job *job, const char *path, uint64_t weight, struct error *err);
-bool merge_job_add_weighted(struct merge_job *job, const char *weight_and_path, struct error *err);
-bool merge_job_add_list(struct merge_job *job, const char *list_path, struct error *err);
+bool merge_job_add_all(struct merge_job *job, const argument_vector *paths,
+                       const argument_vector *weighted, const argument_vector *lists,
+                       struct error *err);
 
 /* Sets `kind`, and moves empty files and those that are no profile out of `inputs`. */
 bool merge_job_survey(struct merge_job *job, struct error *err);

@@ -43,6 +43,8 @@ static bool open_folder(const struct viewer *viewer, const char *path, struct fi
     struct buffer unread = {0};
     struct merge_job job = {.output = sum,
                             .skip_bad = viewer->skip_bad,
+                            .skip_flag = "--skip-bad",
+                            .for_viewing = true,
                             .binaries = viewer->view.binaries,
                             .text = &unread};
     bool ok =

@@ -55,8 +55,10 @@ enum { HEAP_BUILD_ID_LIMIT = 32, HEAP_DEPTH_LIMIT = 1 << 16 };
 struct heap_module {
     const char *path; /* where the process loaded it from; NULL if the file does not say */
     uint8_t build_id[HEAP_BUILD_ID_LIMIT];
-    uint8_t build_id_size; /* may be 0 */
-    bool is_program;       /* the main executable */
+    uint8_t build_id_size;       /* may be 0 */
+    bool is_program;             /* the main executable */
+    uint64_t start, end, offset; /* as a MemProf file gives them; only ever shown */
+    bool has_file_offsets;       /* in place of addresses, as in MemProf version 2 */
 };
 
 #define HEAP_NO_MODULE UINT32_MAX

@@ -13,6 +13,7 @@ void llvm_profile_free(struct llvm_profile *profile)
     VECTOR_FREE(&profile->binary_ids);
     VECTOR_FREE(&profile->vtables);
     VECTOR_FREE(&profile->callees);
+    heap_profile_free(&profile->heap);
     arena_free(&profile->arena);
     *profile = (struct llvm_profile){0};
 }
@@ -39,6 +40,28 @@ uint64_t llvm_largest_counter(const struct llvm_function *function)
     for (uint32_t i = 0; i < function->counter_count; i++)
         largest = MAXIMUM(largest, function->counters[i]);
     return largest;
+}
+
+uint64_t llvm_counter_sum(const struct llvm_function *function)
+{
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < function->counter_count; i++)
+        sum += function->counters[i];
+    return sum;
+}
+
+size_t llvm_find_function(const struct llvm_profile *profile, const char *name, uint64_t hash)
+{
+    size_t low = 0, high = profile->functions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct llvm_function *function = &profile->functions.items[middle];
+        if ((strcmp(function->name, name) ?: compare_u64(function->hash, hash)) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static void add_symbol(struct llvm_symbols *symbols, uint64_t hash, const char *name)

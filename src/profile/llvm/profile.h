@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/table.h"
+#include "profile/heap/profile.h"
 
 /* The flags in the version word of raw and indexed files. */
 #define LLVM_LOOP_ENTRIES (1ULL << 55)
@@ -54,6 +55,7 @@ struct llvm_function {
     uint32_t site_counts[LLVM_VALUE_KINDS];
     uint8_t summed_kinds; /* a bit for each kind whose sites come from several records */
 };
+typedef VECTOR(struct llvm_function) llvm_function_vector;
 
 /* Name hashes, in the order of the functions' first calls. */
 struct llvm_trace {
@@ -80,12 +82,13 @@ struct llvm_profile {
     bool declares_front_end; /* a text file says ":fe" */
     size_t unfinished_count; /* of the raw profiles, those whose process did not end normally */
 
-    VECTOR(struct llvm_function) functions; /* in the file's order; one may appear twice */
+    llvm_function_vector functions; /* in the file's order; one may appear twice */
     VECTOR(struct llvm_binary_id) binary_ids;
     llvm_symbol_vector vtables;
     llvm_symbol_vector callees; /* names that a text file gives only as call targets */
     VECTOR(struct llvm_trace) traces;
-    uint64_t traces_seen; /* of which `traces` are a sample */
+    uint64_t traces_seen;     /* of which `traces` are a sample */
+    struct heap_profile heap; /* the MemProf section of an indexed file */
     struct arena arena;
 };
 
@@ -120,7 +123,17 @@ static inline bool llvm_is_pseudo(const struct llvm_function *function)
     return function->counters[0] > LLVM_LARGEST_COUNT;
 }
 
+static inline bool llvm_same_name(const struct llvm_function *a, const struct llvm_function *b)
+{
+    return a->name_hash == b->name_hash && strcmp(a->name, b->name) == 0;
+}
+
 uint64_t llvm_largest_counter(const struct llvm_function *function);
+/* Wraps. */
+uint64_t llvm_counter_sum(const struct llvm_function *function);
+
+/* In a finished sum: the first function that does not sort before this name and hash. */
+size_t llvm_find_function(const struct llvm_profile *profile, const char *name, uint64_t hash);
 
 /* Every name in a profile, by its hash. It borrows the names. */
 struct llvm_symbols {

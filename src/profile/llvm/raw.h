@@ -52,14 +52,14 @@ typedef VECTOR(struct llvm_raw) llvm_raw_vector;
 
 /* Finds the records and names of a profile that has none. It may leave `raw` as it is. */
 struct llvm_correlator {
-    bool (*supply)(const struct llvm_correlator *self, struct llvm_raw *raw, struct error *err);
+    bool (*supply)(struct llvm_correlator *self, struct llvm_raw *raw, struct error *err);
 };
 
 bool llvm_is_raw(const uint8_t *data, size_t size);
 
 /* Adds the file's profiles to `profiles`, which the caller closes even after a failure.
  * `correlator` may be NULL. */
-bool llvm_raw_open(const struct file *file, const struct llvm_correlator *correlator,
+bool llvm_raw_open(const struct file *file, struct llvm_correlator *correlator,
                    llvm_raw_vector *profiles, struct error *err);
 void llvm_raw_close(llvm_raw_vector *profiles);
 
@@ -111,5 +111,5 @@ bool llvm_raw_outline(const struct llvm_raw *raw, bool in_parallel, struct llvm_
 u64_vector llvm_raw_trace(const llvm_raw_vector *profiles);
 
 /* All of the above, for a whole file. */
-bool llvm_read_raw(const struct file *file, const struct llvm_correlator *correlator,
+bool llvm_read_raw(const struct file *file, struct llvm_correlator *correlator,
                    struct llvm_profile *profile, struct error *err);

@@ -291,8 +291,7 @@ static void name_vtables(struct llvm_raw *raw)
     free(vtables);
 }
 
-static bool correlate(struct llvm_raw *raw, const struct llvm_correlator *correlator,
-                      struct error *err)
+static bool correlate(struct llvm_raw *raw, struct llvm_correlator *correlator, struct error *err)
 {
     if (raw->record_count > 0 || raw->counters.size == 0)
         return true;
@@ -319,7 +318,7 @@ static bool read_all_values(struct llvm_raw *raw, struct cursor *in, struct erro
 }
 
 static bool open_profile(struct llvm_raw *raw, struct cursor *in,
-                         const struct llvm_correlator *correlator, struct error *err)
+                         struct llvm_correlator *correlator, struct error *err)
 {
     uint64_t header[HEADER_FIELDS] = {0};
     if (!read_header(raw, in, header, err) || !find_sections(raw, in, header, err) ||
@@ -330,7 +329,7 @@ static bool open_profile(struct llvm_raw *raw, struct cursor *in,
     return check_counters(raw, err) && correlate(raw, correlator, err);
 }
 
-bool llvm_raw_open(const struct file *file, const struct llvm_correlator *correlator,
+bool llvm_raw_open(const struct file *file, struct llvm_correlator *correlator,
                    llvm_raw_vector *profiles, struct error *err)
 {
     struct cursor in = cursor_make(file->data, file->size);

@@ -53,7 +53,7 @@ static uint64_t section_offset(const struct llvm_raw *raw, size_t index, size_t 
                                          : source_u32(&raw->source, at) - (uint32_t)base;
 }
 
-/* Records that were made from debug information lie in no file. */
+/* Under correlation, records lie in no file. */
 static const uint8_t *record_position(const struct llvm_raw *raw, size_t index)
 {
     const struct file *file = raw->records_file;
@@ -86,7 +86,7 @@ static bool outline_record(const struct llvm_raw *raw, size_t index, struct llvm
         .counter_count = slots - timestamp_slots,
         .bitmap_size = format->bitmap_size ? source_u32(source, record + format->bitmap_size) : 0,
     };
-    for (unsigned kind = 0; kind < LLVM_VALUE_KINDS && raw->relative_records; kind++)
+    for (unsigned kind = 0; kind < LLVM_VALUE_KINDS; kind++)
         function->site_counts[kind] = llvm_raw_site_count(raw, record, kind);
     uint64_t bitmap =
         function->bitmap_size ? section_offset(raw, index, format->bitmap, raw->bitmap_delta) : 0;
@@ -220,7 +220,7 @@ static bool read_profile(const struct llvm_raw *raw, struct llvm_profile *profil
     return ok;
 }
 
-bool llvm_read_raw(const struct file *file, const struct llvm_correlator *correlator,
+bool llvm_read_raw(const struct file *file, struct llvm_correlator *correlator,
                    struct llvm_profile *profile, struct error *err)
 {
     llvm_raw_vector profiles = {0};

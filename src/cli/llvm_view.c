@@ -1,0 +1,186 @@
+#include "cli/llvm_view.h"
+
+#include "cli/console.h"
+#include "cli/llvm_job.h"
+#include "profile/heap/load.h"
+#include "profile/llvm/correlate.h"
+#include "profile/llvm/load.h"
+#include "report/heap_contexts.h"
+#include "report/llvm_counts.h"
+
+enum { DEFAULT_DEPTH = 8 };
+
+static const char *const ORDER_NAMES[] = {"bytes",   "allocations", "accesses", "peak",
+                                          "unfreed", "short-lived", NULL};
+static const enum heap_field ORDER_FIELDS[] = {HEAP_TOTAL_SIZE,     HEAP_ALLOC_COUNT,
+                                               HEAP_TOTAL_ACCESSES, HEAP_PEAK_SIZE,
+                                               HEAP_UNFREED_SIZE,   HEAP_SHORT_LIVED_COUNT};
+
+static int order;
+static uint64_t depth;
+static const char *cold_lifetime;
+
+const struct option heap_view_options[] = {
+    {"sort", 0, "FIGURE", "heap: what to rank contexts by (default: bytes)", .choice = &order,
+     .choices = ORDER_NAMES},
+    {"depth", 0, "N", "heap: print N frames of each context (default: 8)", .number = &depth},
+    {"cold-lifetime", 0, "SECONDS", "heap: the least mean lifetime of cold blocks (default: 200)",
+     .text = &cold_lifetime},
+    {0},
+};
+
+bool load_heap_capture(const struct file *file, const argument_vector *binaries,
+                       enum heap_purpose purpose, struct heap_capture *capture,
+                       struct heap_profile *profile, struct error *err)
+{
+    struct heap_converter converter = {purpose, binaries->items, .named_count = binaries->count};
+    bool ok = heap_read_capture(file, capture, err) &&
+              heap_converter_add(&converter, file->path, capture, 1, err) &&
+              heap_converter_finish(&converter, profile, err);
+    for (size_t i = 0; ok && i < converter.binaries.count; i++)
+        if (converter.binaries.items[i].fault && purpose == HEAP_FOR_PEOPLE)
+            print_error_as_warning(converter.binaries.items[i].fault);
+    if (ok)
+        warn_of_heap_doubts(converter.doubts);
+    heap_converter_free(&converter);
+    return ok;
+}
+
+/* From the binaries, or else from the counters beside the heap profile. */
+static bool find_heap_names(struct llvm_profile *profile, const argument_vector *binaries,
+                            struct error *err)
+{
+    struct heap_profile *heap = &profile->heap;
+    for (size_t i = 0; i < binaries->count && heap->functions.count; i++)
+        if (!heap_name_functions(heap, binaries->items[i], err))
+            return false;
+    for (size_t i = 0; i < profile->functions.count && heap->functions.count; i++) {
+        const char *name = profile->functions.items[i].name, *separator = strrchr(name, ';');
+        struct heap_function function = {.name = separator ? separator + 1 : name};
+        function.guid = heap_guid(function.name);
+        if (table_find(&heap->function_index, function.guid) != NO_INDEX)
+            heap_intern_function(heap, function);
+    }
+    return true;
+}
+
+/* The caller frees `profile` even after a failure. */
+static bool load(const struct file *file, const argument_vector *binaries,
+                 enum heap_purpose purpose, struct llvm_profile *profile, struct error *err)
+{
+    if (heap_is_capture(file->data, file->size)) {
+        struct heap_capture capture = {0};
+        bool ok = load_heap_capture(file, binaries, purpose, &capture, &profile->heap, err);
+        heap_capture_free(&capture);
+        return ok;
+    }
+    struct llvm_correlator *correlator = llvm_correlator_new(binaries->items, binaries->count);
+    bool ok = llvm_read(file, correlator, profile, err) && find_heap_names(profile, binaries, err);
+    llvm_correlator_free(correlator);
+    if (ok)
+        llvm_sum_records(profile);
+    return ok;
+}
+
+static bool has_counters(const struct llvm_profile *profile)
+{
+    return profile->functions.count || !profile->heap.fields;
+}
+
+static bool prepare_heap_report(const struct file *file, const struct heap_profile *heap,
+                                const struct view *view, struct heap_report *report,
+                                struct error *err)
+{
+    *report = (struct heap_report){view->top,           depth ? depth : DEFAULT_DEPTH,
+                                   ORDER_FIELDS[order], HEAP_DEFAULT_LIMITS,
+                                   view->text,          view->json};
+    if (cold_lifetime && (!*cold_lifetime || cold_lifetime[strspn(cold_lifetime, "0123456789")]))
+        return FAIL(err, NULL, NULL, "--cold-lifetime takes a whole number, not '%s'",
+                    cold_lifetime);
+    if (cold_lifetime)
+        report->limits.cold_lifetime = strtoull(cold_lifetime, NULL, 10);
+    if (heap->functions.count && !heap->functions.items[0].name)
+        print_note("%s has only the hashes of names; name its binary with --binary", file->path);
+    return heap->fields & HEAP_BIT(report->order) ||
+           FAIL(err, file->path, "sort by bytes or allocations", "it has no figure for '%s'",
+                ORDER_NAMES[order]);
+}
+
+/* Beside counters, the heap's members get an object of their own. */
+static void begin_heap_part(const struct view *view, bool after_counters)
+{
+    if (after_counters && view->json)
+        json_begin_object(view->json, "heap");
+    else if (after_counters)
+        buffer_u8(view->text, '\n');
+}
+
+static void end_heap_part(const struct view *view, bool after_counters)
+{
+    if (after_counters && view->json)
+        json_end_object(view->json);
+}
+
+bool llvm_show_hook(const struct file *file, struct view *view, struct error *err)
+{
+    struct llvm_profile profile = {0};
+    struct heap_report report;
+    bool ok = load(file, &view->binaries, HEAP_FOR_PEOPLE, &profile, err);
+    if (ok && has_counters(&profile))
+        report_llvm_counts(&profile, view->top, view->text, view->json);
+    if (ok && profile.heap.fields &&
+        (ok = prepare_heap_report(file, &profile.heap, view, &report, err))) {
+        begin_heap_part(view, has_counters(&profile));
+        report_heap_contexts(&profile.heap, &report);
+        end_heap_part(view, has_counters(&profile));
+    }
+    llvm_profile_free(&profile);
+    return ok;
+}
+
+static bool compare(const struct file *const *files, struct llvm_profile *a,
+                    const struct llvm_profile *b, struct view *view, struct error *err)
+{
+    bool with_counters = has_counters(a) && has_counters(b);
+    bool with_heap = a->heap.fields && b->heap.fields;
+    if (!with_counters && !with_heap)
+        return FAIL(err, files[has_counters(b)]->path, "compare two profiles of one kind",
+                    "it has only counters, but %s is a heap profile",
+                    files[!has_counters(b)]->path);
+    if (with_counters && (a->flags ^ b->flags) & LLVM_IR && a->functions.count &&
+        b->functions.count)
+        return FAIL(err, files[!(a->flags & LLVM_IR)]->path, "compare builds with the same flags",
+                    "it has IR-level counters, but %s has front-end counters",
+                    files[!(b->flags & LLVM_IR)]->path);
+    if (with_counters)
+        report_llvm_difference(a, b, view->top, view->text, view->json);
+    if (!with_heap)
+        return true;
+    struct heap_report report;
+    if (!prepare_heap_report(files[0], &a->heap, view, &report, err) ||
+        !prepare_heap_report(files[1], &b->heap, view, &report, err))
+        return false;
+    begin_heap_part(view, with_counters);
+    report_heap_difference(&a->heap, &b->heap, &report);
+    end_heap_part(view, with_counters);
+    return true;
+}
+
+/* A capture can match the stacks of a merged file only if it loses the same frames. */
+static enum heap_purpose purpose_beside(const struct file *other)
+{
+    bool is_whole = heap_is_capture(other->data, other->size) || is_folder(other->path);
+    return is_whole ? HEAP_FOR_PEOPLE : HEAP_FOR_COMPILER;
+}
+
+bool llvm_diff_hook(const struct file *a, const struct file *b, struct view *view,
+                    struct error *err)
+{
+    struct llvm_profile first = {0}, second = {0};
+    bool ok = load(a, &view->binaries, purpose_beside(b), &first, err) &&
+              load(b, &view->binaries, purpose_beside(a), &second, err) &&
+              compare((const struct file *[]){a, b}, &first, &second, view, err);
+    llvm_profile_free(&first);
+    llvm_profile_free(&second);
+    return ok;
+}

@@ -1,0 +1,13 @@
+#include "profile/heap/load.h"
+
+#include "profile/heap/memprof_raw.h"
+
+bool heap_is_capture(const uint8_t *data, size_t size)
+{
+    return memprof_is_raw(data, size);
+}
+
+bool heap_read_capture(const struct file *file, struct heap_capture *capture, struct error *err)
+{
+    return memprof_read_raw(file, capture, err);
+}

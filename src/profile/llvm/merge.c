@@ -1,0 +1,309 @@
+#include "profile/llvm/merge.h"
+
+#include "base/parallel.h"
+#include "profile/heap/load.h"
+#include "profile/llvm/collect.h"
+#include "profile/llvm/correlate.h"
+#include "profile/llvm/load.h"
+
+#include <sys/stat.h>
+
+enum {
+    BATCH_FILES = 128,
+    BATCH_BYTES = 16 << 20, /* or a file for each worker, if that is more */
+    BYTES_PER_THREAD = 256 << 10,
+    TALLY_ALLOWANCE = 16 << 20,
+};
+
+/* One input of the batch. At most one of `raws`, `profile` and `capture` is filled. */
+struct slot {
+    size_t input;
+    struct file file;
+    llvm_raw_vector raws;
+    VECTOR(struct llvm_fingerprint) fingerprints;
+    llvm_tally_vector tallies;
+    struct llvm_profile profile;
+    struct heap_capture capture;
+    bool is_capture, failed;
+    struct error why;
+};
+
+struct newcomer {
+    struct llvm_tally *tally;
+    const struct llvm_raw *raw;
+};
+
+struct merger {
+    const struct llvm_merge_options *options;
+    struct llvm_collector collector;
+    struct llvm_correlator *correlator;
+    struct heap_converter converter;
+
+    struct slot *slots;
+    size_t slot_count;
+    bool batch_is_small, stopped;
+
+    llvm_tally_vector tallies, busy_tallies;
+    struct table tally_index;
+    size_t tally_bytes;
+    VECTOR(struct newcomer) newcomers;
+};
+
+static void plan_batch(struct merger *m, size_t first)
+{
+    size_t workers = parallel_workers();
+    uint64_t bytes = 0;
+    m->slot_count = 0;
+    while (first + m->slot_count < m->options->input_count && m->slot_count < BATCH_FILES &&
+           (bytes < BATCH_BYTES || m->slot_count % workers != 0)) {
+        struct stat status;
+        if (stat(m->options->inputs[first + m->slot_count].path, &status) == 0)
+            bytes += (uint64_t)status.st_size;
+        m->slots[m->slot_count].input = first + m->slot_count;
+        m->slot_count++;
+    }
+    m->batch_is_small = bytes < BYTES_PER_THREAD && m->slot_count < BATCH_FILES / 8;
+}
+
+static void on_workers(struct merger *m, size_t count, parallel_body *body)
+{
+    parallel_for(count, m->batch_is_small ? count + 1 : 1, body, m);
+}
+
+static bool read_input(const struct merger *m, struct slot *slot)
+{
+    const struct llvm_merge_options *options = m->options;
+    const struct file *file = &slot->file;
+    if (!options->open(options->listener.context, slot->input, &slot->file, &slot->why))
+        return false;
+    if (file->size == 0)
+        return true;
+    slot->is_capture = heap_is_capture(file->data, file->size);
+    if (slot->is_capture)
+        return heap_read_capture(file, &slot->capture, &slot->why);
+    if (!llvm_is_raw(file->data, file->size))
+        return llvm_read(file, NULL, &slot->profile, &slot->why);
+    if (!llvm_raw_open(file, m->correlator, &slot->raws, &slot->why))
+        return false;
+    for (size_t i = 0; i < slot->raws.count; i++)
+        VECTOR_PUSH(&slot->fingerprints, llvm_raw_fingerprint(&slot->raws.items[i]));
+    return true;
+}
+
+static void open_slot(void *merger, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct merger *m = merger;
+    m->slots[index].failed = !read_input(m, &m->slots[index]);
+}
+
+static void close_slot(void *merger, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct slot *slot = &((struct merger *)merger)->slots[index];
+    llvm_raw_close(&slot->raws);
+    VECTOR_FREE(&slot->fingerprints);
+    VECTOR_FREE(&slot->tallies);
+    llvm_profile_free(&slot->profile);
+    heap_capture_free(&slot->capture);
+    file_close(&slot->file);
+    slot->is_capture = false;
+}
+
+struct tally_search {
+    const llvm_tally_vector *tallies;
+    struct llvm_fingerprint fingerprint;
+};
+
+static bool is_sought_tally(const void *context, uint32_t index)
+{
+    const struct tally_search *search = context;
+    return search->tallies->items[index]->fingerprint.high == search->fingerprint.high;
+}
+
+static void find_tallies(struct merger *m, struct slot *slot)
+{
+    for (size_t i = 0; i < slot->fingerprints.count; i++) {
+        struct tally_search search = {&m->tallies, slot->fingerprints.items[i]};
+        uint32_t next = (uint32_t)m->tallies.count;
+        uint32_t index = table_intern_hashed(&m->tally_index, search.fingerprint.low, next,
+                                             is_sought_tally, &search);
+        if (index == next) {
+            struct llvm_tally *tally = ALLOCATE(struct llvm_tally, 1);
+            tally->fingerprint = search.fingerprint;
+            VECTOR_PUSH(&m->tallies, tally);
+            VECTOR_PUSH(&m->newcomers, (struct newcomer){tally, &slot->raws.items[i]});
+        }
+        VECTOR_PUSH(&slot->tallies, m->tallies.items[index]);
+    }
+}
+
+static void outline_newcomer(void *merger, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct merger *m = merger;
+    struct llvm_tally *tally = m->newcomers.items[index].tally;
+    struct error why;
+    if (!llvm_raw_outline(m->newcomers.items[index].raw, m->newcomers.count == 1, &tally->outline,
+                          &tally->places, &why))
+        tally->fault = memcpy(ALLOCATE(struct error, 1), &why, sizeof why);
+}
+
+/* Files with one fingerprint have the same fault, but each gets its own name and offset. */
+static void check_outlines(struct slot *slot)
+{
+    for (size_t i = 0; i < slot->tallies.count && !slot->failed; i++) {
+        if (!slot->tallies.items[i]->fault)
+            continue;
+        struct llvm_profile outline = {0};
+        llvm_place_vector places = {0};
+        slot->failed = true;
+        slot->why = *slot->tallies.items[i]->fault;
+        llvm_raw_outline(&slot->raws.items[i], true, &outline, &places, &slot->why);
+        llvm_profile_free(&outline);
+        VECTOR_FREE(&places);
+    }
+}
+
+static bool check_headings(struct merger *m, struct slot *slot)
+{
+    const char *path = m->options->inputs[slot->input].path;
+    const struct llvm_profile *profile = &slot->profile;
+    bool ok =
+        !profile->format ||
+        llvm_check_heading(&m->collector,
+                           (struct llvm_heading){path, profile->flags, profile->functions.count > 0,
+                                                 profile->declares_front_end},
+                           &slot->why);
+    for (size_t i = 0; ok && i < slot->raws.count; i++) {
+        const struct llvm_raw *raw = &slot->raws.items[i];
+        struct llvm_heading heading = {path, raw->flags, .has_counters = raw->record_count > 0};
+        ok = llvm_check_heading(&m->collector, heading, &slot->why);
+    }
+    return ok;
+}
+
+static void add_raws(struct merger *m, struct slot *slot, uint64_t weight)
+{
+    struct llvm_collector *collector = &m->collector;
+    for (size_t i = 0; i < slot->raws.count; i++) {
+        struct llvm_raw *raw = &slot->raws.items[i];
+        struct llvm_tally *tally = slot->tallies.items[i];
+        if (tally->waiting.count == 0)
+            VECTOR_PUSH(&m->busy_tallies, tally);
+        llvm_collect_vtables(collector, &tally->outline.vtables);
+        llvm_tally_add(tally, raw, weight, &collector->sum, &m->options->listener);
+        struct llvm_binary_id id;
+        for (struct cursor ids = raw->binary_ids;
+             cursor_left(&ids) && llvm_take_binary_id(&raw->source, &ids, &id, &slot->why);)
+            llvm_collect_id(collector, id);
+        llvm_origins_add(&collector->result->origins, LLVM_RAW, raw->version);
+        collector->sum.profile.unfinished_count += raw->unfinished;
+    }
+    llvm_collect_trace(collector, &(struct llvm_trace){weight, llvm_raw_trace(&slot->raws)});
+}
+
+/* Fails only for what no choice of files to skip could mend. */
+static bool add_slot(struct merger *m, struct slot *slot, struct error *err)
+{
+    const struct llvm_merge_options *options = m->options;
+    struct llvm_input input = options->inputs[slot->input];
+    check_outlines(slot);
+    if (!slot->failed && !check_headings(m, slot)) {
+        slot->failed = true;
+        *err = slot->why;
+        if (!options->imitated_release)
+            return false;
+    }
+    if (!slot->failed && slot->is_capture)
+        slot->failed = !heap_converter_add(&m->converter, input.path, &slot->capture, input.weight,
+                                           &slot->why);
+    if (slot->failed)
+        m->stopped = !options->reject(options->listener.context, slot->input, &slot->why);
+    else if (slot->raws.count)
+        add_raws(m, slot, input.weight);
+    else if (slot->profile.format)
+        llvm_collect_profile(&m->collector, input.path, &slot->profile, input.weight);
+    return true;
+}
+
+static void settle_tallies(struct merger *m)
+{
+    for (size_t i = 0; i < m->tallies.count; i++)
+        llvm_tally_settle(m->tallies.items[i], &m->collector.sum, &m->options->listener);
+    VECTOR_FREE(&m->tallies);
+    table_free(&m->tally_index);
+    m->tally_bytes = 0;
+}
+
+/* Thousands of test programs may share their code. Then the sum stays small, and so must these. */
+static void limit_tallies(struct merger *m)
+{
+    const struct llvm_sum *sum = &m->collector.sum;
+    for (size_t i = 0; i < m->newcomers.count; i++)
+        m->tally_bytes += llvm_tally_size(m->newcomers.items[i].tally);
+    size_t sum_bytes = sum->counter_total * sizeof(uint64_t) +
+                       sum->profile.functions.count * sizeof(struct llvm_function);
+    if (m->tally_bytes > TALLY_ALLOWANCE + 8 * sum_bytes)
+        settle_tallies(m);
+}
+
+static bool add_batch(struct merger *m, struct error *err)
+{
+    m->newcomers.count = m->busy_tallies.count = 0;
+    on_workers(m, m->slot_count, open_slot);
+    for (size_t i = 0; i < m->slot_count; i++)
+        find_tallies(m, &m->slots[i]);
+    on_workers(m, m->newcomers.count, outline_newcomer);
+    bool ok = true;
+    for (size_t i = 0; ok && i < m->slot_count && !m->stopped; i++)
+        ok = add_slot(m, &m->slots[i], err);
+    llvm_tallies_catch_up(&m->busy_tallies);
+    on_workers(m, m->slot_count, close_slot);
+    limit_tallies(m);
+    return ok;
+}
+
+static bool convert_captures(struct merger *m, struct error *err)
+{
+    struct heap_profile *sum = &m->collector.sum.profile.heap;
+    if (!sum->fields)
+        return heap_converter_finish(&m->converter, sum, err);
+    struct heap_profile converted = {0};
+    bool ok = heap_converter_finish(&m->converter, &converted, err);
+    heap_profile_add(sum, &converted, 1);
+    heap_profile_free(&converted);
+    return ok;
+}
+
+bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_result *result,
+                struct error *err)
+{
+    *result = (struct llvm_merge_result){0};
+    struct merger m = {
+        .options = options,
+        .collector = {options, result, .sum.imitated_release = options->imitated_release},
+        .correlator = llvm_correlator_new(options->binaries, options->binary_count),
+        .converter = {options->heap_purpose, options->binaries,
+                      .named_count = options->binary_count},
+        .slots = ALLOCATE(struct slot, MINIMUM(options->input_count, BATCH_FILES)),
+    };
+    bool ok = true;
+    for (size_t first = 0; ok && !m.stopped && first < options->input_count;
+         first += m.slot_count) {
+        if (options->progress)
+            options->progress(first, options->input_count);
+        plan_batch(&m, first);
+        ok = add_batch(&m, err);
+    }
+    settle_tallies(&m);
+    ok = ok && (m.stopped || convert_captures(&m, err));
+    result->doubts = m.converter.doubts;
+    llvm_collector_finish(&m.collector);
+    heap_converter_free(&m.converter);
+    llvm_correlator_free(m.correlator);
+    VECTOR_FREE(&m.busy_tallies);
+    VECTOR_FREE(&m.newcomers);
+    free(m.slots);
+    return ok;
+}

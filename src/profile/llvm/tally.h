@@ -1,0 +1,49 @@
+/* The running total of one binary's raw profiles. They all have their counters in the same places,
+ * so they are summed as whole arrays, and the array is dealt out to the functions at the end. */
+#pragma once
+#include "profile/llvm/raw.h"
+#include "profile/llvm/sum.h"
+
+/* Told of each record that does not wholly fit. */
+struct llvm_listener {
+    void (*conflict)(void *context, const char *path, const char *function,
+                     enum llvm_conflict conflict);
+    void *context;
+};
+
+struct llvm_addend {
+    const struct llvm_raw *raw;
+    uint64_t weight;
+    bool may_overflow;
+};
+
+/* Zeroed, apart from the fingerprint. */
+struct llvm_tally {
+    struct llvm_fingerprint fingerprint;
+    struct llvm_profile outline; /* until the first profile is added */
+    llvm_place_vector places;
+    struct error *fault; /* why there is no outline */
+
+    struct llvm_fit *fits; /* for each record */
+    u32_vector misfits;
+    uint64_t *counters;
+    uint8_t *bitmap;
+    size_t counter_count, added_count;
+    uint64_t count_bound;
+    const char *last_path;
+    VECTOR(struct llvm_addend) waiting;
+};
+typedef VECTOR(struct llvm_tally *) llvm_tally_vector;
+
+/* Adds the values and the bitmap, and queues the counters: `raw` must stay open for them. */
+void llvm_tally_add(struct llvm_tally *tally, struct llvm_raw *raw, uint64_t weight,
+                    struct llvm_sum *sum, const struct llvm_listener *listener);
+
+/* Adds the queued counters, on all workers. */
+void llvm_tallies_catch_up(const llvm_tally_vector *tallies);
+
+size_t llvm_tally_size(const struct llvm_tally *tally);
+
+/* Moves the total into `sum`, and frees the tally itself. */
+void llvm_tally_settle(struct llvm_tally *tally, struct llvm_sum *sum,
+                       const struct llvm_listener *listener);
