@@ -17,6 +17,7 @@ endforeach()
 
 # Compiles a runtime's sources for a target, which need not be the host, and sets `result` to the
 # objects. They are position-independent, export nothing unless told to, and need no libgcc.
+# HONE_RUNTIME_FLAGS, if set, adds flags.
 function(hone_compile_runtime result target)
   set(flags_x86_64 -fcf-protection)
   set(flags_aarch64 -mbranch-protection=standard -mno-outline-atomics)
@@ -28,7 +29,8 @@ function(hone_compile_runtime result target)
     set(object ${folder}/${name}.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM
       COMMAND ${HONE_CC_${target}} -std=gnu11 -O2 -fPIC -fvisibility=hidden -D_GNU_SOURCE
-              ${flags_${target}} ${HONE_WARNINGS} -I${PROJECT_SOURCE_DIR}/runtime
+              ${flags_${target}} ${HONE_WARNINGS} ${HONE_RUNTIME_FLAGS}
+              -I${PROJECT_SOURCE_DIR}/runtime
               -MD -MF ${object}.d -c ${source} -o ${object})
     list(APPEND objects ${object})
   endforeach()

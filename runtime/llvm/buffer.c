@@ -2,8 +2,8 @@
  */
 #include "counts.h"
 #include "image.h"
-#include "pages.h"
 #include "profile.h"
+#include "store/memory.h"
 #include "values.h"
 
 static uint64_t file_target(const uint8_t *record, size_t index, size_t field, uint64_t delta)

@@ -1,6 +1,6 @@
 /* Compilers name themselves in .comment, which is not loaded. */
 #include "module.h"
-#include "pages.h"
+#include "store/memory.h"
 #include "store/store.h"
 
 #include <elf.h>

@@ -1,7 +1,7 @@
 #include "counts.h"
 
 #include "image.h"
-#include "pages.h"
+#include "store/memory.h"
 #include "store/store.h"
 
 #include <sys/auxv.h>

@@ -1,7 +1,7 @@
 #include "image.h"
 
-#include "page.h"
-#include "pages.h"
+#include "store/memory.h"
+#include "store/page.h"
 
 struct plan slot_plan, packed_plan;
 
@@ -83,7 +83,7 @@ static size_t value_capacity(void)
 
 static struct plan make_plan(bool packed)
 {
-    size_t alignment = packed ? 8 : SLOT_ALIGNMENT;
+    size_t alignment = packed ? 8 : LARGEST_PAGE;
     struct plan plan = {.packed = packed, .value_capacity = value_capacity()};
     plan.records = field_offset(FIELD_COUNT) + ids_size();
     plan.mark = plan.log = plan.counters = plan.records + module.record_count * module.shape.size;

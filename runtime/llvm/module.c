@@ -1,8 +1,9 @@
 /* Works out, at start-up, what the module's sections hold. Most objects do not say which version
  * of the format they follow, so each version is tried against the records. */
-#include "page.h"
-#include "pages.h"
 #include "sections.h"
+#include "store/memory.h"
+#include "store/notes.h"
+#include "store/page.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -43,19 +44,6 @@ static const Elf64_Phdr *segments(void)
     return (const Elf64_Phdr *)((uintptr_t)&__ehdr_start + __ehdr_start.e_phoff);
 }
 
-static void find_build_id(uint8_t *notes, const Elf64_Phdr *segment)
-{
-    size_t alignment = segment->p_align == 8 ? 8 : 4;
-    for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= segment->p_memsz;) {
-        const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes + at);
-        size_t content = round_up(at + sizeof *note + note->n_namesz, alignment);
-        at = round_up(content + note->n_descsz, alignment);
-        if (at <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-            memcmp(note + 1, "GNU", 4) == 0)
-            module.build_id = (struct span){notes + content, note->n_descsz};
-    }
-}
-
 static void read_segments(void)
 {
     uint64_t low = UINT64_MAX, high = 0;
@@ -67,9 +55,9 @@ static void read_segments(void)
     }
     module.memory = (struct span){(uint8_t *)(uintptr_t)&__ehdr_start, high - low};
     module.is_program = getauxval(AT_PHDR) == (uintptr_t)segments();
-    for (const Elf64_Phdr *s = segments(); s < segments() + __ehdr_start.e_phnum; s++)
-        if (s->p_type == PT_NOTE)
-            find_build_id(module.memory.start + (s->p_vaddr - low), s);
+    module.build_id.start =
+        find_build_id(segments(), __ehdr_start.e_phnum, (uintptr_t)module.memory.start - low,
+                      &module.build_id.size);
 }
 
 /* See sections.S. */
@@ -78,14 +66,14 @@ static bool owns_its_pages(struct span section)
     uintptr_t end = (uintptr_t)section.start + section.size;
     if (section.size == 0)
         return true;
-    if ((uintptr_t)section.start % SLOT_ALIGNMENT)
+    if ((uintptr_t)section.start % LARGEST_PAGE)
         return false;
     const uint8_t *const followers[] = {SECTION(cnts).start, SECTION(bits).start,
                                         SECTION(vals).start, SECTION(data).start,
                                         hone_pieces[PIECE_END]};
-    bool padded = end % SLOT_ALIGNMENT == 0;
+    bool padded = end % LARGEST_PAGE == 0;
     for (size_t i = 0; i < sizeof followers / sizeof *followers; i++)
-        padded |= (uintptr_t)followers[i] == round_up(end, SLOT_ALIGNMENT);
+        padded |= (uintptr_t)followers[i] == round_up(end, LARGEST_PAGE);
     return padded && is_all_zero((void *)end, round_up(end, getauxval(AT_PAGESZ)) - end);
 }
 

@@ -1,8 +1,8 @@
 #include "profile.h"
 
 #include "counts.h"
-#include "pages.h"
 #include "slots.h"
+#include "store/memory.h"
 #include "store/text.h"
 #include "values.h"
 

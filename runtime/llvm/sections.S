@@ -3,11 +3,17 @@
  * An empty, aligned piece makes its section start on a page. If the piece is the last, the section
  * ends on one too. If it is not (under LTO, or when this library comes early on the command line),
  * the section that follows is one of those below, so the rest of the page is only padding. */
-#include "page.h"
+#include "store/page.h"
+
+#if defined(__aarch64__)
+#define FEATURE_PROPERTY 0xc0000000
+#else
+#define FEATURE_PROPERTY 0xc0000002
+#endif
 
 .macro piece section, label
     .section \section, "aw", %progbits
-    .balign SLOT_ALIGNMENT
+    .balign LARGEST_PAGE
     .globl \label
     .hidden \label
 \label:

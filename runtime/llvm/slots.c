@@ -2,8 +2,8 @@
  * a slot there; others wait only until its placeholder says where the next slot can start. */
 #include "slots.h"
 
-#include "page.h"
-#include "pages.h"
+#include "store/memory.h"
+#include "store/page.h"
 
 #include "store/text.h"
 
@@ -61,7 +61,7 @@ static struct entry parse_entry(int fd, uint64_t offset)
     bool is_placeholder = entry.mark.log_offset == 0;
     if (is_placeholder && entry.mark.size == PLACEHOLDER_SIZE)
         entry.kind = ENTRY_END;
-    else if (entry.mark.size < outline.values || entry.mark.size % SLOT_ALIGNMENT)
+    else if (entry.mark.size < outline.values || entry.mark.size % LARGEST_PAGE)
         entry.problem = DAMAGED;
     else if (entry.mark.size > INT32_MAX || offset + entry.mark.size > file_size(fd))
         entry.problem = CUT;

@@ -3,7 +3,7 @@
 #include "values.h"
 
 #include "image.h"
-#include "pages.h"
+#include "store/memory.h"
 #include "store/store.h"
 
 #include <stdlib.h>

@@ -115,7 +115,7 @@ static const char *expand(struct store *store, const char *text,
         add_folder(store, &stem, pattern->folder);
     while (*text) {
         const char *problem = NULL;
-        if (*text++ == '%')
+        if (*text++ == '%' && !pattern->literal)
             problem = add_token(store, &stem, &text, pattern);
         else
             text_char(&stem, text[-1]);

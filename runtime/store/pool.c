@@ -79,10 +79,7 @@ static int raise_slot_count(int fd, uint64_t count)
     if (mapped < 0)
         return (int)mapped;
     struct pool_header *header = (struct pool_header *)mapped;
-    for (uint64_t seen = 0; seen < count;) {
-        uint64_t found = compare_and_swap(&header->slot_count, seen, count);
-        seen = found == seen ? count : found;
-    }
+    raise_shared_word(&header->slot_count, count);
     system_unmap(header, sizeof *header);
     return 0;
 }

@@ -31,6 +31,7 @@ struct store {
 struct store_pattern {
     const char *text;        /* if NULL or empty, `fallback` is used */
     const char *fallback;    /* also used, with a warning, if `text` is bad; may be NULL */
+    bool literal;            /* `text` is a name, in which % means nothing */
     const char *folder;      /* for relative names; NULL for the current one */
     const char *tmpdir;      /* %t; may be NULL */
     const uint8_t *build_id; /* %b */

@@ -92,3 +92,12 @@ static inline void system_unmap(void *address, uint64_t size)
 {
     SYSTEM_CALL(CALL_MUNMAP, address, size);
 }
+
+/* Makes a word that others may be raising too at least `value`. */
+static inline void raise_shared_word(uint64_t *word, uint64_t value)
+{
+    for (uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED); seen < value;) {
+        uint64_t found = compare_and_swap(word, seen, value);
+        seen = found == seen ? value : found;
+    }
+}

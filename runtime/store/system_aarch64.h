@@ -19,6 +19,7 @@ enum system_call {
     CALL_READLINKAT = 78,
     CALL_FSTATAT = 79,
     CALL_FSTAT = 80,
+    CALL_EXIT_GROUP = 94,
     CALL_NANOSLEEP = 101,
     CALL_KILL = 129,
     CALL_SIGPROCMASK = 135,
@@ -27,6 +28,7 @@ enum system_call {
     CALL_GETPID = 172,
     CALL_MUNMAP = 215,
     CALL_MMAP = 222,
+    CALL_MADVISE = 233,
     CALL_PRLIMIT = 261,
     CALL_RENAMEAT2 = 276,
 };

@@ -23,6 +23,13 @@ static const struct library {
         .rustc_flags = "-Lnative={lib}/hone/{target} -lstatic:-bundle=hone-profile",
     },
     {
+        .name = "heap",
+        .file = "hone/{target}/libhone-heap.so.1",
+        .flags = "-Wl,--push-state,--no-as-needed {lib}/hone/{target}/libhone-heap.so.1 "
+                 "{lib}/hone/{target}/libhone-heap-libc.so.1 -Wl,--pop-state "
+                 "-Wl,-rpath,{lib}/hone/{target} -fno-sanitize-link-runtime",
+    },
+    {
         .name = "jit",
         .file = "libhone-jit.a",
         .header = "hone/jit.h",

@@ -1,6 +1,7 @@
-/* Memory for the runtime. The program's malloc may be instrumented, locked or not yet ready. */
+/* Memory for the runtimes that have libc. The program's malloc may be instrumented, locked or not
+ * yet ready. */
 #pragma once
-#include "store/system.h"
+#include "system.h"
 
 #include <string.h>
 
