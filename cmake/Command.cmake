@@ -21,6 +21,11 @@ target_compile_definitions(hone_core PUBLIC HONE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hone_core PUBLIC hone_options Threads::Threads
                       Zydis dw elf deflate zstd md xxhash iberty m)
 
+# The report's styles and scripts are embedded by the assembler.
+file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
+set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+  COMPILE_DEFINITIONS HONE_PAGE_FOLDER="${PROJECT_SOURCE_DIR}/src/report/page")
+
 # Lists src/cli/<prefix>_NAME.c as ENTRY(NAME) in <prefix>s.def, so that adding a file is all that
 # a new command or kind of profile takes.
 function(hone_registry prefix)

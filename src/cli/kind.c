@@ -45,7 +45,8 @@ static const struct option *options_of(const struct profile_kind *kind, enum kin
 {
     return task == TASK_MERGE  ? kind->merge_options
            : task == TASK_SHOW ? kind->show_options
-                               : kind->diff_options;
+           : task == TASK_DIFF ? kind->diff_options
+                               : kind->tree_options;
 }
 
 const struct option *kind_options(enum kind_task task)
@@ -82,6 +83,9 @@ bool kind_can(const struct profile_kind *kind, enum kind_task task, const char *
                     kind->title);
     if (task == TASK_DIFF && !kind->diff)
         return FAIL(err, path, "look at each with `hone show`", "%s cannot be compared",
+                    kind->title);
+    if (task == TASK_TREE && !kind->tree)
+        return FAIL(err, path, "look at it with `hone show`", "%s cannot be exported or drawn",
                     kind->title);
     for (size_t i = 0; kinds[i]; i++) {
         const struct option *given = first_given(options_of(kinds[i], task));

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/merge_job.h"
 #include "cli/options.h"
+#include "profile/call_tree.h"
 #include "report/json.h"
 
 /* A magic number is certain. A text format without one is only ever likely. */
@@ -33,11 +34,14 @@ struct profile_kind {
     bool (*merge)(struct merge_job *job, struct error *err);
     bool (*show)(const struct file *file, struct view *view, struct error *err);
     bool (*diff)(const struct file *a, const struct file *b, struct view *view, struct error *err);
+    /* For export and report: fills an empty tree. The view has only `binaries`. */
+    bool (*tree)(const struct file *file, const struct view *view, struct call_tree *tree,
+                 struct error *err);
     bool takes_weights;
 
     /* Each may be NULL. The tables of all kinds are parsed together, so names must be unique and
      * destinations start as zero. Giving another kind's option is an error. */
-    const struct option *merge_options, *show_options, *diff_options;
+    const struct option *merge_options, *show_options, *diff_options, *tree_options;
 };
 
 #define ENTRY(name) extern const struct profile_kind kind_##name;
@@ -50,7 +54,7 @@ const struct profile_kind *recognise_kind(const struct file *file, struct error 
 /* The kind whose hooks take files of both kinds, or NULL. */
 const struct profile_kind *common_kind(const struct profile_kind *a, const struct profile_kind *b);
 
-enum kind_task { TASK_MERGE, TASK_SHOW, TASK_DIFF };
+enum kind_task { TASK_MERGE, TASK_SHOW, TASK_DIFF, TASK_TREE };
 
 /* One table with every kind's options for the task. */
 const struct option *kind_options(enum kind_task task);

@@ -17,6 +17,7 @@ const struct profile_kind kind_heap = {
     .merge = llvm_merge_hook,
     .show = llvm_show_hook,
     .diff = llvm_diff_hook,
+    .tree = llvm_tree_hook,
     .takes_weights = true,
     .show_options = heap_view_options,
     .diff_options = heap_view_options,

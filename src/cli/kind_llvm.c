@@ -21,6 +21,7 @@ const struct profile_kind kind_llvm = {
     .merge = llvm_merge_hook,
     .show = llvm_show_hook,
     .diff = llvm_diff_hook,
+    .tree = llvm_tree_hook,
     .takes_weights = true,
     .merge_options = llvm_merge_options,
 };

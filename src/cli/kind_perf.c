@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "cli/console.h"
 #include "cli/kind.h"
-#include "profile/perf/names.h"
+#include "profile/call_trees.h"
 #include "report/text.h"
 
 #include <math.h>
@@ -212,8 +212,7 @@ static void add_shares(change_vector *changes, struct table *by_name,
 {
     for (size_t i = 0; i < loaded->names.functions.count; i++) {
         const struct perf_function *function = &loaded->names.functions.items[i];
-        const char *name =
-            strcmp(function->name, "[unknown]") == 0 ? basename(function->module) : function->name;
+        const char *name = function->is_named ? function->name : basename(function->module);
         if (function->self.samples == 0)
             continue;
         uint32_t index =
@@ -282,12 +281,27 @@ static bool diff(const struct file *a, const struct file *b, struct view *view, 
     return ok;
 }
 
+static bool read_tree(const struct file *file, const struct view *view, struct call_tree *tree,
+                      struct error *err)
+{
+    struct named_profile loaded;
+    bool ok = load(&loaded, file, view, SIZE_MAX, err);
+    if (ok)
+        call_tree_of_perf(tree, &loaded.profile, &loaded.names);
+    if (ok && !loaded.profile.has_call_chains)
+        print_note("%s has no call chains; perf record -g adds them", file->path);
+    unload(&loaded);
+    return ok;
+}
+
 const struct profile_kind kind_perf = {
     .name = "perf",
     .title = "a perf recording",
     .recognise = recognise,
     .show = show,
     .diff = diff,
+    .tree = read_tree,
     .show_options = view_options,
     .diff_options = view_options,
+    .tree_options = view_options,
 };

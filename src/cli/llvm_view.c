@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/llvm_job.h"
+#include "profile/call_trees.h"
 #include "profile/heap/load.h"
 #include "profile/llvm/correlate.h"
 #include "profile/llvm/load.h"
@@ -134,6 +135,21 @@ bool llvm_show_hook(const struct file *file, struct view *view, struct error *er
         report_heap_contexts(&profile.heap, &report);
         end_heap_part(view, has_counters(&profile));
     }
+    llvm_profile_free(&profile);
+    return ok;
+}
+
+bool llvm_tree_hook(const struct file *file, const struct view *view, struct call_tree *tree,
+                    struct error *err)
+{
+    struct llvm_profile profile = {0};
+    bool ok = load(file, &view->binaries, HEAP_FOR_PEOPLE, &profile, err);
+    if (ok && profile.heap.fields)
+        call_tree_of_heap(tree, &profile.heap);
+    else if (ok)
+        call_tree_of_llvm_counters(tree, &profile);
+    if (ok && profile.heap.fields && profile.functions.count)
+        print_note("%s has counters too; this is its heap profile", file->path);
     llvm_profile_free(&profile);
     return ok;
 }

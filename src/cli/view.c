@@ -5,6 +5,19 @@
 
 enum { DEFAULT_TOP = 20 };
 
+const struct option *viewer_input_options(struct viewer *viewer, enum kind_task task)
+{
+    const struct option options[COUNT_OF(viewer->input_options)] = {
+        {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
+         .list = &viewer->view.binaries},
+        {"skip-bad", .help = "in a folder, leave out files that cannot be read",
+         .flag = &viewer->skip_bad},
+        {.more = kind_options(task)},
+        {.more = jobs_options},
+    };
+    return memcpy(viewer->input_options, options, sizeof options);
+}
+
 void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
                   int argc, char **argv)
 {
@@ -14,13 +27,8 @@ void viewer_start(struct viewer *viewer, const struct command *command, enum kin
     const struct option options[] = {
         {"top", 'n', "N", "list N entries (default: 20)", .number = &top},
         {"all", .help = "list every entry", .flag = &all},
-        {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
-         .list = &viewer->view.binaries},
-        {"skip-bad", .help = "in a folder, leave out files that cannot be read",
-         .flag = &viewer->skip_bad},
-        {.more = kind_options(task)},
+        {.more = viewer_input_options(viewer, task)},
         {"json", .help = "print the result as JSON", .flag = &as_json},
-        {.more = jobs_options},
         {0},
     };
     viewer->paths = parse_arguments(command, options, SYNTAX_PLAIN, argc, argv).positional;
@@ -67,6 +75,18 @@ const struct profile_kind *viewer_open(const struct viewer *viewer, const char *
     if (!kind)
         file_close(file);
     return kind;
+}
+
+const struct profile_kind *viewer_read_tree(const struct viewer *viewer, const char *path,
+                                            struct call_tree *tree, struct error *err)
+{
+    struct file file;
+    const struct profile_kind *kind = viewer_open(viewer, path, &file, err);
+    if (!kind)
+        return NULL;
+    bool ok = kind_can(kind, TASK_TREE, path, err) && kind->tree(&file, &viewer->view, tree, err);
+    file_close(&file);
+    return ok ? kind : NULL;
 }
 
 int viewer_finish(struct viewer *viewer, bool ok, const struct error *err)

@@ -1,4 +1,5 @@
-/* What show and diff share: their options, opening a profile or a folder, and the result. */
+/* What show, diff, export and report share: their options, opening a profile or a folder, and the
+ * result. */
 #pragma once
 #include "cli/kind.h"
 
@@ -8,7 +9,11 @@ struct viewer {
     bool skip_bad;
     struct buffer result;
     struct json json;
+    struct option input_options[5];
 };
+
+/* The options that say how to read a profile. */
+const struct option *viewer_input_options(struct viewer *viewer, enum kind_task task);
 
 /* Exits after a mistake, as parse_arguments does. */
 void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
@@ -17,6 +22,10 @@ void viewer_start(struct viewer *viewer, const struct command *command, enum kin
 /* A folder stands for the merge of its files. NULL on failure, with nothing left to close. */
 const struct profile_kind *viewer_open(const struct viewer *viewer, const char *path,
                                        struct file *file, struct error *err);
+
+/* Opens, converts and closes. NULL on failure; the caller frees the tree either way. */
+const struct profile_kind *viewer_read_tree(const struct viewer *viewer, const char *path,
+                                            struct call_tree *tree, struct error *err);
 
 /* Prints the result or the error, and returns the exit status. */
 int viewer_finish(struct viewer *viewer, bool ok, const struct error *err);

@@ -34,7 +34,8 @@ static void set_function(struct namer *namer, uint32_t place, struct perf_functi
                          size_t name_length)
 {
     struct perf_names *names = namer->names;
-    if (!function.name) {
+    function.is_named = function.name != NULL;
+    if (!function.is_named) {
         function.name = "[unknown]";
         name_length = strlen(function.name);
     }

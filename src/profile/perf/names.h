@@ -8,6 +8,7 @@ struct perf_function {
     const char *module;       /* a path, "[jit]", "[kernel]" or "[unknown]" */
     uint64_t address;         /* tells apart static functions with one name; 0 for JIT code */
     struct tally self, total; /* `total` includes callees, if the profile has stacks */
+    bool is_named;
 };
 
 struct perf_line {

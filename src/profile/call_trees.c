@@ -1,0 +1,126 @@
+#include "profile/call_trees.h"
+
+#include "base/bytes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+void call_tree_of_perf(struct call_tree *tree, const struct perf_profile *profile,
+                       const struct perf_names *names)
+{
+    call_tree_add_metric(tree, profile->counts_time
+                                   ? (struct metric){"cpu", "nanoseconds", "CPU time"}
+                                   : (struct metric){"events", "count", "Events"});
+    call_tree_add_metric(tree, (struct metric){"samples", "count", "Samples"});
+    struct tree_node *frames = ALLOCATE(struct tree_node, profile->places.count);
+    for (size_t i = 0; i < profile->places.count; i++) {
+        const struct perf_function *function =
+            &names->functions.items[names->function_of_place.items[i]];
+        uint32_t index = names->line_of_place.items[i];
+        struct perf_line line =
+            index == NO_INDEX ? (struct perf_line){.file = ""} : names->lines.items[index];
+        /* Nameless code is told apart by its file. */
+        bool nameless = !function->is_named && function->module[0] != '[';
+        char *label = nameless ? format_string("[%s]", basename(function->module)) : NULL;
+        const char *name = function->is_named ? function->name : label ? label : function->module;
+        frames[i].function =
+            call_tree_function(tree, (struct tree_function){name, function->module, line.file});
+        frames[i].line = line.line;
+        free(label);
+    }
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        const struct perf_stack *stack = &profile->stacks.items[i];
+        uint32_t node = NO_INDEX;
+        for (uint32_t depth = stack->depth; depth-- > 0;) {
+            struct tree_node frame = frames[stack->places[depth]];
+            frame.caller = node;
+            node = call_tree_node(tree, frame);
+        }
+        call_tree_add(tree, node, (uint64_t[]){stack->tally.weight, stack->tally.samples});
+    }
+    free(frames);
+}
+
+static const struct {
+    enum heap_field field;
+    struct metric metric;
+} HEAP_METRICS[] = {
+    {HEAP_TOTAL_SIZE, {"alloc_space", "bytes", "Allocated"}},
+    {HEAP_ALLOC_COUNT, {"alloc_objects", "count", "Allocations"}},
+    {HEAP_UNFREED_SIZE, {"inuse_space", "bytes", "Never freed"}},
+    {HEAP_UNFREED_COUNT, {"inuse_objects", "count", "Unfreed blocks"}},
+    {HEAP_SHORT_LIVED_COUNT, {"short_lived", "count", "Short-lived"}},
+    {HEAP_TOTAL_ACCESSES, {"accesses", "count", "Accesses"}},
+};
+
+static bool has_figure(const struct heap_profile *profile, enum heap_field field)
+{
+    return field == HEAP_TOTAL_SIZE || ((profile->fields & HEAP_BIT(field)) &&
+                                        !(field == HEAP_TOTAL_ACCESSES && profile->lacks_accesses));
+}
+
+static uint32_t add_heap_function(struct call_tree *tree, const struct heap_function *function)
+{
+    char guid[32];
+    snprintf(guid, sizeof guid, "0x%016" PRIx64, function->guid);
+    return call_tree_function(tree,
+                              (struct tree_function){function->name ? function->name : guid, "",
+                                                     function->file ? function->file : ""});
+}
+
+void call_tree_of_heap(struct call_tree *tree, const struct heap_profile *profile)
+{
+    enum heap_field fields[METRIC_LIMIT] = {0};
+    for (size_t i = 0; i < COUNT_OF(HEAP_METRICS); i++) {
+        if (!has_figure(profile, HEAP_METRICS[i].field))
+            continue;
+        fields[tree->metric_count] = HEAP_METRICS[i].field;
+        call_tree_add_metric(tree, HEAP_METRICS[i].metric);
+    }
+    uint32_t *functions = ALLOCATE(uint32_t, profile->functions.count);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        functions[i] = add_heap_function(tree, &profile->functions.items[i]);
+    uint32_t *nodes = ALLOCATE(uint32_t, profile->stacks.count);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct heap_frame *frame = heap_top_frame(profile, i);
+        uint32_t caller = profile->stacks.items[i].caller,
+                 start = profile->functions.items[frame->function].line;
+        nodes[i] =
+            call_tree_node(tree, (struct tree_node){caller == NO_INDEX ? NO_INDEX : nodes[caller],
+                                                    functions[frame->function],
+                                                    start ? start + frame->line_offset : 0});
+    }
+    u32_vector contexts = heap_list_contexts(profile);
+    for (size_t i = 0; i < contexts.count; i++) {
+        const struct heap_site *site = &profile->sites.items[contexts.items[i]];
+        uint64_t values[METRIC_LIMIT];
+        for (size_t metric = 0; metric < METRIC_LIMIT; metric++)
+            values[metric] = site->stats.of[fields[metric]];
+        call_tree_add(tree, nodes[site->stack], values);
+    }
+    VECTOR_FREE(&contexts);
+    free(nodes);
+    free(functions);
+}
+
+void call_tree_of_llvm_counters(struct call_tree *tree, const struct llvm_profile *profile)
+{
+    call_tree_add_metric(tree, (struct metric){"counts", "count", "Counts"});
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const struct llvm_function *function = &profile->functions.items[i];
+        uint64_t sum = 0;
+        for (uint32_t k = 0; k < function->counter_count; k++)
+            sum = add_saturating(sum, function->counters[k]);
+        if (sum == 0 || llvm_is_pseudo(function))
+            continue;
+        /* A static function's name begins with its file's and ';' or, before LLVM 18, ':'. */
+        const char *name = function->name, *separator = strrchr(name, ';');
+        if (!separator && !strchr(name, '['))
+            separator = strrchr(name, ':');
+        char *file = format_string("%.*s", separator ? (int)(separator - name) : 0, name);
+        uint32_t index = call_tree_function(
+            tree, (struct tree_function){separator ? separator + 1 : name, file, file});
+        call_tree_add(tree, call_tree_node(tree, (struct tree_node){NO_INDEX, index, 0}), &sum);
+        free(file);
+    }
+}
