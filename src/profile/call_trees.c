@@ -103,6 +103,14 @@ void call_tree_of_heap(struct call_tree *tree, const struct heap_profile *profil
     free(functions);
 }
 
+/* A static function's name begins with its file's and ';' or, before LLVM 18, ':'. */
+static const char *without_file(const char *name)
+{
+    const char *separator = name + strcspn(name, ";:");
+    bool has_file = *separator && separator[1] && memchr(name, '.', (size_t)(separator - name));
+    return has_file ? separator + 1 : name;
+}
+
 void call_tree_of_llvm_counters(struct call_tree *tree, const struct llvm_profile *profile)
 {
     call_tree_add_metric(tree, (struct metric){"counts", "count", "Counts"});
@@ -113,13 +121,10 @@ void call_tree_of_llvm_counters(struct call_tree *tree, const struct llvm_profil
             sum = add_saturating(sum, function->counters[k]);
         if (sum == 0 || llvm_is_pseudo(function))
             continue;
-        /* A static function's name begins with its file's and ';' or, before LLVM 18, ':'. */
-        const char *name = function->name, *separator = strrchr(name, ';');
-        if (!separator && !strchr(name, '['))
-            separator = strrchr(name, ':');
-        char *file = format_string("%.*s", separator ? (int)(separator - name) : 0, name);
-        uint32_t index = call_tree_function(
-            tree, (struct tree_function){separator ? separator + 1 : name, file, file});
+        const char *symbol = without_file(function->name);
+        int length = symbol > function->name ? (int)(symbol - function->name) - 1 : 0;
+        char *file = format_string("%.*s", length, function->name);
+        uint32_t index = call_tree_function(tree, (struct tree_function){symbol, file, file});
         call_tree_add(tree, call_tree_node(tree, (struct tree_node){NO_INDEX, index, 0}), &sum);
         free(file);
     }
