@@ -7,6 +7,7 @@ void cloner_begin(struct cloner *cloner, const struct unit *unit, size_t unit_po
 {
     cloner->unit = unit;
     cloner->lists = (struct list_writer){.unit = unit};
+    cloner->lists.locations.start = unit->x->out[location_section(unit)].size;
     cloner->unit_position = unit_position;
     cloner->abbreviations.size = 0;
     cloner->abbreviation_starts.count = 0;
@@ -152,7 +153,7 @@ static void add_copies(struct cloner *cloner)
 /* With nothing left of the list, the variable has no location: it is optimized out. */
 static void add_locations(struct cloner *cloner, const struct attribute *attribute)
 {
-    const struct extension *x = cloner->unit->x;
+    const struct debug_sections *x = cloner->unit->x;
     address_range_vector *copies = &cloner->ranges;
     read_locations(cloner->unit, attribute, &cloner->locations);
     cloner->copied_locations.count = 0;
@@ -174,9 +175,14 @@ static void add_locations(struct cloner *cloner, const struct attribute *attribu
             VECTOR_PUSH(&cloner->copied_locations, location);
         }
     }
-    if (cloner->copied_locations.count > 0)
-        add_offset(cloner, attribute->name,
-                   write_locations(&cloner->lists, &cloner->copied_locations));
+    if (cloner->copied_locations.count == 0)
+        return;
+    uint64_t list = write_locations(&cloner->lists, &cloner->copied_locations);
+    /* write_clone makes the position absolute. */
+    VECTOR_PUSH(
+        &location_changes_of(cloner->unit)->references,
+        (struct late_offset){DEBUG_INFO, cloner->unit->offset_size, cloner->values.size, list});
+    add_offset(cloner, attribute->name, list);
 }
 
 /* The copy of a single address; 0 if there is none. A return address goes with its call. */
@@ -225,6 +231,8 @@ static void write_clone(struct cloner *cloner, bool has_children)
     }
     if (entry_has_code)
         add_copies(cloner);
+    late_offset_vector *lists = &location_changes_of(cloner->unit)->references;
+    size_t first_list = lists->count;
     for (size_t i = 0; i < entry->attributes.count; i++) {
         const struct attribute *attribute = &entry->attributes.items[i];
         if (is_plain[i] || is_left_out(attribute, entry_has_code))
@@ -236,6 +244,8 @@ static void write_clone(struct cloner *cloner, bool has_children)
             add_locations(cloner, attribute);
     }
     size_t position = end_entry(cloner);
+    for (size_t i = first_list; i < lists->count; i++)
+        lists->items[i].position += position;
     for (size_t i = 0; i < entry->attributes.count; i++) {
         const struct attribute *attribute = &entry->attributes.items[i];
         if (is_plain[i]) {

@@ -1,6 +1,6 @@
 /* Finds the debug sections in an image, unpacks them, and packs the results the same way. */
 #include "base/parallel.h"
-#include "dwarf/extend/extension.h"
+#include "dwarf/extend/sections.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ struct stored_section {
 
 struct job {
     const struct image *image;
-    struct extension x;
+    struct debug_sections x;
     struct stored_section stored[DEBUG_SECTION_COUNT];
     bool is_unchanged[DEBUG_SECTION_COUNT];
 };
@@ -166,11 +166,11 @@ bool extend_debug_info(const struct image *image, const struct code_map *map,
                        debug_replacement_vector *replacements, struct error *err)
 {
     struct job job = {.image = image, .x = {.map = map, .code_start = image->code_start}};
-    struct extension *x = &job.x;
+    struct debug_sections *x = &job.x;
     parallel_for(DEBUG_SECTION_COUNT, 1, load_section, &job);
     for (enum debug_section section = 0; section < DEBUG_SECTION_COUNT; section++)
         if (x->in[section].failed)
-            extension_fail(x, section, 0, "compressed data that cannot be unpacked");
+            note_fault(x, section, 0, "compressed data that cannot be unpacked");
     if (!x->fault && x->in[DEBUG_INFO].size > 0 && extend_sections(x)) {
         parallel_for(DEBUG_SECTION_COUNT, 1, finish_section, &job);
         collect_replacements(&job, replacements);
@@ -179,7 +179,7 @@ bool extend_debug_info(const struct image *image, const struct code_map *map,
                                 debug_section_names[x->faulty_section], x->fault, x->fault_offset);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         free(job.stored[i].unpacked);
-    extension_free(x);
+    debug_sections_free(x);
     return ok;
 }
 

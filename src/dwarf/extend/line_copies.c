@@ -15,7 +15,8 @@ struct piece {
 };
 
 struct line_work {
-    const struct extension *x;
+    const struct debug_sections *x;
+    bool stops_at_entries; /* gdb skips no prologue in GCC's units that have location lists */
     line_row_vector old_rows, rows;
     VECTOR(struct piece) pieces;
 };
@@ -36,34 +37,9 @@ static void find_pieces(struct line_work *w, const struct line_row *rows, size_t
     }
 }
 
-/* What a patch overwrote is no place to stop: in its middle a breakpoint would corrupt the jump,
- * and at its start the program would stop again in the copy. So its rows are no statements, and a
- * breakpoint on the function goes after it. */
-static void add_original_sequence(struct line_work *w, const struct line_row *rows, size_t count)
+static bool is_in_sequence(const struct line_work *w)
 {
-    uint64_t end = rows[count].address;
-    for (size_t i = 0; i < count; i++) {
-        const struct address_range *patch = code_map_patch_at(w->x->map, rows[i].address);
-        if (!patch) {
-            VECTOR_PUSH(&w->rows, rows[i]);
-            continue;
-        }
-        struct line_row row = rows[i];
-        row.flags = 0;
-        if (row.address == patch->start)
-            VECTOR_PUSH(&w->rows, row);
-        if (rows[i + 1].address >= patch->end && patch->end < end) {
-            row.address = patch->end;
-            row.flags = ROW_PROLOGUE_END;
-            VECTOR_PUSH(&w->rows, row);
-        }
-    }
-    VECTOR_PUSH(&w->rows, rows[count]);
-}
-
-static bool is_same_place(const struct line_row *a, const struct line_row *b)
-{
-    return a->file == b->file && a->line == b->line;
+    return w->rows.count > 0 && !(VECTOR_LAST(&w->rows).flags & ROW_END_SEQUENCE);
 }
 
 static void add_row_at(struct line_work *w, struct line_row row, uint64_t address, uint8_t flags)
@@ -73,20 +49,71 @@ static void add_row_at(struct line_work *w, struct line_row row, uint64_t addres
     VECTOR_PUSH(&w->rows, row);
 }
 
+static void end_sequence(struct line_work *w, uint64_t address)
+{
+    while (is_in_sequence(w) && VECTOR_LAST(&w->rows).address == address)
+        w->rows.count--;
+    if (is_in_sequence(w))
+        VECTOR_PUSH(&w->rows, (struct line_row){.address = address, .flags = ROW_END_SEQUENCE});
+}
+
+/* A breakpoint on a patch would stop the program once more than the one in the copy does, so a
+ * breakpoint on the original function must go behind it. Where gdb skips no prologue, it does that
+ * only for an entry without a line. It ignores a row that follows a statement of line 0 at the
+ * start of a sequence, which other readers still take. */
+static void begin_patch(struct line_work *w, struct line_row row)
+{
+    row.discriminator = 0;
+    if (w->stops_at_entries) {
+        end_sequence(w, row.address);
+        add_row_at(w, (struct line_row){.file = row.file}, row.address, ROW_STATEMENT);
+    } else {
+        /* Two rows at one address tell `step` that there is no prologue to run through. */
+        add_row_at(w, row, row.address, 0);
+    }
+    add_row_at(w, row, row.address, 0);
+}
+
+/* In the middle of a patch a breakpoint would corrupt the jump, so no row may start there. */
+static void add_original_sequence(struct line_work *w, const struct line_row *rows, size_t count)
+{
+    uint64_t end = rows[count].address;
+    for (size_t i = 0; i < count; i++) {
+        const struct address_range *patch = code_map_patch_at(w->x->map, rows[i].address);
+        if (!patch) {
+            VECTOR_PUSH(&w->rows, rows[i]);
+            continue;
+        }
+        if (rows[i].address == patch->start &&
+            (i + 1 == count || rows[i + 1].address > patch->start))
+            begin_patch(w, rows[i]);
+        if (rows[i + 1].address >= patch->end && patch->end < end)
+            add_row_at(w, rows[i], patch->end, ROW_PROLOGUE_END);
+    }
+    if (is_in_sequence(w))
+        VECTOR_PUSH(&w->rows, rows[count]);
+}
+
+static bool is_same_place(const struct line_row *a, const struct line_row *b)
+{
+    return a->file == b->file && a->line == b->line;
+}
+
 /* For a piece that starts in the middle of the row `covering`. That makes no new place to stop,
  * except where gdb prefers a statement to the last row at an address, and must do so again. */
 static void continue_row(struct line_work *w, const struct piece *piece, size_t covering)
 {
     const struct line_row *last = &piece->rows[covering];
-    const struct line_row *previous = &VECTOR_LAST(&w->rows);
+    const struct line_row *previous =
+        w->rows.count > 1 && is_in_sequence(w) ? &VECTOR_LAST(&w->rows) : NULL;
     const struct line_row *preferred = last;
     while (!(preferred->flags & ROW_STATEMENT) && preferred > piece->rows &&
            preferred[-1].address == last->address && last - preferred < LOOK_BACK_LIMIT)
         preferred--;
     if ((preferred->flags & ROW_STATEMENT) && !is_same_place(preferred, last))
         add_row_at(w, *preferred, piece->copy_start, ROW_STATEMENT);
-    else if (!(previous->flags & ROW_END_SEQUENCE) && is_same_place(previous, last) &&
-             previous->column == last->column && previous->discriminator == last->discriminator &&
+    else if (previous && is_same_place(previous, last) && previous->column == last->column &&
+             previous->discriminator == last->discriminator &&
              previous[-1].address != previous->address)
         return;
     add_row_at(w, *last, piece->copy_start, 0);
@@ -117,15 +144,6 @@ static void add_piece(struct line_work *w, const struct piece *piece)
         const struct line_row *row = &piece->rows[i];
         add_row_at(w, *row, place_in_copy(piece->run, row->address), row->flags);
     }
-}
-
-static void end_sequence(struct line_work *w, uint64_t address)
-{
-    while (!(VECTOR_LAST(&w->rows).flags & ROW_END_SEQUENCE) &&
-           VECTOR_LAST(&w->rows).address == address)
-        w->rows.count--;
-    if (!(VECTOR_LAST(&w->rows).flags & ROW_END_SEQUENCE))
-        VECTOR_PUSH(&w->rows, (struct line_row){.address = address, .flags = ROW_END_SEQUENCE});
 }
 
 static int compare_pieces(const void *left, const void *right)
@@ -181,6 +199,9 @@ static void extend_program(struct line_work *w, struct cursor *c, uint8_t offset
     read_line_rows(c, &header, &w->old_rows);
     if (c->failed)
         return;
+    /* Only GCC marks no prologues. */
+    for (size_t i = 0; i < w->old_rows.count; i++)
+        w->stops_at_entries &= !(w->old_rows.items[i].flags & ROW_PROLOGUE_END);
     extend_rows(w);
     size_t start = begin_contribution(out, offset_size);
     buffer_bytes(out, c->data + header_start, header_size);
@@ -188,23 +209,22 @@ static void extend_program(struct line_work *w, struct cursor *c, uint8_t offset
     end_contribution(out, start, offset_size);
 }
 
-bool extend_line_programs(struct extension *x)
+bool extend_line_programs(struct debug_sections *x)
 {
     struct line_work w = {.x = x};
     struct buffer *out = &x->out[DEBUG_LINE];
-    const u64_vector *changed = &x->changed_line_programs;
-    sort_unique(&x->changed_line_programs);
     for (size_t start = 0; start < x->in[DEBUG_LINE].size && !x->fault;) {
         VECTOR_PUSH(&x->line_offsets, (struct moved_offset){start, out->size});
         struct cursor c = section_at(x, DEBUG_LINE, start);
         uint8_t offset_size = enter_contribution(&c);
-        size_t index = COUNT_BELOW(changed->items, changed->count, start);
-        if (index < changed->count && changed->items[index] == start)
+        uint32_t has_location_lists = table_find(&x->changed_line_programs, start);
+        w.stops_at_entries = has_location_lists == true;
+        if (has_location_lists != NO_INDEX)
             extend_program(&w, &c, offset_size, out);
         else
             buffer_bytes(out, c.data + start, c.size - start);
         if (c.failed)
-            extension_fail(x, DEBUG_LINE, start, "a damaged line program");
+            note_fault(x, DEBUG_LINE, start, "a damaged line program");
         start = c.size;
     }
     VECTOR_FREE(&w.old_rows);

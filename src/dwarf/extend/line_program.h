@@ -1,6 +1,6 @@
 /* Turns a line program into rows and back (6.2). */
 #pragma once
-#include "dwarf/extend/extension.h"
+#include "dwarf/extend/sections.h"
 
 enum row_flag {
     ROW_STATEMENT = 1,

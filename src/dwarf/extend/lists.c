@@ -105,7 +105,7 @@ void read_ranges(const struct unit *unit, const struct entry *entry, address_ran
         for (struct address_range range; next_range(&list, &range);)
             add_range(unit, range, ranges);
         if (list.c.failed)
-            extension_fail(unit->x, range_section(unit), list.c.pos, "a damaged range list");
+            note_fault(unit->x, range_section(unit), list.c.pos, "a damaged range list");
     } else if (low && high) {
         uint64_t start = address_of(unit, low);
         uint64_t end = is_address(high) ? address_of(unit, high) : start + high->value;
@@ -113,8 +113,8 @@ void read_ranges(const struct unit *unit, const struct entry *entry, address_ran
     }
 }
 
-void read_locations(const struct unit *unit, const struct attribute *attribute,
-                    location_vector *locations)
+uint64_t read_locations(const struct unit *unit, const struct attribute *attribute,
+                        location_vector *locations)
 {
     locations->count = 0;
     struct list list = open_list(unit, attribute, true);
@@ -125,20 +125,13 @@ void read_locations(const struct unit *unit, const struct attribute *attribute,
             VECTOR_PUSH(locations, location);
     }
     if (list.c.failed)
-        extension_fail(unit->x, location_section(unit), list.c.pos, "a damaged location list");
+        note_fault(unit->x, location_section(unit), list.c.pos, "a damaged location list");
+    return list.c.pos;
 }
 
-/* Writes the header of the unit's contribution before its first list, then the base address. */
-static uint64_t begin_list(const struct unit *unit, struct buffer *out, size_t *contribution,
-                           uint8_t base_kind, uint64_t base)
+static uint64_t begin_list(const struct unit *unit, struct buffer *out, uint8_t base_kind,
+                           uint64_t base)
 {
-    if (unit->version >= 5 && !*contribution) {
-        *contribution = begin_contribution(out, unit->offset_size);
-        buffer_u16(out, 5);
-        buffer_u8(out, 8);  /* the size of an address */
-        buffer_u8(out, 0);  /* of a segment selector */
-        buffer_u32(out, 0); /* of the table of offsets */
-    }
     uint64_t offset = out->size;
     if (unit->version >= 5)
         buffer_u8(out, base_kind);
@@ -170,10 +163,17 @@ uint64_t write_ranges(struct list_writer *writer, const address_range_vector *ra
 {
     const struct unit *unit = writer->unit;
     struct buffer *out = &unit->x->out[range_section(unit)];
+    if (unit->version >= 5 && !writer->ranges_start) {
+        writer->ranges_start = begin_contribution(out, unit->offset_size);
+        buffer_u16(out, 5);
+        buffer_u8(out, 8);  /* the size of an address */
+        buffer_u8(out, 0);  /* of a segment selector */
+        buffer_u32(out, 0); /* of the table of offsets */
+    }
     uint64_t base = ranges->count ? UINT64_MAX : 0;
     for (size_t i = 0; i < ranges->count; i++)
         base = MINIMUM(base, ranges->items[i].start);
-    uint64_t offset = begin_list(unit, out, &writer->ranges_start, DW_RLE_base_address, base);
+    uint64_t offset = begin_list(unit, out, DW_RLE_base_address, base);
     for (size_t i = 0; i < ranges->count; i++)
         write_range(unit, out, ranges->items[i], base);
     end_list(unit, out);
@@ -189,7 +189,7 @@ uint64_t write_locations(struct list_writer *writer, const location_vector *loca
     uint64_t base = UINT64_MAX;
     for (size_t i = 0; i < locations->count; i++)
         base = MINIMUM(base, locations->items[i].range.start - 1);
-    uint64_t offset = begin_list(unit, out, &writer->locations_start, DW_LLE_base_address, base);
+    uint64_t offset = begin_list(unit, out, DW_LLE_base_address, base);
     for (size_t i = 0; i < locations->count; i++) {
         const struct location *location = &locations->items[i];
         const uint8_t *expression = unit->x->in[section].data + location->expression;
@@ -211,9 +211,9 @@ void list_writer_finish(struct list_writer *writer)
     const struct unit *unit = writer->unit;
     if (writer->ranges_start)
         end_contribution(&unit->x->out[DEBUG_RNGLISTS], writer->ranges_start, unit->offset_size);
-    if (writer->locations_start)
-        end_contribution(&unit->x->out[DEBUG_LOCLISTS], writer->locations_start, unit->offset_size);
-    writer->ranges_start = writer->locations_start = 0;
+    writer->locations.end = unit->x->out[location_section(unit)].size;
+    if (writer->locations.start < writer->locations.end)
+        VECTOR_PUSH(&location_changes_of(unit)->additions, writer->locations);
 }
 
 /* The operands of each operation (7.7.1): a digit is that many bytes, L a LEB128, B and b a block

@@ -18,18 +18,25 @@ static inline enum debug_section location_section(const struct unit *unit)
     return unit->version >= 5 ? DEBUG_LOCLISTS : DEBUG_LOC;
 }
 
+static inline struct location_changes *location_changes_of(const struct unit *unit)
+{
+    return unit->version >= 5 ? &unit->x->loclists : &unit->x->loc;
+}
+
 /* Where the input holds the offset of a list that `attribute` names by index. */
 uint64_t list_index_position(const struct unit *unit, const struct attribute *attribute);
 
-/* Both replace the vector's content. Ranges that are empty or were discarded are left out. */
+/* Both replace the vector's content. Ranges that are empty or were discarded are left out. The
+ * second returns the offset where the list ends. */
 void read_ranges(const struct unit *unit, const struct entry *entry, address_range_vector *ranges);
-void read_locations(const struct unit *unit, const struct attribute *attribute,
-                    location_vector *locations);
+uint64_t read_locations(const struct unit *unit, const struct attribute *attribute,
+                        location_vector *locations);
 
 /* Appends one unit's new lists to the output. */
 struct list_writer {
     const struct unit *unit;
-    size_t ranges_start, locations_start; /* of the contributions; 0 before the first list */
+    size_t ranges_start; /* of the contribution; 0 before the first list */
+    struct added_lists locations;
 };
 
 /* Both return the offset of the list. */

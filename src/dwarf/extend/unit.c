@@ -28,7 +28,7 @@ static bool read_abbreviations(struct unit *unit, uint64_t offset)
         VECTOR_PUSH(&unit->abbreviations, made);
     }
     VECTOR_SORT_BY_KEY(&unit->abbreviations);
-    return !c.failed || extension_fail(unit->x, DEBUG_ABBREV, offset, "a damaged table");
+    return !c.failed || note_fault(unit->x, DEBUG_ABBREV, offset, "a damaged table");
 }
 
 static const struct abbreviation *find_abbreviation(const struct unit *unit, uint64_t code)
@@ -148,8 +148,8 @@ bool entry_read(const struct unit *unit, struct cursor *c, struct entry *entry)
             attribute->value = read_value(unit, c, attribute->form);
         attribute->end = c->pos;
     }
-    return !c->failed || extension_fail(unit->x, unit->section, entry->offset,
-                                        "an entry that is cut short or of an unknown form");
+    return !c->failed || note_fault(unit->x, unit->section, entry->offset,
+                                    "an entry that is cut short or of an unknown form");
 }
 
 const struct attribute *entry_attribute(const struct entry *entry, uint32_t name)
@@ -167,7 +167,8 @@ static uint64_t root_value(const struct unit *unit, uint32_t name)
 }
 
 /* 7.5.1 */
-bool unit_read(struct unit *unit, struct extension *x, enum debug_section section, size_t start)
+bool unit_read(struct unit *unit, struct debug_sections *x, enum debug_section section,
+               size_t start)
 {
     struct cursor c = section_at(x, section, start);
     unit->x = x;
@@ -191,7 +192,7 @@ bool unit_read(struct unit *unit, struct extension *x, enum debug_section sectio
         cursor_u64(&c);
     unit->first_entry = c.pos;
     if (c.failed || unit->version < 2 || unit->version > 5 || address_size != 8)
-        return extension_fail(x, section, start, "a unit that is not 64-bit DWARF 2 to 5");
+        return note_fault(x, section, start, "a unit that is not 64-bit DWARF 2 to 5");
     if (!read_abbreviations(unit, abbreviations) || !entry_read(unit, &c, &unit->root))
         return false;
     unit->addr_base = root_value(unit, unit->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base);
@@ -229,7 +230,7 @@ uint64_t indexed_address(const struct unit *unit, uint64_t index)
     struct cursor c = section_at(unit->x, DEBUG_ADDR, offset);
     uint64_t address = cursor_u64(&c);
     if (c.failed)
-        extension_fail(unit->x, DEBUG_ADDR, offset, "a missing address");
+        note_fault(unit->x, DEBUG_ADDR, offset, "a missing address");
     return address;
 }
 
@@ -256,5 +257,8 @@ bool is_expression(const struct attribute *attribute)
 bool is_location_list(const struct unit *unit, const struct attribute *attribute)
 {
     return attribute->form == DW_FORM_loclistx ||
+           (attribute->form == DW_FORM_sec_offset &&
+            (attribute->name == DW_AT_data_member_location ||
+             attribute->name == DW_AT_vtable_elem_location)) ||
            (attribute->form == offset_form(unit) && describes_location(attribute->name));
 }

@@ -1,8 +1,7 @@
 /* Reads a unit's entries, with the place and the form of every value, so that they can be edited
  * and copied. libdw hides both. */
 #pragma once
-#include "base/table.h"
-#include "dwarf/extend/extension.h"
+#include "dwarf/extend/sections.h"
 
 enum { ATTRIBUTE_LIMIT = 256 }; /* of one entry */
 
@@ -27,7 +26,7 @@ struct entry {
 };
 
 struct unit {
-    struct extension *x;
+    struct debug_sections *x;
     enum debug_section section;
     size_t start, first_entry, end;
     uint16_t version;
@@ -43,7 +42,8 @@ struct unit {
 };
 
 /* Reads the header and the root. One `unit`, zeroed at first, serves for each unit in turn. */
-bool unit_read(struct unit *unit, struct extension *x, enum debug_section section, size_t start);
+bool unit_read(struct unit *unit, struct debug_sections *x, enum debug_section section,
+               size_t start);
 void unit_free(struct unit *unit);
 
 /* A cursor that ends with the unit. */

@@ -10,7 +10,7 @@ struct copied_function {
 };
 
 struct unit_walk {
-    struct extension *x;
+    struct debug_sections *x;
     struct unit unit;
     struct cloner cloner;
     bool is_affected; /* some of the unit's code was copied or patched */
@@ -112,7 +112,8 @@ static void note_location_list(struct unit_walk *w, const struct attribute *attr
 {
     enum debug_section section = location_section(&w->unit);
     location_vector *locations = &w->cloner.locations;
-    read_locations(&w->unit, attribute, locations);
+    uint64_t end = read_locations(&w->unit, attribute, locations);
+    w->cloner.lists.locations.after = MAXIMUM(w->cloner.lists.locations.after, end);
     for (size_t i = 0; i < locations->count; i++) {
         size_t start = locations->items[i].expression, size = locations->items[i].expression_size;
         note_expression(&w->unit, cursor_make(w->x->in[section].data + start, size), section,
@@ -125,7 +126,14 @@ static void visit_entry(struct unit_walk *w)
     uint32_t tag = w->entry.abbreviation->tag;
     for (size_t i = 0; i < w->entry.attributes.count; i++) {
         const struct attribute *attribute = &w->entry.attributes.items[i];
-        if (is_location_list(&w->unit, attribute))
+        bool is_list = is_location_list(&w->unit, attribute);
+        if (attribute->form == offset_form(&w->unit) &&
+            (is_list || attribute->name == DW_AT_GNU_locviews ||
+             attribute->name == DW_AT_loclists_base))
+            VECTOR_PUSH(&location_changes_of(&w->unit)->references,
+                        (struct late_offset){DEBUG_INFO, w->unit.offset_size,
+                                             position_of(w, attribute->start), attribute->value});
+        if (is_list)
             note_location_list(w, attribute);
         else
             note_references(&w->cloner, tag, attribute, position_of(w, attribute->start), false);
@@ -155,8 +163,8 @@ static bool visit_entries(struct unit_walk *w)
         if (w->entry.abbreviation->has_children)
             VECTOR_PUSH(&w->open_entries, w->entry.offset);
         if (w->open_entries.count > ENTRY_DEPTH_LIMIT)
-            return extension_fail(w->x, DEBUG_INFO, w->entry.offset,
-                                  "entries that nest more than 1,000 deep");
+            return note_fault(w->x, DEBUG_INFO, w->entry.offset,
+                              "entries that nest more than 1,000 deep");
     } while (w->open_entries.count > 0 && !w->x->fault);
     return !w->x->fault;
 }
@@ -272,7 +280,7 @@ static void extend_root(struct unit_walk *w)
         store_sized(w->x->out[DEBUG_INFO].data + position_of(w, room->start), list,
                     (unsigned)(room->end - room->start));
     else
-        extension_fail(w->x, DEBUG_INFO, unit->start, "a unit with no room for more addresses");
+        note_fault(w->x, DEBUG_INFO, unit->start, "a unit with no room for more addresses");
     write_abbreviations(w, room);
 }
 
@@ -295,7 +303,8 @@ static void note_line_references(struct unit_walk *w)
                     (struct late_offset){unit->section, unit->offset_size,
                                          position_of(w, lines->start), lines->value});
         if (w->is_affected)
-            VECTOR_PUSH(&w->x->changed_line_programs, lines->value);
+            table_intern(&w->x->changed_line_programs, lines->value,
+                         w->cloner.lists.locations.after != 0);
     }
     const struct attribute *macros =
         entry_attribute(&unit->root, unit->version >= 5 ? DW_AT_macros : DW_AT_GNU_macros);
@@ -313,19 +322,19 @@ static void note_line_references(struct unit_walk *w)
 
 static bool extend_unit(struct unit_walk *w, enum debug_section section, size_t start)
 {
-    struct extension *x = w->x;
+    struct debug_sections *x = w->x;
     if (!unit_read(&w->unit, x, section, start))
         return false;
     size_t position = x->out[section].size;
     cloner_begin(&w->cloner, &w->unit, position);
     buffer_bytes(&x->out[section], x->in[section].data + start, w->unit.end - start);
     w->is_affected = section == DEBUG_INFO && is_affected(w);
+    if (section == DEBUG_INFO) {
+        VECTOR_PUSH(&x->unit_offsets, (struct moved_offset){start, position});
+        if (!visit_entries(w))
+            return false;
+    }
     note_line_references(w);
-    if (section == DEBUG_TYPES)
-        return true;
-    VECTOR_PUSH(&x->unit_offsets, (struct moved_offset){start, position});
-    if (!visit_entries(w))
-        return false;
     if (w->is_affected) {
         add_clones(w);
         extend_root(w);
@@ -334,7 +343,7 @@ static bool extend_unit(struct unit_walk *w, enum debug_section section, size_t 
     return !x->fault;
 }
 
-bool extend_units(struct extension *x)
+bool extend_units(struct debug_sections *x)
 {
     struct unit_walk w = {.x = x};
     for (enum debug_section section = DEBUG_INFO; section <= DEBUG_TYPES; section++)

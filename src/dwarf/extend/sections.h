@@ -1,5 +1,6 @@
 /* The state that the parts of extend_debug_info share. Section numbers cite DWARF 5. */
 #pragma once
+#include "base/table.h"
 #include "dwarf/extend/extend.h"
 
 #include <dwarf.h>
@@ -37,12 +38,26 @@ struct gained_range {
     struct address_range range;
 };
 
+/* A unit's new location lists. They are written at the end of their section, and then moved to
+ * follow its old ones, as readelf complains of any other order. */
+struct added_lists {
+    uint64_t after; /* the end of the old ones */
+    uint64_t start, end;
+};
+typedef VECTOR(struct added_lists) added_lists_vector;
+
+/* What refers to .debug_loc or to .debug_loclists, and what is added to it. */
+struct location_changes {
+    late_offset_vector references;
+    added_lists_vector additions;
+};
+
 struct moved_offset {
     uint64_t from, to;
 };
 typedef VECTOR(struct moved_offset) moved_offset_vector;
 
-struct extension {
+struct debug_sections {
     const struct code_map *map;
     uint64_t code_start; /* what a linker discarded is described as lying below it */
     struct cursor in[DEBUG_SECTION_COUNT];
@@ -51,7 +66,9 @@ struct extension {
     moved_offset_vector unit_offsets, line_offsets;
     late_offset_vector entry_references, line_references;
     VECTOR(struct gained_range) gained_ranges;
-    u64_vector changed_line_programs;
+    struct table
+        changed_line_programs; /* from their offsets to whether the unit has location lists */
+    struct location_changes loc, loclists;
 
     /* The first fault in the input. It sticks, as a cursor's failure does. */
     const char *fault;
@@ -59,16 +76,16 @@ struct extension {
     uint64_t fault_offset;
 };
 
-/* Fills `out` from `in`. Free the extension either way. */
-bool extend_sections(struct extension *x);
-void extension_free(struct extension *x);
+/* Fills `out` from `in`. Free the sections either way. */
+bool extend_sections(struct debug_sections *x);
+void debug_sections_free(struct debug_sections *x);
 
 /* Is false. */
-bool extension_fail(struct extension *x, enum debug_section section, uint64_t offset,
-                    const char *fault);
+bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t offset,
+                const char *fault);
 
 /* A cursor over the whole section, at `offset`. */
-static inline struct cursor section_at(const struct extension *x, enum debug_section section,
+static inline struct cursor section_at(const struct debug_sections *x, enum debug_section section,
                                        uint64_t offset)
 {
     struct cursor c = x->in[section];
@@ -103,5 +120,5 @@ size_t begin_contribution(struct buffer *out, uint8_t offset_size);
 void end_contribution(struct buffer *out, size_t start, uint8_t offset_size);
 
 /* The steps of extend_sections. */
-bool extend_units(struct extension *x);
-bool extend_line_programs(struct extension *x);
+bool extend_units(struct debug_sections *x);
+bool extend_line_programs(struct debug_sections *x);

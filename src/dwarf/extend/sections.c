@@ -1,4 +1,4 @@
-#include "dwarf/extend/extension.h"
+#include "dwarf/extend/sections.h"
 
 #include "base/sort.h"
 
@@ -11,8 +11,8 @@ const char *const debug_section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_MACRO] = ".debug_macro",
 };
 
-bool extension_fail(struct extension *x, enum debug_section section, uint64_t offset,
-                    const char *fault)
+bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t offset,
+                const char *fault)
 {
     if (!x->fault) {
         x->fault = fault;
@@ -53,7 +53,7 @@ static uint64_t moved(const moved_offset_vector *moves, uint64_t offset)
     return before ? offset - moves->items[before - 1].from + moves->items[before - 1].to : offset;
 }
 
-static void settle(struct extension *x, const late_offset_vector *references,
+static void settle(struct debug_sections *x, const late_offset_vector *references,
                    const moved_offset_vector *moves)
 {
     for (size_t i = 0; i < references->count; i++) {
@@ -63,8 +63,63 @@ static void settle(struct extension *x, const late_offset_vector *references,
     }
 }
 
+/* In DWARF 5 the new lists go at the end of the contribution that holds the old ones. */
+static void widen_contributions(struct debug_sections *x, added_lists_vector *additions)
+{
+    size_t next = 0;
+    for (size_t start = 0; next < additions->count;) {
+        struct cursor c = section_at(x, DEBUG_LOCLISTS, start);
+        uint8_t offset_size = enter_contribution(&c);
+        if (c.failed) {
+            note_fault(x, DEBUG_LOCLISTS, start, "a damaged header");
+            return;
+        }
+        uint64_t length = cursor_left(&c);
+        for (; next < additions->count && additions->items[next].after <= c.size; next++) {
+            additions->items[next].after = c.size;
+            length += additions->items[next].end - additions->items[next].start;
+        }
+        store_sized(x->out[DEBUG_LOCLISTS].data + c.pos - offset_size, length, offset_size);
+        start = c.size;
+    }
+}
+
+static void move_part(const struct buffer *from, uint64_t start, uint64_t end, struct buffer *to,
+                      moved_offset_vector *moves)
+{
+    if (start < end) {
+        VECTOR_PUSH(moves, (struct moved_offset){start, to->size});
+        buffer_bytes(to, from->data + start, end - start);
+    }
+}
+
+static void place_location_lists(struct debug_sections *x, enum debug_section section,
+                                 struct location_changes *changes)
+{
+    if (changes->additions.count == 0)
+        return;
+    VECTOR_SORT_BY_KEY(&changes->additions);
+    if (section == DEBUG_LOCLISTS)
+        widen_contributions(x, &changes->additions);
+    struct buffer *out = &x->out[section], placed = {0};
+    moved_offset_vector moves = {0};
+    uint64_t done = 0;
+    for (size_t i = 0; i < changes->additions.count; i++) {
+        const struct added_lists *added = &changes->additions.items[i];
+        move_part(out, done, added->after, &placed, &moves);
+        move_part(out, added->start, added->end, &placed, &moves);
+        done = added->after;
+    }
+    move_part(out, done, x->in[section].size, &placed, &moves);
+    buffer_free(out);
+    *out = placed;
+    VECTOR_SORT_BY_KEY(&moves);
+    settle(x, &changes->references, &moves);
+    VECTOR_FREE(&moves);
+}
+
 /* 6.1.2 */
-static bool extend_address_index(struct extension *x)
+static bool extend_address_index(struct debug_sections *x)
 {
     enum { PAIR_SIZE = 16 };
     struct buffer *out = &x->out[DEBUG_ARANGES];
@@ -77,7 +132,7 @@ static bool extend_address_index(struct extension *x)
         size_t padding = align_up(c.pos - start, PAIR_SIZE) - (c.pos - start);
         cursor_bytes(&c, padding);
         if (c.failed || sizes != 8)
-            return extension_fail(x, DEBUG_ARANGES, start, "a damaged table");
+            return note_fault(x, DEBUG_ARANGES, start, "a damaged table");
 
         size_t contribution = begin_contribution(out, offset_size);
         buffer_u16(out, version);
@@ -98,15 +153,15 @@ static bool extend_address_index(struct extension *x)
     return true;
 }
 
-static bool offsets_fit(struct extension *x)
+static bool offsets_fit(struct debug_sections *x)
 {
     for (enum debug_section section = 0; section < DEBUG_SECTION_COUNT; section++)
         if (x->out[section].size > UINT32_MAX && x->in[section].size <= UINT32_MAX)
-            return extension_fail(x, section, UINT32_MAX, "no room below 4 GiB for the copies");
+            return note_fault(x, section, UINT32_MAX, "no room below 4 GiB for the copies");
     return true;
 }
 
-bool extend_sections(struct extension *x)
+bool extend_sections(struct debug_sections *x)
 {
     /* These are edited or added to. The others are written anew. */
     static const enum debug_section kept[] = {DEBUG_ABBREV,   DEBUG_ADDR, DEBUG_RANGES,
@@ -118,10 +173,12 @@ bool extend_sections(struct extension *x)
         return false;
     settle(x, &x->entry_references, &x->unit_offsets);
     settle(x, &x->line_references, &x->line_offsets);
-    return offsets_fit(x);
+    place_location_lists(x, DEBUG_LOC, &x->loc);
+    place_location_lists(x, DEBUG_LOCLISTS, &x->loclists);
+    return !x->fault && offsets_fit(x);
 }
 
-void extension_free(struct extension *x)
+void debug_sections_free(struct debug_sections *x)
 {
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         buffer_free(&x->out[i]);
@@ -130,5 +187,9 @@ void extension_free(struct extension *x)
     VECTOR_FREE(&x->entry_references);
     VECTOR_FREE(&x->line_references);
     VECTOR_FREE(&x->gained_ranges);
-    VECTOR_FREE(&x->changed_line_programs);
+    table_free(&x->changed_line_programs);
+    VECTOR_FREE(&x->loc.references);
+    VECTOR_FREE(&x->loc.additions);
+    VECTOR_FREE(&x->loclists.references);
+    VECTOR_FREE(&x->loclists.additions);
 }
