@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -62,15 +63,26 @@ void temporary_remove_all(void)
     }
 }
 
+/* No signal may come between making the folder and registering it. */
+static bool make_registered(char *path)
+{
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &usual);
+    bool made = mkdtemp(path) != NULL;
+    if (made)
+        temporary_register(path);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return made;
+}
+
 char *temporary_folder(struct error *err)
 {
     const char *parent = getenv("TMPDIR");
     char *absolute = realpath(parent && *parent ? parent : "/tmp", NULL);
     char *path = format_string("%s/hone-XXXXXX", absolute ? absolute : "");
-    bool made = absolute && mkdtemp(path);
-    if (made) {
-        temporary_register(path);
-    } else {
+    bool made = absolute && make_registered(path);
+    if (!made) {
         error_set_errno(err, parent ? parent : "/tmp", "make a temporary folder");
         free(path);
     }

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# plain-only
+# Ctrl-C leaves each output whole or missing, and no temporary file. strace sends the signal at each
+# system call of a command that makes, writes or removes a file, or waits for a child.
+. "$(dirname "$0")/../common.sh"
+shopt -s nullglob dotglob
+calls=mkdir,link,linkat,rename,unlinkat,write,fchmod,wait4,clone,clone3
+
+clang-14 -O1 -g -Wl,--build-id "$TESTS/e2e/fleet/programs/visits.c" -o app
+clang-14 -fprofile-generate "$TESTS/e2e/fleet/programs/visits.c" -o counting
+LLVM_PROFILE_FILE=counts/%p ./counting 1
+hone merge counts -o app.profdata
+
+fresh() { rm -rf out tmp && mkdir out tmp; }
+traced() { TMPDIR=$WORK/tmp env --default-signal=INT strace -qq -o trace.txt "$@" >/dev/null 2>errors.txt; }
+is_whole() { cmp "whole/$1" "out/$1"; }
+
+# interrupt COMMAND ARGUMENT...: the outputs go in out/.
+interrupt() {
+  local call count when status file
+  fresh
+  traced -e trace=$calls hone "$@" || die "$(<errors.txt)"
+  rm -rf whole && mv out whole
+  grep -oE '^[a-z0-9]+\(' trace.txt | tr -d '(' | sort | uniq -c >counts.txt
+  while read -r count call; do
+    for when in $(seq "$count" | sed -n '1,3p;$p' | uniq); do
+      fresh
+      status=0
+      # A shell of its own, as this one would take a child's death by SIGINT as its cue to stop.
+      (trap : INT && traced -e trace="$call" -e inject="$call:signal=INT:when=$when" hone "$@" </dev/null) ||
+        status=$?
+      [[ $status == 130 || $status == "${MAY_END:-130}" ]] || die "$*: status $status at $call $when"
+      expect_equal "$* at $call $when: $(ls -A tmp)" "$* at $call $when: "
+      for file in out/*; do
+        is_whole "${file#out/}" || die "$*: a part of $file at $call $when"
+      done
+    done
+  done <counts.txt
+}
+
+interrupt merge counts -o out/sum
+interrupt profdata merge counts -o out/sum
+interrupt show counts
+interrupt diff counts app.profdata
+interrupt export counts -o out/counts.pb.gz
+interrupt report counts -o out/page.html
+interrupt flags jit
+
+# A heap profile is there to outlast its program, which decides what the signal means.
+is_whole() { hone show "out/$1" >/dev/null; }
+MAY_END=0 interrupt heap -o out/app.heap -- ./app 1
