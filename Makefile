@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 CONFIGURE = cmake -G Ninja -S . --log-level=WARNING
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
-.PHONY: all test test-plain test-sanitized lint format demo bench fuzz install clean
+.PHONY: all test test-plain test-sanitized lint format demo bench fuzz install package clean
 
 all:
 	@scripts/install-packages.sh build
@@ -45,7 +45,10 @@ fuzz:
 	cmake --build $(BUILD)-fuzz --target fuzzers
 
 install: all
-	cmake --install $(BUILD) --prefix $(PREFIX)
+	cmake --install $(BUILD) --prefix '$(patsubst ~/%,$(HOME)/%,$(PREFIX))'
+
+package: all
+	cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz

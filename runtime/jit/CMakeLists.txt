@@ -28,7 +28,6 @@ foreach(library hone_jit hone_jit_static)
   target_link_libraries(${library} PUBLIC pthread)
 endforeach()
 install(TARGETS hone_jit hone_jit_static)
-install(FILES ${PROJECT_SOURCE_DIR}/include/hone/jit.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hone)
 
 # For unit tests and fuzzers: with the sanitizers, if they are on.
 add_library(hone_jit_checked STATIC EXCLUDE_FROM_ALL ${sources})

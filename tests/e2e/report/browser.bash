@@ -4,7 +4,9 @@
 # else on the console fails the test. No host name resolves.
 browse() {
   { cat "$1" && echo '<script>' && cat "$TESTS/e2e/report/programs/drive.js" - && echo '</script>'; } >driven.html
-  chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
+  local as_root=()
+  ((EUID != 0)) || as_root=(--no-sandbox)
+  chromium --headless "${as_root[@]}" --disable-gpu --disable-background-networking \
     --disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' --no-proxy-server \
     --user-data-dir="$WORK/chromium" --enable-logging=stderr --dump-dom "file://$PWD/driven.html" \
     2>chromium.log >/dev/null
