@@ -92,3 +92,11 @@ void buffer_symbol(struct buffer *out, const char *name)
     buffer_printable(out, readable);
     free(readable);
 }
+
+void buffer_function(struct buffer *out, const char *name, uint64_t address)
+{
+    if (*name)
+        buffer_symbol(out, name);
+    else
+        buffer_printf(out, "sub_%" PRIx64, address);
+}

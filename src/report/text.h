@@ -25,5 +25,8 @@ void buffer_printable(struct buffer *out, const char *text);
 /* Adds a symbol's name, demangled and printable. */
 void buffer_symbol(struct buffer *out, const char *name);
 
+/* The same, or sub_ADDRESS if the name is empty. */
+void buffer_function(struct buffer *out, const char *name, uint64_t address);
+
 /* The length of the UTF-8 character at `text`; 0 if it is malformed. */
 size_t utf8_length(const char *text);

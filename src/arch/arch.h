@@ -1,0 +1,80 @@
+/* An architecture is a table, picked by the input and never by the host. Shared code knows nothing
+ * about an instruction set but what it asks here. */
+#pragma once
+#include "arch/op.h"
+#include "elf/slots.h"
+
+/* The injected runtime, as runtime/inject/link.ld lays it out. Empty in a build without it. */
+struct runtime_blob {
+    const uint8_t *start, *end;
+};
+
+/* What the self-check reads from a rewritten table load. */
+struct table_load {
+    uint64_t displacement; /* from the original table to the new one */
+    uint32_t limit;        /* of the index; 0 if it is not tested */
+};
+
+struct arch {
+    const char *name;
+    uint16_t elf_machine;
+    uint32_t page_size; /* the largest */
+    struct relocation_types relocations;
+    const struct runtime_blob *runtime;
+
+    /* Reading code. */
+
+    uint8_t insn_alignment;
+    /* Always gives at least one byte; what is no instruction is INSN_INVALID. */
+    void (*decode)(struct code code, struct insn *insn);
+    /* Calls `found` for everything in `code` that could be an instruction's reference to
+     * [low, high), wherever instructions may start. */
+    void (*scan)(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
+                 void (*found)(void *context, uint64_t from, uint64_t to), void *context);
+    /* A call cannot move if its callee reads or changes the return address. The callee may show
+     * that, or the code that leads up to the call. */
+    bool (*touches_return_address)(struct code callee);
+    bool (*call_must_stay)(struct code before);
+    /* The word that a PLT stub jumps through, or 0 if the code is anything else. */
+    uint64_t (*stub_slot)(struct code code);
+
+    /* Jump tables. Each `block` ends with an indirect jump. */
+
+    const struct table_format *table_formats; /* worth trying on any data; ends with size 0 */
+    bool (*match_table_jump)(struct code block, bool is_relocatable, struct table_jump *jump);
+    /* How many entries the index can select, or 0 if that is not known. `guard` is the only block
+     * that leads here, by its branch if `is_taken`; it may be empty. */
+    uint32_t (*table_bound)(struct code guard, bool is_taken, struct code block,
+                            const struct table_jump *jump);
+    void (*track_registers)(struct code code, struct register_values *values);
+    enum register_use (*first_use)(struct code code, uint8_t reg);
+    uint32_t argument_registers, result_registers, preserved_registers;
+
+    /* Writing code. */
+
+    uint8_t counter_flags;     /* those that OP_COUNT destroys without OPTION_KEEP_FLAGS */
+    uint8_t outward_form;      /* of a jump, branch or call that leaves its piece */
+    bool outward_form_reaches; /* anywhere; if not, pieces are measured until nothing moves */
+    uint8_t padding_byte;      /* traps */
+    bool (*can_invert)(const uint8_t *branch);
+    /* Sizes depend on the form, never on the target. OP_COPY and OP_ALIGN are not asked. */
+    uint32_t (*op_size)(const struct op *op);
+    bool (*op_reaches)(const struct op *op, uint64_t address);
+    /* Moves to the next form; false if there is none. */
+    bool (*widen)(struct op *op);
+    void (*encode)(const struct op *op, uint64_t address, uint8_t *out);
+    void (*fill_with_nops)(uint8_t *out, size_t size);
+    unsigned (*stack_steps)(const struct op *op, struct stack_step steps[STACK_STEP_LIMIT]);
+    uint16_t stack_column, pc_column; /* DWARF register numbers */
+
+    /* For the self-check, sharing nothing with `encode`. */
+
+    /* Whether two instructions that decode alike differ in nothing but how far their target is. */
+    bool (*same_but_for_distance)(struct code a, struct code b);
+    bool (*read_table_load)(struct code original, struct code copy, struct table_load *load);
+};
+
+/* NULL, with an error, if hone does not know the image's architecture. */
+const struct arch *arch_for(const struct image *image, struct error *err);
+
+extern const struct arch arch_x86_64;

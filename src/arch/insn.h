@@ -1,0 +1,96 @@
+/* An instruction, as far as moving it is concerned. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Bytes of code, and where they are in memory. */
+struct code {
+    const uint8_t *bytes;
+    uint64_t address;
+    size_t size;
+};
+
+static inline struct code code_from(struct code code, size_t offset)
+{
+    return (struct code){code.bytes + offset, code.address + offset, code.size - offset};
+}
+
+static inline struct code code_before(struct code code, size_t offset)
+{
+    return (struct code){code.bytes, code.address, offset};
+}
+
+enum insn_kind {
+    INSN_PLAIN,
+    INSN_NOP,
+    INSN_MARKER, /* where an indirect branch may land: endbr64, bti */
+    /* Each of the rest ends a block. */
+    INSN_JUMP,
+    INSN_BRANCH,
+    INSN_CALL,
+    INSN_INDIRECT_JUMP,
+    INSN_INDIRECT_CALL,
+    INSN_RETURN,
+    INSN_SYSTEM_CALL,
+    INSN_TRAP,
+    INSN_UNMOVABLE, /* valid, but it has to run where it is */
+    INSN_INVALID,
+};
+
+/* What `target` is, in an instruction that is no direct jump, branch or call. */
+enum reference {
+    REFERENCE_NONE,
+    REFERENCE_ABSOLUTE, /* a displacement that may be an address */
+    /* The rest are relative to the program counter. */
+    REFERENCE_ADDRESS,
+    REFERENCE_ACCESS,
+};
+
+enum { ALL_FLAGS = 0x3f, NO_REGISTER = 0xff, REGISTER_LIMIT = 32 };
+
+struct insn {
+    uint64_t target;
+    uint64_t constant;  /* an immediate that may be an address, or 0 */
+    uint16_t condition; /* of a branch; its opposite differs in the lowest bit */
+    uint8_t size;
+    uint8_t kind;      /* enum insn_kind */
+    uint8_t reference; /* enum reference */
+    uint8_t flags_read;
+    uint8_t flags_written; /* whatever its operands hold */
+    bool is_suspect;       /* no compiler emits it, so the bytes may be data */
+};
+
+static inline bool insn_is_direct(const struct insn *insn)
+{
+    return insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH || insn->kind == INSN_CALL;
+}
+
+/* What straight-line code leaves in the registers. */
+struct register_values {
+    uint32_t written; /* a bit for each register */
+    uint32_t known;   /* those of them that hold a constant address */
+    uint64_t values[REGISTER_LIMIT];
+};
+
+enum register_use { USE_NONE, USE_READ, USE_OVERWRITTEN };
+
+/* An entry of a jump table stands for the address anchor + (entry << shift). */
+struct table_format {
+    uint8_t entry_size, shift;
+    bool is_signed;
+    enum { ANCHOR_NONE, ANCHOR_TABLE, ANCHOR_LABEL } anchor;
+};
+
+/* An indirect jump through a table. A copy differs from it only in the instructions that load the
+ * entry. */
+struct table_jump {
+    uint64_t load_address;
+    uint64_t table; /* plus the value of `base`, unless that is NO_REGISTER */
+    uint64_t label; /* for ANCHOR_LABEL */
+    struct table_format format, new_format;
+    uint32_t changed_registers; /* hold another value after the copy's jump */
+    uint8_t load_size;
+    uint8_t base, index;
+    bool sets_flags; /* the flags are dead from the load on, whatever the targets do */
+};

@@ -1,0 +1,51 @@
+/* One step of new code. Shared code decides the steps, and an architecture encodes them. */
+#pragma once
+#include "arch/insn.h"
+
+enum op_kind {
+    OP_COPY,       /* original instructions, as they are */
+    OP_RELOCATE,   /* an original instruction that refers to `target` */
+    OP_BRANCH,     /* the original conditional branch, to `target` */
+    OP_CALL,       /* to `target` */
+    OP_CALL_SLOT,  /* to the address that the word at `target` holds */
+    OP_JUMP_SLOT,  /* likewise */
+    OP_TABLE_LOAD, /* the load of `jump`, from the table at `target`. Unless `value` is 0, an index
+                    * of `value` or more goes to the original instruction. */
+    OP_JUMP,       /* to `target` */
+    /* The rest do nothing that the program can see. */
+    OP_MARKER,
+    OP_NOP,
+    OP_ALIGN,      /* to a multiple of `value`, if that takes at most `size` bytes */
+    OP_COUNT,      /* adds one to the word at `target` */
+    OP_PROBE,      /* passes site number `value`, and where the original indirect jump or call is
+                    * about to go, to the routine at `target` */
+    OP_CHECK_FORK, /* calls the routine at `target` */
+};
+
+enum op_option {
+    OPTION_INVERTED = 1,   /* OP_BRANCH */
+    OPTION_KEEP_FLAGS = 2, /* OP_COUNT */
+    OPTION_ATOMIC = 4,     /* OP_COUNT */
+    OPTION_AFTER_CALL = 8, /* OP_CHECK_FORK: what a call destroys is free */
+    OPTION_ADDED = 16,     /* it stands for no instruction of the original */
+};
+
+struct op {
+    uint64_t origin; /* the original address whose machine state holds before this step */
+    uint64_t target;
+    const uint8_t *code; /* the original instructions, `size` bytes */
+    const struct table_jump *jump;
+    uint32_t size;
+    uint32_t value;
+    uint32_t label;  /* for shared code: what `target` is, within the piece */
+    uint32_t offset; /* in the piece */
+    uint8_t kind;    /* enum op_kind */
+    uint8_t options; /* enum op_option */
+    uint8_t form;    /* 0 is the shortest encoding; higher ones reach further */
+};
+
+/* From `offset` within an op on, the stack pointer is `depth` bytes below its original place. */
+struct stack_step {
+    uint32_t offset, depth;
+};
+enum { STACK_STEP_LIMIT = 6 };

@@ -1,0 +1,67 @@
+/* Reads rewritten instructions back with Zydis, for the self-check. */
+#include "arch/x86_64/x86_64.h"
+
+bool x86_same_but_for_distance(struct code a, struct code b)
+{
+    size_t field = x86_displacement_offset(a), rest = field + 4;
+    return a.size == b.size && memcmp(a.bytes, b.bytes, field) == 0 &&
+           memcmp(a.bytes + rest, b.bytes + rest, a.size - rest) == 0;
+}
+
+static bool take(struct code *code, ZydisMnemonic name, struct full_insn *insn)
+{
+    if (!x86_decode_full(*code, insn) || insn->head.mnemonic != name)
+        return false;
+    *code = code_from(*code, insn->head.length);
+    return true;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
+}
+
+static bool read_guard(struct code *copy, ZydisRegister index, uint64_t original, uint32_t *limit)
+{
+    struct full_insn compare, branch;
+    *limit = 0;
+    if (!take(copy, ZYDIS_MNEMONIC_CMP, &compare))
+        return true;
+    *limit = (uint32_t)compare.operands[1].imm.value.u;
+    return is_register(&compare.operands[0], index) &&
+           compare.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+           take(copy, ZYDIS_MNEMONIC_JNB, &branch) &&
+           copy->address + branch.operands[0].imm.value.u == original;
+}
+
+static bool adds_base(struct code *copy, ZydisRegister base, ZydisRegister entry)
+{
+    struct full_insn sum;
+    const ZydisDecodedOperandMem *terms = &sum.operands[1].mem;
+    return take(copy, ZYDIS_MNEMONIC_LEA, &sum) && is_register(&sum.operands[0], entry) &&
+           terms->base == base && terms->index == entry && terms->scale == 1 &&
+           terms->disp.value == 0;
+}
+
+bool x86_read_table_load(struct code original, struct code copy, struct table_load *load)
+{
+    struct full_insn old, new;
+    if (!x86_decode_full(original, &old))
+        return false;
+    unsigned source = old.head.mnemonic != ZYDIS_MNEMONIC_JMP;
+    const ZydisDecodedOperandMem *from = &old.operands[source].mem, *to = &new.operands[source].mem;
+    if (old.operands[source].type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        !read_guard(&copy, from->index, original.address, &load->limit))
+        return false;
+    bool is_narrowed = !take(&copy, old.head.mnemonic, &new);
+    if (is_narrowed &&
+        (old.head.mnemonic != ZYDIS_MNEMONIC_MOV || !take(&copy, ZYDIS_MNEMONIC_MOVSXD, &new) ||
+         !adds_base(&copy, from->base, old.operands[0].reg.value)))
+        return false;
+    load->displacement = (uint64_t)(to->disp.value - from->disp.value);
+    return copy.size == 0 && new.operands[source].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           (source == 0 || is_register(&new.operands[0], old.operands[0].reg.value)) &&
+           to->base == from->base && to->index == from->index &&
+           to->scale == (is_narrowed ? 4 : from->scale) &&
+           !((old.head.attributes ^ new.head.attributes) & ZYDIS_ATTRIB_HAS_NOTRACK);
+}

@@ -1,0 +1,173 @@
+/* What short stretches of code do with the general registers and the stack. */
+#include "arch/x86_64/x86_64.h"
+
+uint8_t x86_register_number(ZydisRegister reg)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return NO_REGISTER;
+    return (uint8_t)(whole - ZYDIS_REGISTER_RAX);
+}
+
+static uint32_t bit_of(ZydisRegister reg)
+{
+    uint8_t number = x86_register_number(reg);
+    return number == NO_REGISTER ? 0 : 1U << number;
+}
+
+/* Reads that cannot show which address the register held are left out. */
+static bool ignores_old_value(const struct full_insn *insn)
+{
+    const ZydisDecodedOperand *operands = insn->operands;
+    ZydisMnemonic name = insn->head.mnemonic;
+    return name == ZYDIS_MNEMONIC_NOP ||
+           ((name == ZYDIS_MNEMONIC_XOR || name == ZYDIS_MNEMONIC_SUB ||
+             name == ZYDIS_MNEMONIC_SBB) &&
+            operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[0].reg.value == operands[1].reg.value) ||
+           (name == ZYDIS_MNEMONIC_OR && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.s == -1);
+}
+
+uint32_t x86_registers_read(const struct full_insn *insn)
+{
+    uint32_t read = 0;
+    for (unsigned i = 0; i < insn->head.operand_count && !ignores_old_value(insn); i++) {
+        const ZydisDecodedOperand *operand = &insn->operands[i];
+        /* A conditional write passes the old value on. */
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            (operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)))
+            read |= bit_of(operand->reg.value);
+        else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            read |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+    }
+    return read;
+}
+
+uint32_t x86_registers_written(const struct full_insn *insn)
+{
+    uint32_t written = insn->head.meta.category == ZYDIS_CATEGORY_SYSCALL ||
+                               insn->head.meta.category == ZYDIS_CATEGORY_INTERRUPT
+                           ? 1U << RAX
+                           : 0;
+    for (unsigned i = 0; i < insn->head.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &insn->operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            written |= bit_of(operand->reg.value);
+        else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                 insn->head.meta.category == ZYDIS_CATEGORY_STRINGOP)
+            written |= bit_of(operand->mem.base);
+    }
+    return written;
+}
+
+static bool gives_constant(const struct full_insn *insn, const struct register_values *values,
+                           uint64_t *constant)
+{
+    const ZydisDecodedOperand *to = &insn->operands[0], *from = &insn->operands[1];
+    ZydisMnemonic name = insn->head.mnemonic;
+    if ((name != ZYDIS_MNEMONIC_LEA && name != ZYDIS_MNEMONIC_MOV) ||
+        to->type != ZYDIS_OPERAND_TYPE_REGISTER || !bit_of(to->reg.value) || to->size < 32)
+        return false;
+    if (name == ZYDIS_MNEMONIC_LEA) {
+        *constant = insn->address + insn->head.length + (uint64_t)from->mem.disp.value;
+        return to->size == 64 && from->mem.base == ZYDIS_REGISTER_RIP;
+    }
+    if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        *constant = to->size == 32 ? (uint32_t)from->imm.value.u : from->imm.value.u;
+        return true;
+    }
+    if (from->type != ZYDIS_OPERAND_TYPE_REGISTER || to->size != 64 ||
+        !(values->known & bit_of(from->reg.value)))
+        return false;
+    *constant = values->values[x86_register_number(from->reg.value)];
+    return true;
+}
+
+void x86_track_registers(struct code code, struct register_values *values)
+{
+    values->written = values->known = 0;
+    for (struct full_insn insn; code.size > 0; code = code_from(code, insn.head.length)) {
+        if (!x86_decode_full(code, &insn)) {
+            *values = (struct register_values){.written = UINT32_MAX};
+            return;
+        }
+        uint64_t constant;
+        bool is_constant = gives_constant(&insn, values, &constant);
+        uint32_t written = x86_registers_written(&insn);
+        values->written |= written;
+        values->known &= ~written;
+        if (is_constant) {
+            values->known |= written;
+            values->values[x86_register_number(insn.operands[0].reg.value)] = constant;
+        }
+    }
+}
+
+enum register_use x86_first_use(struct code code, uint8_t reg)
+{
+    for (struct full_insn insn; code.size > 0; code = code_from(code, insn.head.length)) {
+        if (!x86_decode_full(code, &insn) || (x86_registers_read(&insn) >> reg & 1))
+            return USE_READ;
+        if (x86_registers_written(&insn) >> reg & 1)
+            return USE_OVERWRITTEN;
+    }
+    return USE_NONE;
+}
+
+/* Looks at the first few instructions, where code that takes its return address for data does so.
+ */
+bool x86_touches_return_address(struct code callee)
+{
+    enum { INSNS_EXAMINED = 8, PUSH = 0x50, POP = 0x58, SIB_OF_RSP = 0x24 };
+    int64_t depth = 0;
+    struct insn brief;
+    for (unsigned i = 0; i < INSNS_EXAMINED && callee.size;
+         i++, callee = code_from(callee, brief.size)) {
+        x86_decode(callee, &brief);
+        if (brief.kind >= INSN_JUMP)
+            return false;
+        uint8_t last = callee.bytes[brief.size - 1];
+        bool is_one_opcode = brief.size == 1 || (brief.size == 2 && callee.bytes[0] == 0x41);
+        if (is_one_opcode && (last & 0xf0) == PUSH) {
+            depth += last < POP ? 8 : -8;
+            if (depth < 0)
+                return true;
+            continue;
+        }
+        bool adjusts_rsp =
+            brief.size >= 4 && callee.bytes[0] == 0x48 && (callee.bytes[2] & 0xc7) == 0xc4;
+        if (adjusts_rsp)
+            return false;
+        struct full_insn insn;
+        if (!memchr(callee.bytes, SIB_OF_RSP, brief.size) || !x86_decode_full(callee, &insn))
+            continue;
+        for (unsigned k = 0; k < insn.head.operand_count_visible; k++) {
+            const ZydisDecodedOperand *operand = &insn.operands[k];
+            if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
+                operand->mem.base == ZYDIS_REGISTER_RSP && operand->mem.disp.value == depth)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool x86_call_must_stay(struct code before)
+{
+    /* With -fsplit-stack, __morestack takes sizes in r10 and r11, and skips a byte to go on. */
+    const uint8_t *end = before.bytes + before.size;
+    return before.size >= 12 && memcmp(end - 12, "\x41\xba", 2) == 0 &&
+           memcmp(end - 6, "\x41\xbb", 2) == 0;
+}
+
+uint64_t x86_stub_slot(struct code code)
+{
+    struct insn insn;
+    x86_decode(code, &insn);
+    if (insn.kind == INSN_MARKER && code.size > insn.size)
+        x86_decode(code_from(code, insn.size), &insn);
+    return insn.kind == INSN_INDIRECT_JUMP && insn.reference == REFERENCE_ACCESS ? insn.target : 0;
+}

@@ -1,0 +1,27 @@
+/* What the commands that rewrite a binary share: their options, the two steps, and their reports.
+ */
+#pragma once
+#include "cli/options.h"
+#include "report/json.h"
+#include "rewrite/instrument.h"
+#include "rewrite/optimize.h"
+
+/* Tables for `.more`. Each fills the settings that parsed_rewrite_settings returns. */
+extern const struct option selection_options[]; /* --skip, --only, --max-functions */
+extern const struct option counting_options[];  /* --atomic */
+extern const struct option layout_options[];    /* those of optimize */
+struct rewrite_settings parsed_rewrite_settings(void);
+
+/* With a NULL pattern, the profile goes to OUTPUT.profile/%m.hraw. */
+bool instrument_file(const char *input, const char *output, const char *pattern,
+                     const struct rewrite_settings *settings, struct instrument_report *report,
+                     struct error *err);
+
+/* Each profile is a file or a folder. Free the report, even if this fails. */
+bool optimize_file(const char *input, const argument_vector *profiles, const char *output,
+                   const struct rewrite_settings *settings, struct optimize_report *report,
+                   struct error *err);
+
+/* Both add members or lines to what is there. */
+void optimize_report_json(const struct optimize_report *report, struct json *json);
+void optimize_report_text(const struct optimize_report *report, struct buffer *out);

@@ -1,0 +1,69 @@
+#include "cli/training_data.h"
+
+#include "cli/console.h"
+#include "cli/kind.h"
+#include "profile/edges/raw.h"
+#include "report/text.h"
+
+struct training {
+    struct program *program;
+    struct edge_sum sum;
+    size_t used, foreign; /* files */
+};
+
+static bool add_file(struct training *t, const struct file *file, struct error *err)
+{
+    const struct profile_kind *kind = recognise_kind(file, err);
+    if (!kind)
+        return false;
+    if (kind == &kind_edges)
+        return edge_sum_add(&t->sum, file, 1, err);
+    return FAIL(err, file->path,
+                "give the profile of a binary that hone instrumented, fdata or perf.data",
+                "it is %s, which says nothing about a binary's branches", kind->title);
+}
+
+/* One folder may well collect the profiles of several binaries, or of earlier builds. */
+static bool add_path(struct training *t, const char *path, struct error *err)
+{
+    string_vector files = {0};
+    bool ok = list_files(path, &files, err), is_shared = is_folder(path);
+    size_t used_before = t->used;
+    for (size_t i = 0; ok && i < files.count; i++) {
+        struct file file;
+        if (!(ok = file_open(&file, files.items[i], err)))
+            break;
+        bool is_foreign = is_shared && edge_sum_is_foreign(&t->sum, &file);
+        ok = is_foreign || add_file(t, &file, err);
+        ++*(is_foreign ? &t->foreign : &t->used);
+        file_close(&file);
+    }
+    if (ok && t->used == used_before)
+        ok = FAIL(err, path, "run the instrumented copy of this binary first", "%s",
+                  files.count ? "the folder holds only profiles of another binary"
+                              : "the folder is empty: it holds no profile");
+    string_vector_free(&files);
+    return ok;
+}
+
+bool read_training_data(struct program *program, const argument_vector *paths,
+                        struct edge_profile *profile, struct error *err)
+{
+    struct training t = {.program = program};
+    uint8_t identity[IMAGE_IDENTITY_SIZE];
+    image_identity(&program->image, identity);
+    bool ok = edge_profile_claim(&t.sum.profile, identity, program->image.path, NULL, err);
+    for (size_t i = 0; ok && i < paths->count; i++)
+        ok = add_path(&t, paths->items[i], err);
+    ok = ok && edge_sum_finish(&t.sum, err);
+    *profile = t.sum.profile;
+    t.sum.profile = (struct edge_profile){0};
+    edge_sum_free(&t.sum);
+    edge_profile_settle(profile);
+    if (ok && t.foreign)
+        print_note("passed over %zu profile%s of another binary", t.foreign, plural(t.foreign));
+    if (ok && profile->edges.count == 0)
+        return FAIL(err, paths->items[0], "run the instrumented binary on a real input",
+                    "the profile is empty: none of the binary's code ran");
+    return ok;
+}

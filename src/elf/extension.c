@@ -1,0 +1,378 @@
+#include "elf/extension.h"
+
+#include "base/sort.h"
+
+#include <assert.h>
+#include <sys/mman.h>
+#include <xxhash.h>
+
+enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16, HUGE_PAGE = 2 << 20 };
+enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6fff4c09 };
+
+uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size)
+{
+    uint64_t start = align_up(ext->size, MAXIMUM(alignment, 1));
+    if (start + size > ext->capacity) {
+        size_t capacity = align_up(start + size + ext->size / 8, HUGE_PAGE);
+        ext->data = ext->data ? mremap(ext->data, ext->capacity, capacity, MREMAP_MAYMOVE)
+                              : allocate_pages(capacity);
+        if (ext->data == MAP_FAILED)
+            out_of_memory();
+        ext->capacity = capacity;
+    }
+    ext->size = start + size;
+    return ext->data + start;
+}
+
+/* These name symbols by index, and describe only the original code. */
+static bool is_for_the_linker(const Elf64_Shdr *section)
+{
+    uint32_t type = section->sh_type;
+    return !(section->sh_flags & SHF_ALLOC) &&
+           (type == SHT_RELA || type == SHT_REL || type == SHT_GROUP || type == SHT_SYMTAB_SHNDX ||
+            type == SHT_LLVM_ADDRSIG || type == SHT_LLVM_CALL_GRAPH_PROFILE);
+}
+
+/* Self-extracting programs find such data by its offset, which would change. */
+static bool check_nothing_is_appended(const struct image *input, uint64_t end, struct error *err)
+{
+    end = MAXIMUM(end, input->header->e_shoff + input->section_count * sizeof(Elf64_Shdr));
+    for (uint32_t i = 1; i < input->section_count; i++)
+        if (image_section_bytes(input, &input->sections[i]).size)
+            end = MAXIMUM(end, input->sections[i].sh_offset + input->sections[i].sh_size);
+    for (uint64_t at = end; at < input->size; at++)
+        if (input->data[at])
+            return FAIL(err, input->path,
+                        "rewrite the binary first, and append the data afterwards",
+                        "it has %zu bytes appended that its ELF headers do not describe",
+                        input->size - (size_t)end);
+    return true;
+}
+
+/* A program at a fixed address gets a page in front for its headers. */
+static uint64_t choose_shift(const struct extension *ext)
+{
+    enum { LOWEST_ADDRESS = 1 << 16 };
+    const struct image *input = ext->input;
+    uint64_t shift = align_up((input->segment_count + 16) * sizeof(Elf64_Phdr), ext->page_size);
+    return !image_is_relocatable(input) && input->start >= LOWEST_ADDRESS + shift ? shift : 0;
+}
+
+bool extension_begin(struct extension *ext, const struct image *input, uint32_t page_size,
+                     uint32_t segment_count, struct error *err)
+{
+    *ext = (struct extension){.input = input, .page_size = page_size, .next_address = input->end};
+    ext->new_segment_limit =
+        segment_count + !image_segment(input, PT_GNU_EH_FRAME) + !image_build_id(input).size;
+    ext->shift = choose_shift(ext);
+    uint64_t loaded_size = sizeof(Elf64_Ehdr);
+    for (uint32_t i = 0; i < input->segment_count; i++) {
+        Elf64_Phdr segment = input->segments[i];
+        if (segment.p_filesz)
+            loaded_size = MAXIMUM(loaded_size, segment.p_offset + segment.p_filesz);
+        if (segment.p_offset || segment.p_filesz)
+            segment.p_offset += ext->shift;
+        if (segment.p_type == PT_LOAD && ext->shift)
+            segment.p_align = MINIMUM(segment.p_align, ext->shift & -ext->shift);
+        VECTOR_PUSH(&ext->segments, segment);
+    }
+    for (uint32_t i = 0; i < input->section_count; i++) {
+        struct output_section section = {input->sections[i],
+                                         image_section_name(input, &input->sections[i]), i,
+                                         .is_dropped = is_for_the_linker(&input->sections[i])};
+        section.header.sh_offset += i ? ext->shift : 0;
+        VECTOR_PUSH(&ext->sections, section);
+    }
+    memcpy(extension_grow(ext, 1, ext->shift + loaded_size) + ext->shift, input->data, loaded_size);
+    memcpy(ext->data, input->header, sizeof(Elf64_Ehdr));
+    return check_nothing_is_appended(input, loaded_size, err) && make_room_for_headers(ext, err);
+}
+
+static uint32_t permissions_for(uint64_t flags)
+{
+    return PF_R | (flags & SHF_WRITE ? PF_W : 0) | (flags & SHF_EXECINSTR ? PF_X : 0);
+}
+
+static bool starts_segment(const struct extension *ext, uint64_t flags)
+{
+    return !ext->last_new_load ||
+           ext->segments.items[ext->last_new_load].p_flags != permissions_for(flags);
+}
+
+uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uint64_t alignment)
+{
+    uint64_t address = ext->next_address;
+    return align_up(starts_segment(ext, flags) ? align_up(address, ext->page_size) : address,
+                    MAXIMUM(alignment, 1));
+}
+
+static void start_segment(struct extension *ext, uint64_t address, uint64_t flags,
+                          uint64_t alignment)
+{
+    size_t place = ext->segments.count;
+    while (ext->segments.items[place - 1].p_type != PT_LOAD)
+        place--;
+    alignment = MAXIMUM(alignment, ext->page_size);
+    extension_grow(ext, flags & SHF_WRITE ? ext->page_size : alignment, 0);
+    VECTOR_RESERVE(&ext->segments, ext->segments.count + 1);
+    Elf64_Phdr *segment = &ext->segments.items[place];
+    memmove(segment + 1, segment, (ext->segments.count++ - place) * sizeof *segment);
+    *segment = (Elf64_Phdr){PT_LOAD,   permissions_for(flags),
+                            ext->size, address,
+                            address,   0,
+                            0,         flags & SHF_WRITE ? ext->page_size : alignment};
+    ext->last_new_load = place;
+}
+
+uint64_t extension_claim(struct extension *ext, Elf64_Shdr *header)
+{
+    header->sh_addr = extension_next_address(ext, header->sh_flags, header->sh_addralign);
+    if (starts_segment(ext, header->sh_flags))
+        start_segment(ext, header->sh_addr, header->sh_flags, header->sh_addralign);
+    Elf64_Phdr *segment = &ext->segments.items[ext->last_new_load];
+    ext->next_address = header->sh_addr + header->sh_size;
+    segment->p_memsz = ext->next_address - segment->p_vaddr;
+    header->sh_offset = segment->p_offset + header->sh_addr - segment->p_vaddr;
+    if (header->sh_type != SHT_NOBITS) {
+        extension_grow(ext, 1, segment->p_memsz - segment->p_filesz);
+        segment->p_filesz = segment->p_memsz;
+    }
+    return header->sh_addr;
+}
+
+static struct output_section *find_section(const struct extension *ext, const char *name)
+{
+    for (size_t i = 1; i < ext->sections.count; i++)
+        if (!ext->sections.items[i].is_dropped && strcmp(ext->sections.items[i].name, name) == 0)
+            return &ext->sections.items[i];
+    return NULL;
+}
+
+static void point_segment_at(struct extension *ext, uint32_t type, const Elf64_Shdr *section)
+{
+    Elf64_Phdr segment = {type,
+                          PF_R,
+                          section->sh_offset,
+                          section->sh_addr,
+                          section->sh_addr,
+                          section->sh_size,
+                          section->sh_size,
+                          4};
+    for (size_t i = 0; type != PT_NOTE && i < ext->segments.count; i++) {
+        if (ext->segments.items[i].p_type == type) {
+            ext->segments.items[i] = segment;
+            return;
+        }
+    }
+    VECTOR_PUSH(&ext->segments, segment);
+}
+
+uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, uint64_t alignment,
+                       uint64_t size)
+{
+    bool is_unwind_index = strcmp(name, ".eh_frame_hdr") == 0;
+    struct output_section *old = find_section(ext, name);
+    if (old) {
+        old->name = is_unwind_index ? ".hone.old_frame_index" : ".hone.old_frames";
+        old->header.sh_type = SHT_PROGBITS;
+    }
+    struct output_section section = {
+        .name = name,
+        .header = {.sh_type = flags & SHF_WRITE ? SHT_NOBITS : SHT_PROGBITS,
+                   .sh_flags = flags | SHF_ALLOC,
+                   .sh_size = size,
+                   .sh_addralign = alignment}};
+    extension_claim(ext, &section.header);
+    VECTOR_PUSH(&ext->sections, section);
+    if (is_unwind_index)
+        point_segment_at(ext, PT_GNU_EH_FRAME, &section.header);
+    return section.header.sh_addr;
+}
+
+struct output_section *extension_put(struct extension *ext, const char *name,
+                                     struct buffer *content)
+{
+    struct output_section *section = find_section(ext, name);
+    if (!section) {
+        VECTOR_PUSH(&ext->sections,
+                    (struct output_section){
+                        .name = name, .header = {.sh_type = SHT_PROGBITS, .sh_addralign = 1}});
+        section = &VECTOR_LAST(&ext->sections);
+    }
+    buffer_free(&section->content);
+    buffer_reserve(content, 0);
+    section->content = *content;
+    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    *content = (struct buffer){0};
+    return section;
+}
+
+uint8_t *extension_bytes(const struct extension *ext, uint64_t address)
+{
+    for (size_t i = ext->segments.count; i-- > 0;) {
+        const Elf64_Phdr *segment = &ext->segments.items[i];
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return ext->data + segment->p_offset + (address - segment->p_vaddr);
+    }
+    assert(!"the address is in the file");
+    return NULL;
+}
+
+bool extension_set_dynamic(struct extension *ext, int64_t tag, uint64_t value)
+{
+    const struct image *input = ext->input;
+    if (!input->dynamic)
+        return false;
+    Elf64_Dyn *entries =
+        (Elf64_Dyn *)(ext->data + ext->shift + ((const uint8_t *)input->dynamic - input->data));
+    /* Failing a spare entry, one of those that loaders do without. */
+    const int64_t candidates[] = {tag, DT_NULL, DT_RELACOUNT, DT_SYMENT};
+    for (size_t k = 0; k < COUNT_OF(candidates); k++) {
+        size_t i = 0;
+        while (entries[i].d_tag != candidates[k] && entries[i].d_tag != DT_NULL)
+            i++;
+        if (entries[i].d_tag != candidates[k] || i + 1 == input->dynamic_count)
+            continue;
+        if (candidates[k] == DT_NULL)
+            entries[i + 1] = entries[i];
+        entries[i] = (Elf64_Dyn){tag, {value}};
+        return true;
+    }
+    return false;
+}
+
+static void add_build_id_note(struct extension *ext)
+{
+    uint8_t *note = extension_bytes(
+        ext, extension_add(ext, ".note.gnu.build-id", 0, 4, NOTE_HEAD_SIZE + BUILD_ID_SIZE));
+    const uint32_t head[] = {4, BUILD_ID_SIZE, NT_GNU_BUILD_ID};
+    memcpy(note, head, sizeof head);
+    memcpy(note + sizeof head, "GNU", 4);
+    VECTOR_LAST(&ext->sections).header.sh_type = SHT_NOTE;
+    point_segment_at(ext, PT_NOTE, &VECTOR_LAST(&ext->sections).header);
+}
+
+/* Loaded sections by address, then the rest. Returns the new index of each. */
+static uint32_t *number_sections(const struct extension *ext, uint32_t *count)
+{
+    VECTOR(struct {
+        uint64_t address;
+        uint32_t index;
+    })
+    order = {0};
+    VECTOR_RESERVE(&order, ext->sections.count);
+    for (uint32_t i = 1; i < ext->sections.count; i++) {
+        const Elf64_Shdr *header = &ext->sections.items[i].header;
+        if (ext->sections.items[i].is_dropped)
+            continue;
+        order.items[order.count].address =
+            header->sh_flags & SHF_ALLOC ? header->sh_addr : UINT64_MAX;
+        /* .tbss takes no room, and has to stay next to .tdata whatever address it was given. */
+        if (header->sh_type == SHT_NOBITS && (header->sh_flags & SHF_TLS) && order.count > 0)
+            order.items[order.count].address = order.items[order.count - 1].address;
+        order.items[order.count++].index = i;
+    }
+    VECTOR_SORT_BY_KEY(&order);
+    uint32_t *new_index = ALLOCATE(uint32_t, ext->sections.count);
+    for (uint32_t i = 0; i < order.count; i++)
+        new_index[order.items[i].index] = i + 1;
+    *count = (uint32_t)order.count + 1;
+    VECTOR_FREE(&order);
+    return new_index;
+}
+
+static void name_sections(struct extension *ext)
+{
+    struct buffer names = {0};
+    buffer_u8(&names, 0);
+    for (size_t i = 1; i < ext->sections.count; i++) {
+        ext->sections.items[i].header.sh_name = (uint32_t)names.size;
+        if (!ext->sections.items[i].is_dropped)
+            buffer_string(&names, ext->sections.items[i].name);
+    }
+    extension_put(ext, ".shstrtab", &names);
+}
+
+static void write_unloaded_section(struct extension *ext, struct output_section *section)
+{
+    struct cursor content = cursor_make(section->content.data, section->content.size);
+    if (!content.data)
+        content = image_section_bytes(ext->input, &ext->input->sections[section->input_index]);
+    uint8_t *place =
+        extension_grow(ext, MINIMUM(section->header.sh_addralign, ext->page_size), content.size);
+    section->header.sh_offset = (uint64_t)(place - ext->data);
+    if (!content.data)
+        return;
+    memcpy(place, content.data, content.size);
+    section->header.sh_size = content.size;
+    buffer_free(&section->content);
+}
+
+static void write_headers(struct extension *ext, const uint32_t *new_index, uint32_t count)
+{
+    Elf64_Shdr *table = (Elf64_Shdr *)extension_grow(ext, 8, count * sizeof *table);
+    for (size_t i = 1; i < ext->sections.count; i++) {
+        if (ext->sections.items[i].is_dropped)
+            continue;
+        Elf64_Shdr *header = &table[new_index[i]];
+        *header = ext->sections.items[i].header;
+        header->sh_link = new_index[header->sh_link];
+        if ((header->sh_type == SHT_RELA || (header->sh_flags & SHF_INFO_LINK)) &&
+            header->sh_info < ext->sections.count)
+            header->sh_info = new_index[header->sh_info];
+    }
+    assert(ext->segments.count <= ext->input->segment_count + ext->new_segment_limit);
+    Elf64_Ehdr *header = (Elf64_Ehdr *)ext->data;
+    header->e_shoff = (uint64_t)((uint8_t *)table - ext->data);
+    header->e_shnum = (uint16_t)count;
+    header->e_shstrndx = (uint16_t)new_index[find_section(ext, ".shstrtab") - ext->sections.items];
+    header->e_phoff = sizeof *header;
+    header->e_phnum = (uint16_t)ext->segments.count;
+    size_t size = ext->segments.count * sizeof(Elf64_Phdr);
+    for (size_t i = 0; i < ext->segments.count; i++)
+        if (ext->segments.items[i].p_type == PT_PHDR)
+            ext->segments.items[i].p_filesz = ext->segments.items[i].p_memsz = size;
+    memcpy(header + 1, ext->segments.items, size);
+}
+
+static void renew_build_id(struct extension *ext)
+{
+    struct image output;
+    struct error ignored; /* the self-check parses it again, and reports */
+    if (!image_parse(&output, "", ext->data, ext->size, &ignored))
+        return;
+    struct cursor id = image_build_id(&output);
+    XXH128_hash_t hash = XXH3_128bits(ext->data, ext->size);
+    for (size_t i = 0; i < id.size; i++)
+        ext->data[(size_t)(id.data - ext->data) + i] =
+            (uint8_t)XXH3_64bits_withSeed(&hash, sizeof hash, i);
+}
+
+void extension_finish(struct extension *ext)
+{
+    if (!image_build_id(ext->input).size)
+        add_build_id_note(ext);
+    add_symbol_sections(ext);
+    name_sections(ext);
+    uint32_t count;
+    uint32_t *new_index = number_sections(ext, &count);
+    rewrite_symbols(ext, new_index);
+    for (size_t i = 1; i < ext->sections.count; i++)
+        if (!ext->sections.items[i].is_dropped &&
+            !(ext->sections.items[i].header.sh_flags & SHF_ALLOC))
+            write_unloaded_section(ext, &ext->sections.items[i]);
+    write_headers(ext, new_index, count);
+    renew_build_id(ext);
+    free(new_index);
+}
+
+void extension_free(struct extension *ext)
+{
+    free_pages(ext->data, ext->capacity);
+    for (size_t i = 0; i < ext->sections.count; i++)
+        buffer_free(&ext->sections.items[i].content);
+    VECTOR_FREE(&ext->segments);
+    VECTOR_FREE(&ext->sections);
+    VECTOR_FREE(&ext->symbols);
+    *ext = (struct extension){0};
+}

@@ -1,0 +1,176 @@
+/* Sizes, addresses and bytes for the pieces. Every branch starts in its shortest form and only ever
+ * grows, so relaxation ends; encoding asks again whether each op reaches. */
+#include "rewrite/annotate.h"
+#include "rewrite/sections.h"
+
+#include <inttypes.h>
+
+enum { RELAXATION_LIMIT = 12, SECTION_ALIGNMENT = 64 };
+
+struct worker {
+    struct lowering lowering;
+    struct annotator annotator;
+};
+
+struct assembly {
+    struct rewrite *rw;
+    uint8_t *code;
+    _Atomic uint64_t unreachable; /* the origin of an op that does not reach, or 0 */
+    struct worker workers[WORKER_LIMIT];
+};
+
+static uint32_t size_at(const struct arch *arch, const struct op *op, uint32_t offset)
+{
+    if (op->kind == OP_COPY)
+        return op->size;
+    if (op->kind != OP_ALIGN)
+        return arch->op_size(op);
+    uint32_t padding = (uint32_t)align_up(offset, op->value) - offset;
+    return padding <= op->size ? padding : 0;
+}
+
+/* With `keeps_sizes`, only what can have changed is asked for its size. */
+static void assign_offsets(struct lowering *l, bool keeps_sizes)
+{
+    const struct arch *arch = l->rw->program.arch;
+    uint32_t offset = 0;
+    for (size_t i = 0; i < l->ops.count; i++) {
+        struct op *op = &l->ops.items[i];
+        bool is_settled = keeps_sizes && op->label == NO_INDEX && op->kind != OP_ALIGN;
+        uint32_t size = is_settled ? op_length(op) : size_at(arch, op, offset);
+        op->offset = offset;
+        offset += size;
+    }
+    l->ops.items[l->ops.count].offset = offset;
+}
+
+static void resolve_label(const struct lowering *l, struct op *op)
+{
+    if (op->label != NO_INDEX)
+        op->target = l->piece->address + label_offset(l, op->label);
+}
+
+/* A chain of branches that push each other out of reach could take a pass each, so after a few
+ * passes all that can grow does. */
+static bool widen_short_ops(struct lowering *l, bool widens_all)
+{
+    const struct arch *arch = l->rw->program.arch;
+    bool grew = false;
+    for (size_t i = 0; i < l->ops.count; i++) {
+        struct op *op = &l->ops.items[i];
+        if (op->label == NO_INDEX)
+            continue;
+        resolve_label(l, op);
+        if (widens_all || !arch->op_reaches(op, l->piece->address + op->offset))
+            grew |= arch->widen(op);
+    }
+    return grew;
+}
+
+static void measure_piece(void *context, size_t index, unsigned worker)
+{
+    struct assembly *a = context;
+    struct piece *piece = a->rw->pieces.items[index];
+    struct lowering *l = &a->workers[worker].lowering;
+    lower_piece(l, a->rw, piece, false);
+    assign_offsets(l, false);
+    for (unsigned pass = 0; widen_short_ops(l, pass >= RELAXATION_LIMIT); pass++)
+        assign_offsets(l, true);
+
+    piece->size = l->ops.items[l->ops.count].offset;
+    piece->forms = ARENA_ARRAY(&a->rw->program.arenas[worker], uint8_t, l->ops.count);
+    for (size_t i = 0; i < l->ops.count; i++) {
+        piece->forms[i] = l->ops.items[i].form;
+        if (l->ops.items[i].kind == OP_ALIGN)
+            piece->alignment = (uint16_t)MAXIMUM(piece->alignment, l->ops.items[i].value);
+    }
+    for (uint32_t i = 0; i < piece->placement_count; i++)
+        piece->function->copy->offsets[piece->placements[i].block] =
+            label_offset(l, piece->placements[i].block);
+    for (size_t i = 0; i < l->stubs.count; i++)
+        if (l->stubs.items[i].offset)
+            *l->stubs.items[i].offset = label_offset(l, l->graph->block_count + (uint32_t)i);
+}
+
+static void emit_piece(void *context, size_t index, unsigned worker)
+{
+    struct assembly *a = context;
+    const struct arch *arch = a->rw->program.arch;
+    struct piece *piece = a->rw->pieces.items[index];
+    struct lowering *l = &a->workers[worker].lowering;
+    lower_piece(l, a->rw, piece, true);
+    for (size_t i = 0; i < l->ops.count; i++)
+        l->ops.items[i].form = piece->forms[i];
+    assign_offsets(l, false);
+
+    uint8_t *code = a->code + (piece->address - a->rw->code_start);
+    for (size_t i = 0; i < l->ops.count; i++) {
+        struct op *op = &l->ops.items[i];
+        resolve_label(l, op);
+        if (op->kind == OP_COPY)
+            memcpy(code + op->offset, op->code, op->size);
+        else if (op->kind == OP_ALIGN)
+            arch->fill_with_nops(code + op->offset, op_length(op));
+        else if (arch->op_reaches(op, piece->address + op->offset))
+            arch->encode(op, piece->address + op->offset, code + op->offset);
+        else
+            a->unreachable = op->origin;
+    }
+    uint64_t next =
+        index + 1 < a->rw->pieces.count ? a->rw->pieces.items[index + 1]->address : a->rw->code_end;
+    memset(code + piece->size, arch->padding_byte, next - piece->address - piece->size);
+    annotate_piece(&a->workers[worker].annotator, l, piece, &a->rw->program.arenas[worker]);
+}
+
+static uint64_t for_each_piece(struct rewrite *rw, parallel_body *body, uint8_t *code)
+{
+    struct assembly *a = ALLOCATE(struct assembly, 1);
+    a->rw = rw;
+    a->code = code;
+    parallel_for(rw->pieces.count, 32, body, a);
+    for (unsigned i = 0; i < WORKER_LIMIT; i++) {
+        lowering_free(&a->workers[i].lowering);
+        annotator_free(&a->workers[i].annotator);
+    }
+    uint64_t unreachable = a->unreachable;
+    free(a);
+    return unreachable;
+}
+
+void measure_pieces(struct rewrite *rw)
+{
+    for (size_t i = 0; i < rw->program.functions.count; i++) {
+        struct copy *copy = rw->program.functions.items[i].copy;
+        for (uint32_t k = 0; copy && k < copy->piece_count; k++)
+            VECTOR_PUSH(&rw->pieces, &copy->pieces[k]);
+    }
+    for_each_piece(rw, measure_piece, NULL);
+}
+
+bool place_pieces(struct rewrite *rw, struct error *err)
+{
+    if (!extension_begin(&rw->output, &rw->program.image, rw->program.arch->page_size,
+                         rw->is_counting ? 3 : 2, err))
+        return false;
+    uint64_t address = rw->code_start =
+        extension_next_address(&rw->output, SHF_EXECINSTR, SECTION_ALIGNMENT);
+    for (size_t i = 0; i < rw->pieces.count; i++) {
+        struct piece *piece = rw->pieces.items[i];
+        piece->address =
+            align_up(address, MAXIMUM(piece->alignment, rw->program.arch->insn_alignment));
+        address = piece->address + piece->size;
+    }
+    rw->code_end = align_up(address + 1, SECTION_ALIGNMENT);
+    extension_add(&rw->output, SECTION_CODE, SHF_EXECINSTR, SECTION_ALIGNMENT,
+                  rw->code_end - rw->code_start);
+    return true;
+}
+
+bool emit_pieces(struct rewrite *rw, struct error *err)
+{
+    uint64_t unreachable =
+        for_each_piece(rw, emit_piece, extension_bytes(&rw->output, rw->code_start));
+    return !unreachable ||
+           FAIL(err, rw->program.image.path, "leave that function out with --skip",
+                "a copy of the instruction at 0x%" PRIx64 " cannot reach its target", unreachable);
+}

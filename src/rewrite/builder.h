@@ -1,0 +1,109 @@
+/* One worker's state while it builds a graph. Places in a function are offsets into its fragments,
+ * taken end to end. */
+#pragma once
+#include "dwarf/exceptions.h"
+#include "dwarf/unwind.h"
+#include "rewrite/graph.h"
+
+/* The low byte of a mark holds block traits. */
+enum place_mark {
+    MARK_SWEPT = 1 << 8, /* an instruction starts here if the fragment is all code */
+    MARK_REACHED = 1 << 9,
+    MARK_LEADER = 1 << 10,
+    MARK_STAYS = 1 << 11,   /* control gets here, and has to go on in the original */
+    MARK_POINTED = 1 << 12, /* the program can hold its address */
+    MARK_LISTED = 1 << 13,  /* in a table */
+};
+
+struct place {
+    uint32_t insn_plus_one;
+    uint32_t block;
+    uint16_t marks;
+};
+
+/* Data that looks like a jump table of this function. */
+struct guess {
+    uint64_t address;
+    uint64_t label;
+    struct table_format format;
+    uint32_t count;
+    bool is_loose; /* a jump that hone cannot follow may use it */
+};
+
+struct builder {
+    struct program *program;
+    struct function *function;
+    struct arena *arena;
+    struct code parts[2];
+
+    VECTOR(struct place) places;
+    VECTOR(struct insn) insns;
+    u32_vector work;
+    u64_vector addresses_taken;
+    bool has_indirect_jump; /* anywhere in the sweep */
+    bool is_clean;          /* nothing in the sweep suggests data */
+
+    VECTOR(struct guess) guesses;
+    u64_vector late_targets;  /* entries of tables that were found only once there were blocks */
+    u64_vector refused_loads; /* of tables whose guard would destroy live flags */
+
+    VECTOR(struct block) blocks;
+    u32_vector fixups;
+    VECTOR(struct jump_table) tables;
+    VECTOR(struct dispatch) dispatches;
+    bool has_loose_jump;
+
+    struct unwind_table unwind;
+    struct exception_table exceptions;
+};
+
+/* NO_INDEX outside the function. */
+static inline uint32_t offset_of(const struct builder *b, uint64_t address)
+{
+    if (address - b->parts[0].address < b->parts[0].size)
+        return (uint32_t)(address - b->parts[0].address);
+    if (address - b->parts[1].address < b->parts[1].size)
+        return (uint32_t)(b->parts[0].size + address - b->parts[1].address);
+    return NO_INDEX;
+}
+
+/* To the end of its fragment. */
+static inline struct code code_at_offset(const struct builder *b, uint32_t offset)
+{
+    return offset < b->parts[0].size ? code_from(b->parts[0], offset)
+                                     : code_from(b->parts[1], offset - b->parts[0].size);
+}
+
+static inline uint16_t marks_at(const struct builder *b, uint64_t address)
+{
+    uint32_t offset = offset_of(b, address);
+    return offset == NO_INDEX ? 0 : b->places.items[offset].marks;
+}
+
+static inline uint32_t built_block_at(const struct builder *b, uint64_t address)
+{
+    return marks_at(b, address) & MARK_LEADER ? b->places.items[offset_of(b, address)].block
+                                              : NO_BLOCK;
+}
+
+/* blocks.c */
+void sweep(struct builder *b);
+/* Control can come to `address`; nothing happens if that is outside the function. */
+void reach(struct builder *b, uint64_t address, uint16_t marks);
+void form_blocks(struct builder *b);
+bool has_unreached_code(const struct builder *b);
+void publish_references(const struct builder *b);
+
+/* labels.c */
+bool read_table_entry(const struct program *program, uint64_t table, uint64_t label,
+                      struct table_format format, uint32_t index, uint64_t *target);
+const struct guess *guess_at(const struct builder *b, uint64_t address);
+void reach_labels(struct builder *b);
+void mark_loose_labels(struct builder *b);
+bool is_opaque(const struct builder *b);
+
+/* dispatch.c: turns the jumps that it can follow into EXIT_TABLE. */
+void resolve_dispatches(struct builder *b);
+
+/* exposure.c */
+void mark_exposed_entries(struct builder *b, const struct graph *graph);

@@ -1,0 +1,261 @@
+/* Finds the functions. Unwind records bound nearly all code, even in a stripped binary; symbols add
+ * names, second entries, and the functions that have no record. Code that neither covers is never
+ * copied. A wrong guess about which fragments form one function costs only speed. */
+#include "base/sort.h"
+#include "dwarf/unwind.h"
+#include "rewrite/program.h"
+
+enum { FRAGMENT_SIZE_LIMIT = 256 << 20 };
+
+struct code_symbol {
+    uint64_t address;
+    const Elf64_Sym *symbol;
+    const char *name;
+};
+typedef VECTOR(struct code_symbol) symbol_vector;
+
+/* `*section` is where the last call ended, which is nearly always right again. */
+static bool find_code_section(const struct image *image, uint64_t address,
+                              const Elf64_Shdr **section)
+{
+    if (!*section || address - (*section)->sh_addr >= (*section)->sh_size)
+        *section = image_section_at(image, address);
+    return *section && section_is_code(*section);
+}
+
+static void add_fragment(struct program *program, const Elf64_Shdr *section, uint64_t address,
+                         uint64_t size, uint32_t fde)
+{
+    const char *name = image_section_name(&program->image, section);
+    uint64_t offset = address - section->sh_addr;
+    enum reason reason = REASON_NONE;
+    if (strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0)
+        reason = REASON_STUB;
+    else if (size > section->sh_size - offset)
+        reason = REASON_OVERLAP;
+    else if (size > FRAGMENT_SIZE_LIMIT)
+        reason = REASON_TOO_LARGE;
+    VECTOR_PUSH(&program->fragments, (struct fragment){
+                                         .address = address,
+                                         .bytes = program->image.data + section->sh_offset + offset,
+                                         .size = (uint32_t)MINIMUM(size, section->sh_size - offset),
+                                         .fde = fde,
+                                         .reason = (uint8_t)reason,
+                                     });
+}
+
+/* Of overlapping records, the unwinder might use either. */
+static void join_overlaps(struct program *program)
+{
+    struct fragment *fragments = program->fragments.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < program->fragments.count; i++) {
+        struct fragment *last = kept ? &fragments[kept - 1] : NULL;
+        if (!last || fragments[i].address >= last->address + last->size) {
+            fragments[kept++] = fragments[i];
+        } else if (fragments[i].address != last->address || fragments[i].size != last->size) {
+            uint64_t size = fragments[i].address + fragments[i].size - last->address;
+            last->size = (uint32_t)MAXIMUM(last->size, size);
+            last->reason = REASON_OVERLAP;
+        }
+    }
+    program->fragments.count = kept;
+}
+
+static void add_unwind_records(struct program *program)
+{
+    const Elf64_Shdr *section = NULL;
+    for (uint32_t i = 0; i < program->frames.fdes.count; i++) {
+        const struct fde *fde = &program->frames.fdes.items[i];
+        if (!find_code_section(&program->image, fde->start, &section))
+            continue;
+        add_fragment(program, section, fde->start, fde->size, i);
+        if (strchr(program->frames.cies.items[fde->cie].marks, 'S'))
+            VECTOR_LAST(&program->fragments).reason = REASON_SIGNAL_FRAME;
+    }
+    VECTOR_SORT_BY_KEY(&program->fragments);
+    join_overlaps(program);
+}
+
+static void collect_symbols(struct program *program, const struct symbol_table *table,
+                            symbol_vector *functions)
+{
+    for (size_t i = 1; i < table->count; i++) {
+        const Elf64_Sym *symbol = &table->symbols[i];
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= program->image.section_count ||
+            type == STT_TLS || !section_is_code(&program->image.sections[symbol->st_shndx]))
+            continue;
+        /* No other module can name a local label, so what refers to it shows in the code or data.
+         */
+        bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        if (is_function || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL)
+            bitmap_set(&program->pointed_to, symbol->st_value);
+        if (is_function)
+            VECTOR_PUSH(functions,
+                        (struct code_symbol){symbol->st_value, symbol, symbol_name(table, symbol)});
+    }
+}
+
+/* A symbol without a size might be anything up to the next one, so only sized ones count. */
+static void add_symbols_without_records(struct program *program, const symbol_vector *symbols)
+{
+    size_t known = program->fragments.count, next = 0;
+    uint64_t covered = 0;
+    const Elf64_Shdr *section = NULL;
+    for (size_t i = 0; i < symbols->count; i++) {
+        uint64_t address = symbols->items[i].address, size = symbols->items[i].symbol->st_size;
+        for (; next < known && program->fragments.items[next].address <= address; next++)
+            covered = MAXIMUM(covered, program->fragments.items[next].address +
+                                           program->fragments.items[next].size);
+        if (address < covered || size == 0 ||
+            !find_code_section(&program->image, address, &section))
+            continue;
+        if (next < known)
+            size = MINIMUM(size, program->fragments.items[next].address - address);
+        add_fragment(program, section, address, size, NO_INDEX);
+        covered = address + VECTOR_LAST(&program->fragments).size;
+    }
+    VECTOR_SORT_BY_KEY(&program->fragments);
+}
+
+static void index_fragments(struct program *program)
+{
+    const struct image *image = &program->image;
+    size_t pages = ((image->code_end - image->code_start) >> FRAGMENT_PAGE_BITS) + 1;
+    program->first_fragment_of_page = ALLOCATE(uint32_t, pages);
+    uint32_t first = 0;
+    for (size_t page = 0; page < pages; page++) {
+        uint64_t start = image->code_start + (page << FRAGMENT_PAGE_BITS);
+        while (first < program->fragments.count &&
+               program->fragments.items[first].address + program->fragments.items[first].size <=
+                   start)
+            first++;
+        program->first_fragment_of_page[page] = first;
+    }
+}
+
+static void name_fragments(struct program *program, const symbol_vector *symbols)
+{
+    for (size_t i = 0; i < symbols->count; i++) {
+        const struct code_symbol *symbol = &symbols->items[i];
+        uint32_t index = fragment_at(program, symbol->address);
+        if (index == NO_INDEX)
+            continue;
+        struct fragment *fragment = &program->fragments.items[index];
+        bool is_local = ELF64_ST_BIND(symbol->symbol->st_info) == STB_LOCAL;
+        if (symbol->address != fragment->address) {
+            VECTOR_PUSH(&program->roots, (struct root){symbol->address, true, true});
+        } else if (*symbol->name && (!fragment->name || (fragment->is_local && !is_local))) {
+            fragment->name = symbol->name;
+            fragment->is_local = is_local;
+        }
+    }
+}
+
+static void note_found(void *context, uint64_t from, uint64_t to)
+{
+    (void)from;
+    (void)to;
+    *(bool *)context = true;
+}
+
+/* Compilers write a cold part's unwind record right after that of its function. */
+static bool is_cold_part(const struct program *program, const struct fragment *parent,
+                         const struct fragment *part)
+{
+    if (parent->reason || part->reason)
+        return false;
+    if (parent->name && part->name) {
+        size_t length = strlen(parent->name);
+        if (strncmp(parent->name, part->name, length) == 0)
+            return strncmp(part->name + length, ".cold", 5) == 0;
+        if (!strstr(part->name, ".cold"))
+            return false;
+    } else if (part->name) {
+        return false;
+    }
+    if (fde_starts_inside_frame(fragment_fde(program, part)))
+        return true;
+    if (part == parent + 1 || bitmap_test(&program->pointed_to, part->address))
+        return false;
+    bool is_referred_to = false;
+    program->arch->scan((struct code){parent->bytes, parent->address, parent->size}, false,
+                        part->address, part->address + part->size, note_found, &is_referred_to);
+    return is_referred_to;
+}
+
+static void form_functions(struct program *program)
+{
+    struct fragment *fragments = program->fragments.items;
+    uint32_t *cold_part = ALLOCATE(uint32_t, program->fragments.count); /* plus one */
+    uint32_t parent = NO_INDEX;
+    for (uint32_t fde = 0; fde < program->frames.fdes.count; fde++) {
+        uint32_t part = fragment_at(program, program->frames.fdes.items[fde].start);
+        if (part == NO_INDEX || fragments[part].fde != fde) {
+            parent = NO_INDEX;
+        } else if (parent != NO_INDEX &&
+                   is_cold_part(program, &fragments[parent], &fragments[part])) {
+            cold_part[parent] = part + 1;
+            fragments[part].function = NO_INDEX;
+            parent = NO_INDEX;
+        } else {
+            parent = part;
+        }
+    }
+    for (uint32_t i = 0; i < program->fragments.count; i++)
+        if (fragments[i].function != NO_INDEX)
+            VECTOR_PUSH(&program->functions,
+                        (struct function){{i, cold_part[i] - 1}, .reason = fragments[i].reason});
+    for (uint32_t i = 0; i < program->functions.count; i++)
+        for (unsigned part = 0; part < part_count(&program->functions.items[i]); part++)
+            function_part(program, &program->functions.items[i], part)->function = i;
+    free(cold_part);
+}
+
+/* Without relocations any word may be a pointer, at any alignment. */
+static void find_pointers_in_section(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct program *program = context;
+    const Elf64_Shdr *section = &program->image.sections[index];
+    bool is_data = section->sh_type == SHT_PROGBITS || section->sh_type == SHT_INIT_ARRAY ||
+                   section->sh_type == SHT_FINI_ARRAY || section->sh_type == SHT_PREINIT_ARRAY;
+    if (!is_data || !(section->sh_flags & SHF_ALLOC) || section_is_code(section) ||
+        strncmp(image_section_name(&program->image, section), ".eh_frame", 9) == 0)
+        return;
+    struct cursor data = image_section_bytes(&program->image, section);
+    for (size_t at = 0; at + 8 <= data.size; at++)
+        bitmap_set(&program->pointed_to, load_u64(data.data + at));
+}
+
+static void find_pointers(struct program *program)
+{
+    const struct image *image = &program->image;
+    bitmap_set(&program->pointed_to, image->header->e_entry);
+    for (size_t i = 0; i < program->slots.count; i++) {
+        const struct slot *slot = &program->slots.items[i];
+        if (slot->kind == SLOT_SYMBOL)
+            bitmap_set(&program->pointed_to,
+                       image->dynsym.symbols[slot->symbol].st_value + slot->value);
+        else if (slot->kind != SLOT_OTHER)
+            bitmap_set(&program->pointed_to, slot->value);
+    }
+    if (!image_is_relocatable(image))
+        parallel_for(image->section_count, 1, find_pointers_in_section, program);
+}
+
+void discover_functions(struct program *program)
+{
+    symbol_vector symbols = {0};
+    collect_symbols(program, &program->image.symtab, &symbols);
+    collect_symbols(program, &program->image.dynsym, &symbols);
+    VECTOR_SORT_BY_KEY(&symbols);
+    find_pointers(program);
+    add_unwind_records(program);
+    add_symbols_without_records(program, &symbols);
+    index_fragments(program);
+    name_fragments(program, &symbols);
+    form_functions(program);
+    VECTOR_FREE(&symbols);
+}

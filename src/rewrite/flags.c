@@ -1,0 +1,113 @@
+/* Which condition flags are live where. The ABI makes them dead at calls and returns, but
+ * hand-written code passes them all the same, so that is assumed only until a reader is seen. */
+#include "rewrite/graph.h"
+
+struct liveness {
+    const struct program *program;
+    const struct graph *graph;
+    bool looks_outside;
+    uint8_t at_labels;
+};
+
+static struct graph *target_graph(const struct program *program, const struct block *block)
+{
+    const struct function *function = function_of_fragment(program, block->target_fragment);
+    return function ? function->graph : NULL;
+}
+
+static uint8_t live_at_return(const struct graph *graph)
+{
+    return graph->returns_flags ? ALL_FLAGS : 0;
+}
+
+/* At a callee, or at a jump's target in another function. */
+static uint8_t live_at_target(const struct liveness *l, const struct block *block)
+{
+    if (block->target_fragment == NO_INDEX)
+        return block->exit == EXIT_CALL ? 0 : ALL_FLAGS;
+    const struct function *function = function_of_fragment(l->program, block->target_fragment);
+    if (l->program->fragments.items[block->target_fragment].reason == REASON_STUB)
+        return 0;
+    if (block_target(block) != function_address(l->program, function))
+        return ALL_FLAGS;
+    return l->looks_outside && function->graph ? function->graph->flags_at_entry : 0;
+}
+
+static uint8_t live_on_edge(const struct liveness *l, const struct block *block, bool is_taken)
+{
+    uint32_t successor = is_taken ? block->taken : block->next;
+    if (successor != NO_BLOCK)
+        return l->graph->blocks[successor].flags_live;
+    if (is_taken)
+        return live_at_target(l, block) | live_at_return(l->graph);
+    /* A call at the very end does not return. */
+    return block_calls(block) || block->exit == EXIT_TRAP ? 0 : ALL_FLAGS;
+}
+
+static uint8_t live_at_end(const struct liveness *l, const struct block *block,
+                           const uint8_t *at_tables)
+{
+    switch (block->exit) {
+    case EXIT_RETURN:
+        return live_at_return(l->graph);
+    case EXIT_TABLE:
+        return at_tables[l->graph->dispatches[block->taken].table];
+    case EXIT_INDIRECT_JUMP:
+        return l->graph->is_opaque ? ALL_FLAGS : l->at_labels | live_at_return(l->graph);
+    case EXIT_CALL:
+        return live_at_target(l, block) | live_on_edge(l, block, false);
+    default:
+        return (block_jumps(block) ? live_on_edge(l, block, true) : 0) |
+               (block_falls(block) ? live_on_edge(l, block, false) : 0);
+    }
+}
+
+/* Flags live across many blocks only in contrived code, which gets the safe answer. */
+static void solve(struct liveness *l, struct graph *graph)
+{
+    enum { PASS_LIMIT = 16 };
+    uint8_t *at_tables = graph->table_count ? ALLOCATE(uint8_t, graph->table_count) : NULL;
+    bool changed = true;
+    for (unsigned pass = 0; changed; pass++) {
+        changed = false;
+        for (uint32_t t = 0; t < graph->table_count; t++)
+            for (uint32_t i = 0; i < graph->tables[t].block_count; i++)
+                at_tables[t] |= graph->blocks[graph->tables[t].blocks[i]].flags_live;
+        for (uint32_t i = graph->block_count; i-- > 0;) {
+            struct block *block = &graph->blocks[i];
+            uint8_t after = pass < PASS_LIMIT ? live_at_end(l, block, at_tables) : ALL_FLAGS;
+            uint8_t live =
+                block->flags_live | block->flags_read | (after & (uint8_t)~block->flags_written);
+            changed |= live != block->flags_live;
+            block->flags_live = live;
+            if ((block->traits & BLOCK_LABEL) && (live & ~l->at_labels)) {
+                l->at_labels |= live;
+                changed = true;
+            }
+        }
+    }
+    free(at_tables);
+}
+
+bool find_live_flags(const struct program *program, struct graph *graph, bool looks_outside)
+{
+    struct liveness l = {program, graph, looks_outside, 0};
+    solve(&l, graph);
+    bool changed = graph->flags_at_entry != graph->blocks[0].flags_live;
+    graph->flags_at_entry = graph->blocks[0].flags_live;
+    for (uint32_t i = 0; looks_outside && i < graph->block_count; i++) {
+        const struct block *block = &graph->blocks[i];
+        if (block->target_fragment == NO_INDEX ||
+            !(block->exit == EXIT_CALL ? live_on_edge(&l, block, false) : live_at_return(graph)))
+            continue;
+        struct graph *callee = target_graph(program, block);
+        changed |= callee && !atomic_exchange(&callee->returns_flags, true);
+    }
+    return changed;
+}
+
+uint8_t flags_live_after(const struct program *program, const struct graph *graph,
+                         const struct block *block, bool is_taken)
+{
+    return live_on_edge(&(struct liveness){program, graph, true, 0}, block, is_taken);
+}

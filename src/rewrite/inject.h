@@ -1,0 +1,11 @@
+/* Adds the counting runtime to the output, and makes the loader call it. */
+#pragma once
+#include "rewrite/rewrite.h"
+
+/* Follows place_pieces: adds the runtime, its memory and the constants, and sets rw->counting.
+ * `head` starts with a struct raw_head. */
+bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *pattern,
+                 struct error *err);
+
+/* Follows emit_copies. */
+bool hook_start_and_end(struct rewrite *rw, struct error *err);

@@ -1,0 +1,13 @@
+/* A copy of every function, with counters. */
+#pragma once
+#include "rewrite/rewrite.h"
+
+struct instrument_report {
+    uint64_t functions, instrumented; /* without the linker's stubs */
+    uint64_t blocks, counters, sites;
+    uint64_t input_size, output_size;
+};
+
+/* Leaves the new file in rw->output. `pattern` says where it writes its profile. */
+bool instrument_binary(struct rewrite *rw, const char *pattern, struct instrument_report *report,
+                       struct error *err);

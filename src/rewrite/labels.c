@@ -1,0 +1,181 @@
+/* Where a function's indirect jumps might go. Guessing too much is harmless: a copy of a place that
+ * is never jumped to is never run. Guessing too little leaves a jump going to the original. */
+#include "base/sort.h"
+#include "rewrite/builder.h"
+
+enum { ANCHOR_LIMIT = 16, CONVINCING_TARGETS = 3 };
+
+bool read_table_entry(const struct program *program, uint64_t table, uint64_t label,
+                      struct table_format format, uint32_t index, uint64_t *target)
+{
+    uint64_t address = table + (uint64_t)index * format.entry_size, entry = 0;
+    if (format.anchor == ANCHOR_NONE)
+        return read_pointer(&program->image, &program->slots, address, target, &entry);
+    struct cursor in = image_bytes_at(&program->image, address);
+    const uint8_t *bytes = cursor_bytes(&in, format.entry_size);
+    if (!bytes)
+        return false;
+    memcpy(&entry, bytes, format.entry_size);
+    if (format.is_signed)
+        entry = (uint64_t)sign_extend(entry, format.entry_size * 8U);
+    *target = (format.anchor == ANCHOR_TABLE ? table : label) + (entry << format.shift);
+    return true;
+}
+
+static uint64_t guessed_target(const struct builder *b, const struct guess *guess, uint32_t index)
+{
+    uint64_t target;
+    return read_table_entry(b->program, guess->address, guess->label, guess->format, index, &target)
+               ? target
+               : 0;
+}
+
+/* Counts the entries below `limit`. Cases that cannot happen point just past the code. */
+static void measure_guess(const struct builder *b, struct guess *guess, uint64_t limit)
+{
+    uint64_t seen[CONVINCING_TARGETS] = {0};
+    unsigned distinct = 0;
+    uint64_t room = MINIMUM((limit - guess->address) / guess->format.entry_size, UINT32_MAX);
+    for (guess->count = 0; guess->count < room; guess->count++) {
+        uint64_t target = guessed_target(b, guess, guess->count);
+        if (!(marks_at(b, target) & MARK_SWEPT)) {
+            if (offset_of(b, target) != NO_INDEX || offset_of(b, target - 1) == NO_INDEX)
+                break;
+        } else if (distinct < CONVINCING_TARGETS && target != seen[0] && target != seen[1]) {
+            seen[distinct++] = target;
+        }
+    }
+    if (distinct < (guess->format.anchor == ANCHOR_LABEL ? CONVINCING_TARGETS : 1))
+        guess->count = 0;
+}
+
+static void guess_table(struct builder *b, uint64_t address, uint64_t limit,
+                        const uint64_t *anchors, size_t anchor_count)
+{
+    struct guess best = {0};
+    for (const struct table_format *format = b->program->arch->table_formats; format->entry_size;
+         format++) {
+        bool has_label = format->anchor == ANCHOR_LABEL;
+        for (size_t i = 0; i < (has_label ? anchor_count : 1); i++) {
+            struct guess guess = {address, has_label ? anchors[i] : 0, *format, 0, false};
+            measure_guess(b, &guess, limit);
+            if (guess.count > best.count)
+                best = guess;
+        }
+    }
+    if (best.count > 0)
+        VECTOR_PUSH(&b->guesses, best);
+}
+
+static void guess_tables(struct builder *b)
+{
+    const u64_vector *taken = &b->addresses_taken;
+    uint64_t anchors[ANCHOR_LIMIT];
+    size_t anchor_count = 0;
+    for (size_t i = 0; i < taken->count && anchor_count < ANCHOR_LIMIT; i++)
+        if (marks_at(b, taken->items[i]) & MARK_SWEPT)
+            anchors[anchor_count++] = taken->items[i];
+    for (size_t i = 0; i < taken->count; i++)
+        guess_table(b, taken->items[i],
+                    i + 1 < taken->count ? taken->items[i + 1] : b->program->image.end, anchors,
+                    anchor_count);
+}
+
+const struct guess *guess_at(const struct builder *b, uint64_t address)
+{
+    size_t index = COUNT_BELOW(b->guesses.items, b->guesses.count, address);
+    return index < b->guesses.count && b->guesses.items[index].address == address
+               ? &b->guesses.items[index]
+               : NULL;
+}
+
+static void reach_if_swept(struct builder *b, uint64_t address, uint16_t marks)
+{
+    bitmap_set(&b->program->referenced, address);
+    if (marks_at(b, address) & MARK_SWEPT)
+        reach(b, address, marks);
+}
+
+/* The profile's jumps are known to have happened only if it is certainly of this binary. */
+static void reach_observed_targets(struct builder *b, struct code part)
+{
+    const struct edge_profile *profile = b->program->profile;
+    if (!profile || !profile->is_complete)
+        return;
+    for (size_t i = COUNT_BELOW(profile->edges.items, profile->edges.count, part.address);
+         i < profile->edges.count && profile->edges.items[i].from < part.address + part.size; i++) {
+        const struct edge *edge = &profile->edges.items[i];
+        uint32_t insn = b->places.items[offset_of(b, edge->from)].insn_plus_one;
+        if (insn && b->insns.items[insn - 1].kind == INSN_INDIRECT_JUMP &&
+            edge->to != b->parts[0].address && !(marks_at(b, edge->to) & MARK_LISTED))
+            reach_if_swept(b, edge->to, MARK_POINTED);
+    }
+}
+
+static void reach_pointed_places(struct builder *b, struct code part, uint16_t marks)
+{
+    uint64_t end = part.address + part.size;
+    for (uint64_t at = part.address;
+         (at = bitmap_find(&b->program->pointed_to, at, end, true)) < end; at++)
+        if (at != b->parts[0].address)
+            reach_if_swept(b, at, marks);
+}
+
+void reach_labels(struct builder *b)
+{
+    b->guesses.count = 0;
+    if (!b->has_indirect_jump)
+        return;
+    guess_tables(b);
+    uint16_t doubt = b->is_clean ? 0 : BLOCK_UNCERTAIN;
+    for (size_t i = 0; i < b->late_targets.count; i++)
+        reach_if_swept(b, b->late_targets.items[i], MARK_LISTED | doubt);
+    for (size_t i = 0; i < b->guesses.count; i++)
+        for (uint32_t k = 0; k < b->guesses.items[i].count; k++)
+            reach_if_swept(b, guessed_target(b, &b->guesses.items[i], k), MARK_LISTED | doubt);
+    for (unsigned part = 0; part < part_count(b->function); part++)
+        reach_pointed_places(b, b->parts[part], MARK_POINTED | doubt);
+    /* An address that the code takes of itself may as well be that of a constant. */
+    for (size_t i = 0; i < b->addresses_taken.count; i++) {
+        uint64_t address = b->addresses_taken.items[i];
+        if (offset_of(b, address) != NO_INDEX && address != b->parts[0].address &&
+            !guess_at(b, address))
+            reach_if_swept(b, address, MARK_POINTED | BLOCK_UNCERTAIN);
+    }
+    for (unsigned part = 0; part < part_count(b->function); part++)
+        reach_observed_targets(b, b->parts[part]);
+}
+
+void mark_loose_labels(struct builder *b)
+{
+    uint8_t label = BLOCK_LABEL | (b->is_clean ? 0 : BLOCK_UNCERTAIN);
+    for (size_t i = 0; i < b->blocks.count; i++)
+        if (marks_at(b, b->blocks.items[i].address) & MARK_POINTED)
+            b->blocks.items[i].traits |= label;
+    for (size_t i = 0; i < b->guesses.count; i++) {
+        const struct guess *guess = &b->guesses.items[i];
+        for (uint32_t k = 0; guess->is_loose && k < guess->count; k++) {
+            uint32_t block = built_block_at(b, guessed_target(b, guess, k));
+            if (block != NO_BLOCK)
+                b->blocks.items[block].traits |= label;
+        }
+    }
+}
+
+bool is_opaque(const struct builder *b)
+{
+    if (!b->has_indirect_jump)
+        return false;
+    if (has_unreached_code(b))
+        return b->has_loose_jump || b->dispatches.count == 0;
+    /* Code that takes its own address and has no table of labels may add anything to it. */
+    bool takes_own_address = false;
+    for (size_t i = 0; i < b->addresses_taken.count; i++) {
+        uint64_t address = b->addresses_taken.items[i];
+        takes_own_address |= offset_of(b, address) != NO_INDEX && !guess_at(b, address);
+    }
+    bool has_labels = false;
+    for (size_t i = 0; i < b->guesses.count; i++)
+        has_labels |= b->guesses.items[i].format.anchor != ANCHOR_TABLE;
+    return b->has_loose_jump && takes_own_address && !has_labels;
+}

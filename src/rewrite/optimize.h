@@ -1,0 +1,54 @@
+/* Copies of the code that a profile saw, laid out for speed. */
+#pragma once
+#include "rewrite/rewrite.h"
+
+/* What the profiled runs executed, or would execute. A jump to another function counts as a call.
+ */
+enum statistic {
+    STAT_FORWARD,
+    STAT_FORWARD_TAKEN,
+    STAT_BACKWARD,
+    STAT_BACKWARD_TAKEN,
+    STAT_UNCONDITIONAL, /* with STAT_PATCH_JUMPS */
+    STAT_PATCH_JUMPS,   /* from original code to its copy */
+    STAT_TAKEN,         /* the sum of the three kinds that are taken */
+    STAT_TABLE_JUMPS,
+    STAT_CALLS,
+    STAT_INDIRECT_CALLS,
+    STAT_PLT_CALLS,
+    STAT_INSTRUCTIONS,
+    STAT_COUNT,
+};
+
+struct statistics {
+    uint64_t counts[STAT_COUNT];
+};
+
+/* A function that ran. */
+struct function_report {
+    const char *name; /* "" without a symbol */
+    uint64_t address, size;
+    uint64_t calls, instructions; /* no instructions are known of one that had no counters */
+    uint64_t executed_size;       /* of the original's blocks that ran */
+    uint64_t hot_address, hot_size, cold_size; /* of its copy */
+    uint64_t folded_into;                      /* that function's address, or 0 */
+    const char *reason;                        /* why it was left alone, or NULL */
+};
+
+struct optimize_report {
+    struct statistics before, after;
+    VECTOR(struct function_report) functions; /* hottest first */
+    uint64_t processes, unfinished;
+    uint64_t profiled_instructions, optimized_instructions;
+    uint64_t copied, folded, left_alone; /* functions */
+    uint64_t patches, retargeted_slots;
+    uint64_t hot_size, cold_size;
+    uint64_t hot_stubs, cold_stubs; /* for branches that could not reach */
+    uint64_t input_size, output_size;
+    struct arena names;
+};
+
+/* Takes a settled profile, and leaves the new file in rw->output. */
+bool optimize_binary(struct rewrite *rw, const struct edge_profile *profile,
+                     struct optimize_report *report, struct error *err);
+void optimize_report_free(struct optimize_report *report);

@@ -1,0 +1,260 @@
+/* Where a jump to a copy may be written over the original. Nothing may refer to a byte that it
+ * covers, but for the first. Decoded code says what it refers to. All other code is scanned at
+ * every byte, and decoded only where the scan finds something that would be in the way. */
+#include "base/sort.h"
+#include "rewrite/rewrite.h"
+
+enum { SCAN_CHUNK = 1 << 18, LONGEST_INSN = 15 };
+
+struct site {
+    struct patch patch;
+    uint64_t start; /* of the block, which may have a marker before the patch */
+    bool is_function_start;
+};
+
+struct candidate {
+    uint64_t from, to;
+};
+
+struct planner {
+    struct rewrite *rw;
+    struct program *program;
+    uint8_t long_size, short_size;
+    uint64_t short_reach;
+    VECTOR(struct site) sites;
+    struct bitmap wanted;
+    VECTOR(struct code) chunks;
+    VECTOR(struct candidate) candidates[WORKER_LIMIT];
+};
+
+static bool is_referred_to(const struct program *program, uint64_t start, uint64_t end)
+{
+    return bitmap_any(&program->referenced, start, end) ||
+           bitmap_any(&program->pointed_to, start, end);
+}
+
+/* Up to the end of the section that holds it. */
+static struct code section_code_at(const struct program *program, uint64_t address)
+{
+    struct code code = program_code_at(program, address);
+    const struct fragment *fragment = &program->fragments.items[0];
+    uint32_t index = fragment_at(program, address);
+    if (index != NO_INDEX &&
+        address + 2 * LONGEST_INSN < fragment[index].address + fragment[index].size)
+        return code;
+    const Elf64_Shdr *section = image_section_at(&program->image, address);
+    return code_before(code, section ? section->sh_addr + section->sh_size - address : 0);
+}
+
+static bool is_padding(const struct insn *insn)
+{
+    return insn->kind == INSN_NOP || (insn->kind == INSN_TRAP && insn->size == 1);
+}
+
+static bool may_cover(const struct planner *p, const struct site *site, uint8_t size)
+{
+    const struct program *program = p->program;
+    const struct function *function = &program->functions.items[site->patch.function];
+    uint64_t start = site->patch.address, end = start + size;
+    if (is_referred_to(program, start + 1, end))
+        return false;
+    /* Every way back to the byte after a marker must be a block, which is then always copied. */
+    if (start != site->start && (is_referred_to(program, site->start + 1, start) ||
+                                 (is_referred_to(program, start, start + 1) &&
+                                  block_at(function->graph, start) == NO_BLOCK)))
+        return false;
+    uint32_t home = fragment_at(program, site->start), last = fragment_at(program, end - 1);
+    const struct fragment *fragment = &program->fragments.items[home];
+    if ((last != home && last != NO_INDEX) ||
+        (home + 1 < program->fragments.count && fragment[1].address < end))
+        return false;
+    struct code code = section_code_at(program, start);
+    bool has_ended = false;
+    for (struct insn insn; code.address < end; code = code_from(code, insn.size)) {
+        if (code.size == 0)
+            return false;
+        program->arch->decode(code, &insn);
+        has_ended |= code.address >= fragment->address + fragment->size;
+        if (has_ended ? !is_padding(&insn) : code.address != start && function->graph->is_opaque)
+            return false;
+        has_ended |=
+            insn.kind == INSN_JUMP || insn.kind == INSN_INDIRECT_JUMP || insn.kind == INSN_RETURN;
+    }
+    return true;
+}
+
+static uint64_t gap_before(const struct planner *p, const struct site *site)
+{
+    uint32_t index = fragment_at(p->program, site->start);
+    if (index == 0 || !site->is_function_start || p->short_size == p->long_size)
+        return site->start;
+    const struct fragment *before = &p->program->fragments.items[index - 1];
+    uint64_t end = before->address + before->size;
+    return site->start - end <= p->short_reach ? end : site->start;
+}
+
+/* A jump in the padding before a function does what running through that padding would have. */
+static uint64_t find_relay(const struct planner *p, const struct site *site, uint64_t claimed)
+{
+    uint64_t relay = 0;
+    struct code gap = section_code_at(p->program, gap_before(p, site));
+    if (gap.size < site->start - gap.address)
+        return 0;
+    gap.size = site->start - gap.address;
+    for (struct insn insn; gap.size > 0; gap = code_from(gap, insn.size)) {
+        p->program->arch->decode(gap, &insn);
+        if (!is_padding(&insn))
+            return 0;
+        if (!relay && gap.address >= claimed && gap.size >= p->long_size &&
+            !is_referred_to(p->program, gap.address, site->start))
+            relay = gap.address;
+    }
+    return relay;
+}
+
+static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
+{
+    const struct function *function = &p->program->functions.items[index];
+    const struct graph *graph = function->graph;
+    for (uint32_t i = 0; i < graph->block_count; i++) {
+        const struct block *block = &graph->blocks[i];
+        bool has_run =
+            function->flow && function->flow[i].count > 0 && p->program->profile->is_complete;
+        if (!(block->traits & (BLOCK_ENTRY | (patches_labels ? BLOCK_LABEL : 0))) ||
+            ((block->traits & BLOCK_UNCERTAIN) && !has_run))
+            continue;
+        struct insn marker = {0};
+        if (block->traits & BLOCK_HAS_MARKER)
+            p->program->arch->decode(block_code(p->program, function, block), &marker);
+        VECTOR_PUSH(
+            &p->sites,
+            (struct site){{block->address + marker.size, 0, index, i, 0}, block->address, i == 0});
+    }
+}
+
+static void note_candidate(void *context, uint64_t from, uint64_t to)
+{
+    struct {
+        struct planner *p;
+        unsigned worker;
+    } *scan = context;
+    if (bitmap_test(&scan->p->wanted, to))
+        VECTOR_PUSH(&scan->p->candidates[scan->worker], (struct candidate){from, to});
+}
+
+static void scan_chunk(void *context, size_t index, unsigned worker)
+{
+    struct {
+        struct planner *p;
+        unsigned worker;
+    } scan = {context, worker};
+    const struct program *program = scan.p->program;
+    struct code chunk = scan.p->chunks.items[index];
+    uint64_t end = chunk.address + chunk.size;
+    for (uint64_t at = chunk.address;
+         (at = bitmap_find(&program->decoded, at, end, false)) < end;) {
+        uint64_t stop = bitmap_find(&program->decoded, at, end, true);
+        program->arch->scan(code_before(code_from(chunk, at - chunk.address), stop - at),
+                            !image_is_relocatable(&program->image), program->image.code_start,
+                            program->image.code_end, note_candidate, &scan);
+        at = stop;
+    }
+}
+
+/* Chunks overlap, so that each instruction lies whole in one. */
+static void scan_undecoded_code(struct planner *p)
+{
+    const struct image *image = &p->program->image;
+    for (uint32_t i = 1; i < image->section_count; i++) {
+        const Elf64_Shdr *section = &image->sections[i];
+        struct code code = {image->data + section->sh_offset, section->sh_addr, section->sh_size};
+        for (size_t at = 0; section_is_code(section) && at < code.size; at += SCAN_CHUNK)
+            VECTOR_PUSH(&p->chunks,
+                        code_before(code_from(code, at), MINIMUM(code.size - at, SCAN_CHUNK + 16)));
+    }
+    parallel_for(p->chunks.count, 1, scan_chunk, p);
+}
+
+static void settle_candidates(struct planner *p)
+{
+    struct program *program = p->program;
+    bool *is_listed = ALLOCATE(bool, program->functions.count);
+    u32_vector suspects = {0};
+    for (unsigned worker = 0; worker < WORKER_LIMIT; worker++) {
+        for (size_t i = 0; i < p->candidates[worker].count; i++) {
+            const struct function *function =
+                function_at(program, p->candidates[worker].items[i].from);
+            if (function && !function->graph && !is_listed[function - program->functions.items]) {
+                is_listed[function - program->functions.items] = true;
+                VECTOR_PUSH(&suspects, (uint32_t)(function - program->functions.items));
+            }
+        }
+    }
+    collect_references(program, &suspects);
+    for (unsigned worker = 0; worker < WORKER_LIMIT; worker++) {
+        for (size_t i = 0; i < p->candidates[worker].count; i++)
+            if (!bitmap_test(&program->decoded, p->candidates[worker].items[i].from))
+                bitmap_set(&program->referenced, p->candidates[worker].items[i].to);
+        VECTOR_FREE(&p->candidates[worker]);
+    }
+    VECTOR_FREE(&suspects);
+    free(is_listed);
+}
+
+static void choose_patches(struct planner *p)
+{
+    uint64_t claimed = 0;
+    for (size_t i = 0; i < p->sites.count; i++) {
+        struct site *site = &p->sites.items[i];
+        if (site->start < claimed)
+            continue;
+        if (may_cover(p, site, p->long_size))
+            site->patch.size = p->long_size;
+        else if (may_cover(p, site, p->short_size) &&
+                 (site->patch.relay = find_relay(p, site, claimed)) != 0)
+            site->patch.size = p->short_size;
+        else
+            continue;
+        claimed = site->patch.address + site->patch.size;
+        VECTOR_PUSH(&p->rw->patches, site->patch);
+    }
+}
+
+void plan_patches(struct rewrite *rw, const u32_vector *functions, const bool *patches_labels)
+{
+    enum { SHORT_REACH = 100 };
+    struct program *program = &rw->program;
+    struct planner *p = ALLOCATE(struct planner, 1);
+    p->rw = rw;
+    p->program = program;
+    p->long_size = (uint8_t)program->arch->op_size(
+        &(struct op){.kind = OP_JUMP, .form = program->arch->outward_form});
+    p->short_size = (uint8_t)program->arch->op_size(&(struct op){.kind = OP_JUMP});
+    p->short_reach = SHORT_REACH;
+    for (size_t i = 0; i < functions->count; i++)
+        add_sites(p, functions->items[i], patches_labels[i]);
+    VECTOR_SORT_BY_KEY(&p->sites);
+
+    p->wanted = bitmap_make(program->image.code_start, program->image.code_end);
+    for (size_t i = 0; i < p->sites.count; i++) {
+        const struct site *site = &p->sites.items[i];
+        bitmap_set_range(&p->wanted, site->start + 1, site->patch.address + p->long_size);
+        bitmap_set_range(&p->wanted, gap_before(p, site), site->start);
+    }
+    scan_undecoded_code(p);
+    settle_candidates(p);
+    choose_patches(p);
+
+    bitmap_free(&p->wanted);
+    VECTOR_FREE(&p->sites);
+    VECTOR_FREE(&p->chunks);
+    free(p);
+}
+
+uint64_t patch_destination(const struct rewrite *rw, const struct patch *patch)
+{
+    const struct copy *copy =
+        representative(&rw->program, &rw->program.functions.items[patch->function])->copy;
+    return copy_address(copy, patch->block) -
+           (copy->checks_fork_on_entry && patch->block == 0 ? copy->offsets[0] : 0);
+}

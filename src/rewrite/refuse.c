@@ -1,0 +1,106 @@
+/* Programs and functions that would notice running from a copy. */
+#include "base/sort.h"
+#include "rewrite/program.h"
+#include "rewrite/sections.h"
+
+static bool defines(const struct symbol_table *table, const char *name)
+{
+    for (size_t i = 1; i < table->count; i++) {
+        const char *found = symbol_name(table, &table->symbols[i]);
+        if (*found == *name && table->symbols[i].st_shndx != SHN_UNDEF && strcmp(found, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_symbol(const struct image *image, const char *name)
+{
+    return defines(image->symtab.count ? &image->symtab : &image->dynsym, name);
+}
+
+/* Whether .rodata has the string FIRST SECOND. It is in two parts so that hone lacks it. */
+static bool has_string(const struct image *image, const char *first, const char *second)
+{
+    struct cursor data = image_section_bytes(image, image_section(image, ".rodata"));
+    char *joined = format_string("%s%s", first, second);
+    bool found = data.size && memmem(data.data, data.size, joined, strlen(joined) + 1);
+    free(joined);
+    return found;
+}
+
+static const char *runtime_that_reads_return_addresses(const struct image *image)
+{
+    if (image_section(image, ".gopclntab") || image_section(image, ".go.buildinfo") ||
+        image_section(image, ".note.go.buildid"))
+        return "Go";
+    bool is_stripped = image->symtab.count == 0;
+    if (has_symbol(image, "caml_frametable") || has_symbol(image, "caml_start_program") ||
+        (is_stripped && has_string(image, "OCAML", "RUNPARAM") &&
+         has_string(image, "Stack_", "overflow")))
+        return "OCaml";
+    if (has_symbol(image, "stg_upd_frame_info") ||
+        (is_stripped && has_string(image, "GHC", "RTS") && has_string(image, "--", "RTS")))
+        return "GHC";
+    return NULL;
+}
+
+bool check_rewritable(const struct program *program, struct error *err)
+{
+    const struct image *image = &program->image;
+    if (image_section(image, SECTION_CODE))
+        return FAIL(err, image->path, "start from the original binary",
+                    "it is hone's own output: it has already been %s",
+                    image_section(image, SECTION_COUNTERS) ? "instrumented" : "optimized");
+    const char *runtime = runtime_that_reads_return_addresses(image);
+    if (runtime)
+        return FAIL(err, image->path, "use that compiler's own profile-guided optimization",
+                    "it is a %s program, whose runtime looks up return addresses in tables of its "
+                    "own and would not find a copy's",
+                    runtime);
+    if (!image_segment(image, PT_INTERP) && image_is_relocatable(image) &&
+        defines(&image->dynsym, "_rtld_global"))
+        return FAIL(err, image->path, "name a program or another library",
+                    "it is the dynamic loader, which runs before anything is relocated");
+    return true;
+}
+
+static void leave(struct program *program, uint64_t address, enum reason reason)
+{
+    struct function *function = function_at(program, address);
+    if (function)
+        function->reason = reason;
+}
+
+/* The kernel restarts a sequence only if the program counter lies in the range that it was given.
+ */
+static void leave_restartable_sequences(struct program *program)
+{
+    enum { DESCRIPTOR_SIZE = 32, START_FIELD = 8 };
+    const Elf64_Shdr *section = image_section(&program->image, "__rseq_cs");
+    size_t size = image_section_bytes(&program->image, section).size;
+    for (uint64_t offset = START_FIELD; offset < size; offset += DESCRIPTOR_SIZE) {
+        uint64_t start, place;
+        if (read_pointer(&program->image, &program->slots, section->sh_addr + offset, &start,
+                         &place))
+            leave(program, start, REASON_LOOKS_AT_ADDRESSES);
+    }
+}
+
+void leave_sensitive_functions(struct program *program)
+{
+    const slot_vector *slots = &program->slots;
+    for (size_t i = COUNT_BELOW(slots->items, slots->count, program->image.code_start);
+         i < slots->count && slots->items[i].address < program->image.code_end; i++) {
+        leave(program, slots->items[i].address, REASON_RELOCATED_CODE);
+        bitmap_set_range(&program->referenced, slots->items[i].address,
+                         slots->items[i].address + 8);
+    }
+    leave_restartable_sequences(program);
+    /* V8 finds its built-in code by address, and copies it. */
+    for (size_t i = 0; i < program->fragments.count; i++) {
+        const struct fragment *fragment = &program->fragments.items[i];
+        if (fragment->name && (strncmp(fragment->name, "Builtins_", 9) == 0 ||
+                               strncmp(fragment->name, "v8_Default_embedded_blob", 24) == 0))
+            leave(program, fragment->address, REASON_LOOKS_AT_ADDRESSES);
+    }
+}

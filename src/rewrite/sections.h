@@ -1,0 +1,9 @@
+/* The sections that hone adds. */
+#pragma once
+
+#define SECTION_CODE ".hone.text"
+#define SECTION_RUNTIME ".hone.runtime"
+#define SECTION_COUNTERS ".hone.counters"
+#define SECTION_CONSTANTS ".hone.rodata"
+#define SECTION_EXCEPTIONS ".hone.except_table"
+#define SECTION_ADDRESS_MAP ".hone.map"

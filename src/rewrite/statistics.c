@@ -1,0 +1,146 @@
+#include "rewrite/statistics.h"
+
+#include "rewrite/flow.h"
+#include "rewrite/lower.h"
+
+static void count_jump(struct statistics *sum, uint64_t count)
+{
+    sum->counts[STAT_UNCONDITIONAL] += count;
+    sum->counts[STAT_TAKEN] += count;
+}
+
+static void count_branch(struct statistics *sum, bool is_forward, uint64_t executed, uint64_t taken)
+{
+    sum->counts[is_forward ? STAT_FORWARD : STAT_BACKWARD] += executed;
+    sum->counts[is_forward ? STAT_FORWARD_TAKEN : STAT_BACKWARD_TAKEN] += taken;
+    sum->counts[STAT_TAKEN] += taken;
+}
+
+static bool is_tail_call(const struct block *block)
+{
+    return block_jumps(block) && block->taken == NO_BLOCK;
+}
+
+/* What no layout changes. */
+static void count_block(const struct program *program, const struct block *block,
+                        const struct flow *flow, bool skips_stub, struct statistics *sum)
+{
+    uint64_t *counts = sum->counts;
+    counts[STAT_INSTRUCTIONS] += flow->count * block->insn_count;
+    counts[STAT_TABLE_JUMPS] += block->exit == EXIT_TABLE ? flow->count : 0;
+    uint64_t calls = block->exit == EXIT_BRANCH ? flow->taken : flow->count;
+    bool is_direct = block->exit == EXIT_CALL || is_tail_call(block);
+    if (is_direct || block->exit == EXIT_INDIRECT_CALL)
+        counts[STAT_CALLS] += calls;
+    if (block->exit == EXIT_INDIRECT_CALL)
+        counts[STAT_INDIRECT_CALLS] += calls;
+    if (is_direct && !skips_stub &&
+        (block->target_fragment == NO_INDEX
+             ? stub_slot_at(program, block_target(block)) != 0
+             : program->fragments.items[block->target_fragment].reason == REASON_STUB)) {
+        counts[STAT_PLT_CALLS] += calls;
+        counts[STAT_INSTRUCTIONS] += calls;
+    }
+}
+
+void count_original(const struct program *program, const struct function *function,
+                    struct statistics *sum)
+{
+    for (uint32_t i = 0; i < function->graph->block_count; i++) {
+        const struct block *block = &function->graph->blocks[i];
+        const struct flow *flow = &function->flow[i];
+        if (flow->count == 0)
+            continue;
+        count_block(program, block, flow, false, sum);
+        if (block->exit == EXIT_BRANCH)
+            count_branch(sum, block->target_distance >= 0, flow->count,
+                         is_tail_call(block) ? 0 : flow->taken);
+        else if (block->exit == EXIT_JUMP && !is_tail_call(block))
+            count_jump(sum, flow->count);
+    }
+}
+
+static void count_placement(const struct rewrite *rw, const struct piece *piece, uint32_t place,
+                            struct statistics *sum)
+{
+    const struct program *program = &rw->program;
+    const struct function *function = piece->function;
+    uint32_t index = piece->placements[place].block;
+    const struct block *block = &function->graph->blocks[index];
+    const struct flow *flow = &function->flow[index];
+    struct exit_plan plan = plan_exit(program, piece, place);
+    count_block(program, block, flow,
+                block->exit != EXIT_BRANCH && bypassed_slot(rw, piece, block) != 0, sum);
+    if (block->exit == EXIT_BRANCH) {
+        uint64_t target = edge_destination(program, function, block, !plan.is_inverted);
+        count_branch(sum, target > copy_address(function->copy, index), flow->count,
+                     plan.is_inverted      ? flow->next
+                     : is_tail_call(block) ? 0
+                                           : flow->taken);
+    }
+    if (block->exit == EXIT_JUMP && !rw->keeps_lines)
+        sum->counts[STAT_INSTRUCTIONS] -= flow->count;
+    uint64_t jumps = !plan.needs_jump           ? 0
+                     : block->exit == EXIT_JUMP ? flow->count
+                     : plan.jump_is_taken_edge  ? flow->taken
+                                                : flow->next;
+    if (block->exit != EXIT_JUMP || !rw->keeps_lines)
+        sum->counts[STAT_INSTRUCTIONS] += jumps;
+    if (!plan.jump_is_taken_edge || !is_tail_call(block))
+        count_jump(sum, jumps);
+}
+
+void count_copy(const struct rewrite *rw, const struct function *function, struct statistics *sum)
+{
+    for (const struct piece *piece = function->copy->pieces;
+         piece < function->copy->pieces + function->copy->piece_count; piece++)
+        for (uint32_t place = 0; place < piece->placement_count; place++)
+            if (function->flow[piece->placements[place].block].count > 0)
+                count_placement(rw, piece, place, sum);
+}
+
+/* Notes the arrivals that this function's copy makes without a patch, and returns its jumps to
+ * labels. */
+static uint64_t note_direct_arrivals(const struct program *program, const struct function *function,
+                                     uint64_t *direct)
+{
+    uint64_t label_jumps = 0;
+    for (uint32_t i = 0; i < function->graph->block_count; i++) {
+        const struct block *block = &function->graph->blocks[i];
+        const struct flow *flow = &function->flow[i];
+        const struct function *callee =
+            representative(program, function_of_fragment(program, block->target_fragment));
+        if (callee)
+            direct[callee - program->functions.items] +=
+                block->exit == EXIT_BRANCH ? flow->taken : flow->count;
+        if (flow->count == 0 || block->exit != EXIT_INDIRECT_JUMP)
+            continue;
+        struct edge_range range = edges_of_block(program, block);
+        for (const struct edge *edge = range.first; edge < range.end; edge++)
+            if (function_at(program, edge->to) == function &&
+                edge->to != function_address(program, function))
+                label_jumps += (uint64_t)edge->count;
+    }
+    return label_jumps;
+}
+
+void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
+                       struct statistics *sum)
+{
+    const struct program *program = &rw->program;
+    uint64_t *direct = ALLOCATE(uint64_t, program->functions.count), jumps = 0;
+    for (size_t i = 0; i < functions->count; i++)
+        if (program->functions.items[functions->items[i]].copy)
+            jumps += note_direct_arrivals(program, &program->functions.items[functions->items[i]],
+                                          direct);
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct function *function = &program->functions.items[functions->items[i]];
+        if (function->copy && !function->has_retargeted_slots)
+            jumps += function->flow[0].arrivals -
+                     MINIMUM(function->flow[0].arrivals, direct[functions->items[i]]);
+    }
+    free(direct);
+    sum->counts[STAT_PATCH_JUMPS] += jumps;
+    sum->counts[STAT_INSTRUCTIONS] += jumps;
+    count_jump(sum, jumps);
+}
