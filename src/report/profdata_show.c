@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "profile/llvm/summary.h"
 #include "profile/llvm/text.h"
 #include "report/profdata.h"
@@ -129,6 +130,7 @@ static void heap_pop(struct hot_function *heap, size_t count)
 static void consider_hottest(struct listing *l, struct hot_function function)
 {
     if (l->show->release >= PROFDATA_NEWEST_RELEASE) {
+        function.largest = ~function.largest; /* so that the hottest sort first */
         VECTOR_PUSH(&l->hottest, function);
         return;
     }
@@ -141,22 +143,25 @@ static void consider_hottest(struct listing *l, struct hot_function function)
     heap_push(l->hottest.items, l->hottest.count - 1, function);
 }
 
-static int compare_hot(const void *a, const void *b)
+static void sort_hottest(struct listing *l)
 {
-    const struct hot_function *x = a, *y = b;
-    return compare_u64(y->largest, x->largest) ?: strcmp(x->name, y->name);
+    if (l->show->release < PROFDATA_NEWEST_RELEASE) {
+        for (size_t count = l->hottest.count; count > 1; count--)
+            heap_pop(l->hottest.items, count);
+        return;
+    }
+    VECTOR_SORT_BY_KEY(&l->hottest);
+    l->hottest.count = MINIMUM(l->hottest.count, l->show->topn);
+    for (size_t i = 0; i < l->hottest.count; i++)
+        l->hottest.items[i].largest = ~l->hottest.items[i].largest;
 }
 
 static void show_hottest(struct listing *l)
 {
-    if (l->show->release >= PROFDATA_NEWEST_RELEASE)
-        VECTOR_SORT(&l->hottest, compare_hot);
-    else
-        for (size_t count = l->hottest.count; count > 1; count--)
-            heap_pop(l->hottest.items, count);
+    sort_hottest(l);
     buffer_printf(l->out, "Top %" PRIu64 " functions with the largest internal block counts: \n",
                   l->show->topn);
-    for (size_t i = 0; i < MINIMUM(l->hottest.count, l->show->topn); i++)
+    for (size_t i = 0; i < l->hottest.count; i++)
         buffer_printf(l->out, "  %s, max count = %" PRIu64 "\n", l->hottest.items[i].name,
                       l->hottest.items[i].largest);
 }
