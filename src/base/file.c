@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FOLDER_DEPTH_LIMIT = 32, READ_SIZE = 1 << 20 };
+enum { FOLDER_DEPTH_LIMIT = 32, READ_SIZE = 1 << 20, SMALLEST_MAPPED = 32 << 10 };
 static const uint64_t STREAM_SIZE_LIMIT = 4ULL << 30;
 
 static bool read_stream(struct file *file, int fd, struct error *err)
@@ -35,6 +35,21 @@ static bool read_stream(struct file *file, int fd, struct error *err)
     return true;
 }
 
+/* For a few pages, this is quicker than mapping them. */
+static bool read_small(struct file *file, int fd, size_t size, struct error *err)
+{
+    uint8_t *data = reallocate(NULL, size, 1);
+    ssize_t got = TEMP_FAILURE_RETRY(pread(fd, data, size, 0));
+    if (got < 0) {
+        error_set_errno(err, file->path, "read it");
+        free(data);
+        return false;
+    }
+    file->data = data;
+    file->size = (size_t)got;
+    return true;
+}
+
 static bool load(struct file *file, int fd, struct error *err)
 {
     struct stat status;
@@ -44,8 +59,11 @@ static bool load(struct file *file, int fd, struct error *err)
     /* Of the devices, only /dev/null and terminals would ever end. */
     if (S_ISCHR(status.st_mode) && !isatty(fd) && read(fd, &(char){0}, 1) != 0)
         return FAIL(err, file->path, "name a regular file", "it is a device");
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+    file->is_stream = !S_ISREG(status.st_mode) || status.st_size == 0;
+    if (file->is_stream)
         return read_stream(file, fd, err);
+    if (status.st_size < SMALLEST_MAPPED)
+        return read_small(file, fd, (size_t)status.st_size, err);
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return FAIL_ERRNO(err, file->path, "map it");

@@ -9,9 +9,11 @@ struct file {
     size_t size;
     uint32_t mode; /* permission bits */
     bool mapped;
+    bool is_stream; /* it cannot be read again */
 };
 
-/* Maps a regular file; reads a pipe to its end, up to 4 GiB. "-" is standard input. */
+/* Maps a regular file, unless it is small; reads a pipe to its end, up to 4 GiB. "-" is standard
+ * input. */
 bool file_open(struct file *file, const char *path, struct error *err);
 void file_close(struct file *file);
 

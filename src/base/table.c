@@ -28,10 +28,18 @@ static bool never_equal(const void *context, uint32_t index)
     return false;
 }
 
-static void grow(struct table *table)
+static bool is_crowded(size_t count, size_t capacity)
+{
+    return count * 3 >= capacity * 2;
+}
+
+void table_reserve(struct table *table, size_t count)
 {
     struct table old = *table;
-    table->capacity = MAXIMUM(old.capacity * 2, 16);
+    if (!is_crowded(count, old.capacity))
+        return;
+    while (is_crowded(count, table->capacity))
+        table->capacity = MAXIMUM(table->capacity * 2, 16);
     table->entries = ALLOCATE(struct table_entry, table->capacity);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.entries[i].index_plus_one)
@@ -49,8 +57,8 @@ uint32_t table_intern_hashed(struct table *table, uint64_t hash, uint32_t index,
 {
     if (index == NO_INDEX && table->count == 0)
         return NO_INDEX;
-    if (index != NO_INDEX && table->count * 3 >= table->capacity * 2)
-        grow(table);
+    if (index != NO_INDEX && is_crowded(table->count, table->capacity))
+        table_reserve(table, table->count);
     struct table_entry *entry = probe(table, hash, equal, context);
     if (!entry->index_plus_one && index != NO_INDEX) {
         *entry = (struct table_entry){hash, index + 1};
@@ -62,6 +70,12 @@ uint32_t table_intern_hashed(struct table *table, uint64_t hash, uint32_t index,
 uint32_t table_intern(struct table *table, uint64_t key, uint32_t index)
 {
     return table_intern_hashed(table, key, index, NULL, NULL);
+}
+
+void table_prefetch(const struct table *table, uint64_t key)
+{
+    if (table->capacity)
+        __builtin_prefetch(&table->entries[mix_bits(key) & (table->capacity - 1)]);
 }
 
 void table_free(struct table *table)

@@ -7,6 +7,8 @@
 
 #define NO_INDEX UINT32_MAX
 
+enum { PREFETCH_DISTANCE = 16 };
+
 struct table {
     struct table_entry *entries;
     size_t count, capacity;
@@ -23,6 +25,12 @@ uint32_t table_intern(struct table *table, uint64_t key, uint32_t index);
 typedef bool table_equal(const void *context, uint32_t index);
 uint32_t table_intern_hashed(struct table *table, uint64_t hash, uint32_t index, table_equal *equal,
                              const void *context);
+
+/* Makes room for `count` keys in all. */
+void table_reserve(struct table *table, size_t count);
+
+/* Starts loading the key's entry, for a look-up that comes PREFETCH_DISTANCE steps later. */
+void table_prefetch(const struct table *table, uint64_t key);
 
 void table_free(struct table *table);
 

@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+enum { SMALL_FILES_HELD = 128 }; /* from the survey to the merge, to read them only once */
+
 bool merge_job_add(struct merge_job *job, const char *path, uint64_t weight, struct error *err)
 {
     string_vector paths = {0};
@@ -175,7 +177,7 @@ static const struct profile_kind *survey_input(struct merge_job *job, size_t ind
     } else if (!kind) {
         merge_reject(job, index, &why);
     }
-    if (kind && !file.mapped)
+    if (kind && (file.is_stream || (!file.mapped && index < SMALL_FILES_HELD)))
         input->held = file;
     else
         file_close(&file);

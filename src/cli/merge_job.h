@@ -9,7 +9,7 @@
 struct merge_input {
     char *path;
     uint64_t weight;     /* at least 1 */
-    struct file held;    /* the content of a pipe, which can be read only once */
+    struct file held;    /* its content, if that has been read already */
     struct error *fault; /* why it was rejected */
 };
 typedef VECTOR(struct merge_input) merge_input_vector;

@@ -103,7 +103,7 @@ static uint64_t write_records(struct writer *w, struct buffer *out)
     u64_vector guids = {0};
     for (size_t i = 0; i < w->records.count; i++)
         VECTOR_PUSH(&guids, w->profile->functions.items[w->records.items[i].function].guid);
-    uint64_t offset = disk_table_write(&guids, write_record_item, w, out);
+    uint64_t offset = disk_table_write(&guids, write_record_item, NULL, w, out);
     VECTOR_FREE(&guids);
     return offset;
 }
@@ -191,12 +191,12 @@ static void write_with_tables(struct writer *w, uint32_t fields, struct buffer *
     for (size_t i = 0; i < w->profile->frames.count; i++)
         VECTOR_PUSH(&ids, id_of(i));
     header[FRAME_CHAINS] = out->size;
-    header[FRAMES] = disk_table_write(&ids, write_frame_item, w, out);
+    header[FRAMES] = disk_table_write(&ids, write_frame_item, NULL, w, out);
     ids.count = 0;
     for (size_t i = 0; i < w->used_stacks.count; i++)
         VECTOR_PUSH(&ids, id_of(w->used_stacks.items[i]));
     header[STACK_CHAINS] = out->size;
-    header[STACKS] = disk_table_write(&ids, write_stack_item, w, out);
+    header[STACKS] = disk_table_write(&ids, write_stack_item, NULL, w, out);
     VECTOR_FREE(&ids);
     memcpy(out->data + start, header, sizeof header);
 }

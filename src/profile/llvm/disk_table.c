@@ -46,6 +46,8 @@ bool disk_item_split(const struct file *file, struct cursor *in, struct cursor *
            take_items(file, in, cursor_u64(&lengths), 1, "an item's data", data, err);
 }
 
+enum { BATCH_BUCKETS = 64 };
+
 struct chains {
     const uint64_t *hashes;
     uint32_t *next;
@@ -93,12 +95,23 @@ static struct chains build_chains(const u64_vector *hashes)
     return chains;
 }
 
-uint64_t disk_table_write(const u64_vector *hashes, disk_item_writer *write_item, void *context,
-                          struct buffer *out)
+static void prefetch_batch(const struct chains *chains, size_t first_bucket,
+                           disk_item_prefetcher *prefetch, void *context)
+{
+    for (size_t i = first_bucket; i < MINIMUM(first_bucket + BATCH_BUCKETS, chains->heads.count);
+         i++)
+        for (uint32_t item = chains->heads.items[i]; item != NO_INDEX; item = chains->next[item])
+            prefetch(context, item);
+}
+
+uint64_t disk_table_write(const u64_vector *hashes, disk_item_writer *write_item,
+                          disk_item_prefetcher *prefetch, void *context, struct buffer *out)
 {
     struct chains chains = build_chains(hashes);
     uint64_t *offsets = ALLOCATE(uint64_t, chains.heads.count);
     for (size_t i = 0; i < chains.heads.count; i++) {
+        if (prefetch && i % BATCH_BUCKETS == 0)
+            prefetch_batch(&chains, i + BATCH_BUCKETS, prefetch, context);
         if (chains.heads.items[i] == NO_INDEX)
             continue;
         offsets[i] = out->size;

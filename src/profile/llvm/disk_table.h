@@ -18,6 +18,11 @@ bool disk_item_split(const struct file *file, struct cursor *in, struct cursor *
 /* Writes what follows the hash of item `index`. */
 typedef void disk_item_writer(void *context, size_t index, struct buffer *out);
 
-/* `out` holds the file from its start. Returns the offset of the bucket array. */
-uint64_t disk_table_write(const u64_vector *hashes, disk_item_writer *write_item, void *context,
-                          struct buffer *out);
+/* Items are written in the order of their hashes, which no cache foresees. This starts loading one.
+ */
+typedef void disk_item_prefetcher(void *context, size_t index);
+
+/* `out` holds the file from its start. Returns the offset of the bucket array. `prefetch` may be
+ * NULL. */
+uint64_t disk_table_write(const u64_vector *hashes, disk_item_writer *write_item,
+                          disk_item_prefetcher *prefetch, void *context, struct buffer *out);

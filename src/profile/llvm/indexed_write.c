@@ -17,6 +17,8 @@ static void write_summary(const struct llvm_profile *profile, bool context_sensi
     struct llvm_summary summary = {0};
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct llvm_function *function = &profile->functions.items[i];
+        if (i + PREFETCH_DISTANCE < profile->functions.count)
+            __builtin_prefetch(function[PREFETCH_DISTANCE].counters);
         if (!(function->hash & LLVM_HASH_CONTEXT_SENSITIVE) == !context_sensitive)
             llvm_summary_add(&summary, function);
     }
@@ -66,6 +68,17 @@ static void write_name(void *context, size_t index, struct buffer *out)
     store_u64(out->data + start - length - 8, out->size - start);
 }
 
+static void prefetch_name(void *context, size_t index)
+{
+    const struct writer *writer = context;
+    const struct llvm_function *function =
+        &writer->profile->functions.items[writer->starts.items[index]];
+    __builtin_prefetch(function->name);
+    __builtin_prefetch(function->counters);
+    __builtin_prefetch(function->counters + function->counter_count);
+    __builtin_prefetch(function->site_counts);
+}
+
 static uint64_t write_functions(const struct llvm_profile *profile, uint32_t version,
                                 struct buffer *out)
 {
@@ -79,7 +92,7 @@ static uint64_t write_functions(const struct llvm_profile *profile, uint32_t ver
         }
     }
     VECTOR_PUSH(&writer.starts, (uint32_t)profile->functions.count);
-    uint64_t offset = disk_table_write(&hashes, write_name, &writer, out);
+    uint64_t offset = disk_table_write(&hashes, write_name, prefetch_name, &writer, out);
     VECTOR_FREE(&hashes);
     VECTOR_FREE(&writer.starts);
     return offset;

@@ -62,7 +62,7 @@ static void plan_batch(struct merger *m, size_t first)
         m->slots[m->slot_count].input = first + m->slot_count;
         m->slot_count++;
     }
-    m->batch_is_small = bytes < BYTES_PER_THREAD && m->slot_count < BATCH_FILES / 8;
+    m->batch_is_small = bytes < BYTES_PER_THREAD;
 }
 
 static void on_workers(struct merger *m, size_t count, parallel_body *body)

@@ -115,8 +115,12 @@ static bool name_functions(const struct llvm_raw *raw, bool in_parallel,
                            struct llvm_function *functions, struct arena *arena, struct error *err)
 {
     struct naming naming = {.functions = functions};
-    for (size_t i = 0; i < raw->record_count; i++)
+    table_reserve(&naming.first_with_hash, raw->record_count);
+    for (size_t i = 0; i < raw->record_count; i++) {
+        if (i + PREFETCH_DISTANCE < raw->record_count)
+            table_prefetch(&naming.first_with_hash, functions[i + PREFETCH_DISTANCE].name_hash);
         table_intern(&naming.first_with_hash, functions[i].name_hash, (uint32_t)i);
+    }
     bool ok =
         llvm_read_names(raw->records_file, raw->names, arena, in_parallel, give_name, &naming, err);
     for (size_t i = 0; ok && i < raw->record_count; i++) {

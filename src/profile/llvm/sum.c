@@ -15,6 +15,17 @@ static bool is_pseudo(const struct llvm_sum *sum, const struct llvm_function *fu
     return function->counters && function->counters[0] > largest_count(sum);
 }
 
+static uint64_t index_key(const struct llvm_function *function)
+{
+    return function->name_hash + function->hash;
+}
+
+void llvm_sum_expect(const struct llvm_sum *sum, const struct llvm_function *record)
+{
+    table_prefetch(&sum->index, index_key(record));
+    __builtin_prefetch(record->name);
+}
+
 struct search {
     const struct llvm_function *functions, *record;
 };
@@ -41,9 +52,9 @@ static void add_function(struct llvm_sum *sum, struct llvm_function function)
 struct llvm_fit llvm_sum_place(struct llvm_sum *sum, const struct llvm_function *record)
 {
     uint32_t next = (uint32_t)sum->profile.functions.count;
-    struct llvm_fit fit = {.function = table_intern_hashed(
-                               &sum->index, record->name_hash + record->hash, next, is_sought,
-                               &(struct search){sum->profile.functions.items, record})};
+    struct llvm_fit fit = {
+        .function = table_intern_hashed(&sum->index, index_key(record), next, is_sought,
+                                        &(struct search){sum->profile.functions.items, record})};
     if (fit.function == next) {
         add_function(sum, *record);
         return (struct llvm_fit){next, ALL_KINDS, .is_new = true, .counters = true, .bitmap = true};
@@ -212,6 +223,8 @@ static void sort_by_name(struct ranked *items, size_t count, size_t shared)
         return;
     }
     for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(items[i + PREFETCH_DISTANCE].function->name + shared);
         const char *rest = items[i].function->name + shared;
         uint64_t key = 0;
         memcpy(&key, rest, strnlen(rest, sizeof key));

@@ -32,6 +32,8 @@ struct llvm_fit {
 
 /* Finds or makes the record's function. `record` needs no counters, bitmap or sites. */
 struct llvm_fit llvm_sum_place(struct llvm_sum *sum, const struct llvm_function *record);
+/* Starts loading what placing the record will need. */
+void llvm_sum_expect(const struct llvm_sum *sum, const struct llvm_function *record);
 enum llvm_conflict llvm_fit_conflict(struct llvm_fit fit);
 
 /* These two are false if a count had to be held at the largest. */

@@ -18,7 +18,10 @@ static void place_records(struct llvm_tally *tally, const struct llvm_raw *raw,
 {
     tally->fits = ALLOCATE(struct llvm_fit, tally->places.count);
     VECTOR_RESERVE(&sum->profile.functions, tally->places.count);
+    table_reserve(&sum->index, tally->places.count);
     for (uint32_t i = 0; i < tally->places.count; i++) {
+        if (i + PREFETCH_DISTANCE < tally->places.count)
+            llvm_sum_expect(sum, &tally->outline.functions.items[i + PREFETCH_DISTANCE]);
         tally->fits[i] = llvm_sum_place(sum, &tally->outline.functions.items[i]);
         if (llvm_fit_conflict(tally->fits[i]) != LLVM_NO_CONFLICT)
             VECTOR_PUSH(&tally->misfits, i);
