@@ -1,6 +1,7 @@
 #include "cli/console.h"
 #include "cli/llvm_job.h"
 #include "cli/profdata.h"
+#include "cli/response_files.h"
 #include "report/profdata.h"
 
 #include <errno.h>
@@ -25,6 +26,15 @@ static const char *const SAMPLE_FLAGS[] = {
     "show-sec-info-only",
     "similarity-cutoff",
     "json",
+    "drop-profile-symbol-list",
+    "instr-prof-cold-threshold",
+    "output-size-limit",
+    "sample-frame-depth-for-cold-context",
+    "sample-merge-cold-context",
+    "sample-trim-cold-context",
+    "split-layout",
+    "suppl-min-size-threshold",
+    "zero-counter-threshold",
 };
 
 static bool is_instr;
@@ -76,6 +86,7 @@ unsigned profdata_release(void)
 
 static int run(int argc, char **argv)
 {
+    expand_response_files(&argc, &argv);
     for (size_t i = 0; argc > 0 && i < COUNT_OF(SUBCOMMANDS); i++)
         if (strcmp(argv[0], strchr(SUBCOMMANDS[i]->name, ' ') + 1) == 0)
             return SUBCOMMANDS[i]->run(argc - 1, argv + 1);

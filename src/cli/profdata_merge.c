@@ -3,6 +3,7 @@
 #include "cli/llvm_job.h"
 #include "cli/profdata.h"
 #include "profile/llvm/indexed.h"
+#include "profile/llvm/remap.h"
 
 #include <regex.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ static const char *const FAILURE_MODES[] = {"any", "all", "warn", NULL};
 
 struct request {
     argument_vector paths, weighted, lists;
-    const char *function, *no_function;
+    const char *function, *no_function, *remapping;
     int failure_mode;
     bool keeps_vtables, writes_previous;
 };
@@ -53,6 +54,14 @@ static bool filter_functions(struct llvm_profile *profile, const char *pattern, 
     return true;
 }
 
+static bool remap_names(struct llvm_profile *profile, const char *path, struct error *err)
+{
+    struct file map = {0};
+    bool ok = !path || (file_open(&map, path, err) && llvm_remap_names(profile, &map, err));
+    file_close(&map);
+    return ok;
+}
+
 static bool merge(struct llvm_job *job, const struct request *request, struct error *err)
 {
     struct merge_job *inputs = job->job;
@@ -72,7 +81,8 @@ static bool merge(struct llvm_job *job, const struct request *request, struct er
     struct llvm_profile *profile = &job->result.profile;
     if (!request->keeps_vtables)
         profile->vtables.count = 0;
-    return ok && filter_functions(profile, request->no_function, false, err) &&
+    return ok && remap_names(profile, request->remapping, err) &&
+           filter_functions(profile, request->no_function, false, err) &&
            filter_functions(profile, request->function, true, err) && llvm_job_write(job, err);
 }
 
@@ -100,6 +110,8 @@ static int run(int argc, char **argv)
          .number = &thread_count, .limit = 1 << 16},
         {"function", 0, "REGEX", "keep only these functions", .text = &request.function},
         {"no-function", 0, "REGEX", "leave out these functions", .text = &request.no_function},
+        {"remapping-file", 'r', "FILE", "rename functions, by OLD NEW on each line",
+         .text = &request.remapping},
         {"binary-file", 0, "FILE", "the binary of correlated profiles; may repeat",
          .list = &inputs.binaries},
         {"debug-info", 0, "FILE", "the same, for correlation by debug information",
@@ -121,10 +133,8 @@ static int run(int argc, char **argv)
     };
     request.paths = profdata_parse(&profdata_merge_command, options, argc, argv);
     parallel_set_workers((unsigned)thread_count);
-    if (strcmp(inputs.output, "-") == 0 && !inputs.as_text) {
-        usage_error(&profdata_merge_command, "name the output with -o, or add --text");
-        return STATUS_FAILED;
-    }
+    if (strcmp(inputs.output, "-") == 0 && !inputs.as_text && isatty(STDOUT_FILENO))
+        return usage_error(&profdata_merge_command, "name the output with -o, or add --text");
     struct error err;
     bool ok = merge(&job, &request, &err);
     llvm_profile_free(&job.result.profile);

@@ -29,6 +29,16 @@ same_as_llvm 22 show --all-functions --text ir22.raw
 same_as_llvm 22 show --covered front22.raw
 same_as_llvm 22 show --value-cutoff=500 --list-below-cutoff --detailed-summary front22.raw
 same_as_llvm 22 merge --text --function=branchy --no-function=Li1 front22.raw
+printf '# old, new\nmain start\nabsent main\n' >names
+printf '%s\n' start 1 1 5 main 1 1 7 >two.text
+same_as_llvm 22 merge --text -r names two.text front22.raw
+expect_match ours.out '^12$'
+cp two.text 'with space'
+printf -- '--text "with space"\r\nwith\\ space @inner' >arguments
+echo front22.raw >inner
+same_as_llvm 22 merge @arguments
+echo @inner >inner
+expect_failure 1 'inner: response files nest' hone profdata merge @arguments
 
 collect mcdc 22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc
 check mcdc 22
@@ -73,7 +83,7 @@ done
 same_as_llvm 22 merge --text empty.raw
 same_as_llvm 22 show empty.raw
 same_as_llvm 22 merge --text --weighted-input=0,ir22.raw
-same_as_llvm 22 merge ir22.raw
+same_as_llvm 22 merge -o - ir22.raw --num-threads=1 --failure-mode any
 same_as_llvm 22 merge --text declared.text ir22.raw
 same_as_llvm 22 merge --text front22.raw ir22.raw
 expect_match ours.err 'warning: ir22.raw: it has IR-level counters, but front22.raw has front-end'
