@@ -25,6 +25,18 @@ def timed(command, **options):
     }
 
 
+def median_costs(rounds, commands):
+    """Runs the commands in turn, and gives each one's median cost. They must succeed."""
+    costs = [[] for _ in commands]
+    for _ in range(rounds):
+        for command, runs in zip(commands, costs):
+            status, cost = timed(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            if status:
+                sys.exit(f"{command[0]} exited with status {status}")
+            runs.append(cost)
+    return [{key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in costs]
+
+
 def paired_ratio(numerators, denominators):
     """The median of the ratios, with a 95% interval from resampling them."""
     ratios = [a / b for a, b in zip(numerators, denominators)]
