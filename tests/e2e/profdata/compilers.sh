@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # With no version given, each clang makes the same object from hone's file as from its own tool's,
 # and llvm-cov the same report.
 . "$(dirname "$0")/common.sh"

@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # Profiles whose records and names stay in the binary.
 . "$(dirname "$0")/common.sh"
 

@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # Folders, lists, pipes, and what is said of bad input.
 . "$(dirname "$0")/common.sh"
 
@@ -17,7 +18,8 @@ expect_equal "$(main_total sum)" $((3000 * once))
 expect_equal "$(main_total many)" $((3000 * once))
 
 printf '\xef\xbb\xbf# a comment\r\n2,app.raw\r\n\r\n  app.raw' >list
-hone merge --input-list list <(cat app.raw) - -o sum < <(cat app.raw)
+# shellcheck disable=SC2002
+cat app.raw | hone merge --input-list list <(cat app.raw) - -o sum
 expect_equal "$(main_total sum)" $((5 * once))
 
 as_text app.raw >plain.text

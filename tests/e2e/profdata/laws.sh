@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # A sum does not depend on the threads, on merging in parts, or on the format of the parts.
 . "$(dirname "$0")/common.sh"
 

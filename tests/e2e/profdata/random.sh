@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # On seeded random profiles, with mismatches, overflows and pseudo counts, hone gives the text and
 # the verdict of each release's llvm-profdata. Set SEEDS for a longer run.
 . "$(dirname "$0")/common.sh"

@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # On the profiles of a real program, hone prints what each release's llvm-profdata does.
 . "$(dirname "$0")/common.sh"
 

@@ -1,3 +1,4 @@
+#!/usr/bin/env bash
 # What people read.
 . "$(dirname "$0")/common.sh"
 
