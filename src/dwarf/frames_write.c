@@ -21,7 +21,9 @@ static void write_offset(struct writer *w, uint64_t target, uint64_t base)
 
 static void write_pointer(struct writer *w, uint64_t target)
 {
-    write_offset(w, target, target ? w->address + w->out->size : 0);
+    uint64_t place = w->address + w->out->size;
+    w->out_of_reach |= target == place; /* an offset of zero means null */
+    write_offset(w, target, target ? place : 0);
 }
 
 static size_t begin_record(struct writer *w)

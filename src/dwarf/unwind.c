@@ -91,7 +91,7 @@ static void advance(struct machine *m, uint64_t steps)
     if (steps == 0)
         return;
     VECTOR_PUSH(&m->table->rows, m->row);
-    m->row.address += steps * m->cie->code_alignment;
+    m->row.address = add_saturating(m->row.address, steps * m->cie->code_alignment);
     m->rules_are_shared = true;
 }
 
