@@ -176,9 +176,10 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
         old->name = is_unwind_index ? ".hone.old_frame_index" : ".hone.old_frames";
         old->header.sh_type = SHT_PROGBITS;
     }
+    bool takes_no_room = (flags & SHF_WRITE) && !starts_segment(ext, flags);
     struct output_section section = {
         .name = name,
-        .header = {.sh_type = flags & SHF_WRITE ? SHT_NOBITS : SHT_PROGBITS,
+        .header = {.sh_type = takes_no_room ? SHT_NOBITS : SHT_PROGBITS,
                    .sh_flags = flags | SHF_ALLOC,
                    .sh_size = size,
                    .sh_addralign = alignment}};

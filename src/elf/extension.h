@@ -41,8 +41,9 @@ bool extension_begin(struct extension *ext, const struct image *input, uint32_t 
 /* Where a section with these flags and alignment would go next. */
 uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uint64_t alignment);
 
-/* Adds a loaded section, zeroed, and returns its address. A change of flags starts a segment. One
- * that is writable has no content in the file. An input section of that name is renamed. */
+/* Adds a loaded section, zeroed, and returns its address. A change of flags starts a segment. Of a
+ * writable segment, only the first section is in the file. An input section of that name is
+ * renamed. */
 uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, uint64_t alignment,
                        uint64_t size);
 

@@ -185,6 +185,45 @@ static bool is_cold_part(const struct program *program, const struct fragment *p
     return is_referred_to;
 }
 
+static bool looks_like_cold_part(const struct program *program, const struct fragment *fragment)
+{
+    return fragment->name ? strstr(fragment->name, ".cold") != NULL
+                          : fde_starts_inside_frame(fragment_fde(program, fragment));
+}
+
+/* The function into whose middle `part` jumps, or NO_INDEX. */
+static uint32_t find_way_back(const struct program *program, const struct fragment *part)
+{
+    struct code code = {part->bytes, part->address, part->size};
+    for (struct insn insn; code.size > 0; code = code_from(code, insn.size)) {
+        program->arch->decode(code, &insn);
+        bool jumps = insn.kind == INSN_JUMP || insn.kind == INSN_BRANCH;
+        uint32_t index = jumps ? fragment_at(program, insn.target) : NO_INDEX;
+        const struct fragment *home = index == NO_INDEX ? NULL : &program->fragments.items[index];
+        if (home && insn.target != home->address && home->fde != NO_INDEX &&
+            !looks_like_cold_part(program, home))
+            return index;
+    }
+    return NO_INDEX;
+}
+
+/* mold sorts the unwind records by section, which parts them from their functions'. */
+static void adopt_stray_cold_parts(struct program *program, uint32_t *cold_part)
+{
+    struct fragment *fragments = program->fragments.items;
+    for (uint32_t i = 0; i < program->fragments.count; i++) {
+        if (fragments[i].function == NO_INDEX || cold_part[i] || fragments[i].fde == NO_INDEX ||
+            !looks_like_cold_part(program, &fragments[i]))
+            continue;
+        uint32_t parent = find_way_back(program, &fragments[i]);
+        if (parent != NO_INDEX && fragments[parent].function != NO_INDEX && !cold_part[parent] &&
+            is_cold_part(program, &fragments[parent], &fragments[i])) {
+            cold_part[parent] = i + 1;
+            fragments[i].function = NO_INDEX;
+        }
+    }
+}
+
 static void form_functions(struct program *program)
 {
     struct fragment *fragments = program->fragments.items;
@@ -203,6 +242,7 @@ static void form_functions(struct program *program)
             parent = part;
         }
     }
+    adopt_stray_cold_parts(program, cold_part);
     for (uint32_t i = 0; i < program->fragments.count; i++)
         if (fragments[i].function != NO_INDEX)
             VECTOR_PUSH(&program->functions,

@@ -110,6 +110,13 @@ static uint32_t guessed_count(const struct builder *b, uint64_t address, struct 
                : 0;
 }
 
+static bool could_be_target(const struct builder *b, uint64_t address)
+{
+    if (offset_of(b, address) != NO_INDEX)
+        return marks_at(b, address) & MARK_SWEPT;
+    return address >= b->program->image.code_start && address <= b->program->image.code_end;
+}
+
 /* Stops at the first entry that cannot be copied. */
 static void read_entries(struct builder *b, struct jump_table *table, uint32_t certain)
 {
@@ -117,6 +124,7 @@ static void read_entries(struct builder *b, struct jump_table *table, uint32_t c
     table->entries = ARENA_ARRAY(b->arena, struct jump_table_entry, wanted);
     table->blocks = ARENA_ARRAY(b->arena, uint32_t, wanted);
     struct table successors = {0};
+    bool is_past_end = false; /* what follows a table must not stand in the way of patches */
     for (table->count = 0; table->count < wanted; table->count++) {
         struct jump_table_entry *entry = &table->entries[table->count];
         if (!image_is_constant(&b->program->image, table->address,
@@ -124,8 +132,10 @@ static void read_entries(struct builder *b, struct jump_table *table, uint32_t c
             !read_table_entry(b->program, table->address, table->label, table->format, table->count,
                               &entry->address))
             break;
-        bitmap_set(&b->program->referenced, entry->address);
         uint16_t marks = marks_at(b, entry->address);
+        is_past_end |= table->count >= certain && !could_be_target(b, entry->address);
+        if (!is_past_end || (marks & MARK_SWEPT))
+            bitmap_set(&b->program->referenced, entry->address);
         if (table->count < certain && (marks & MARK_SWEPT) && !(marks & MARK_LISTED))
             VECTOR_PUSH(&b->late_targets, entry->address);
         /* A block that was not known to be listed may have been taken to have one predecessor. */

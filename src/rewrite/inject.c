@@ -60,9 +60,13 @@ bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *patt
     uint64_t runtime =
         extension_add(&rw->output, SECTION_RUNTIME, SHF_EXECINSTR, RUNTIME_STATE, size);
     memcpy(extension_bytes(&rw->output, runtime), blob->start, size);
+    /* ELF checkers reject a writable segment that has nothing in the file. */
+    enum { STORED_SIZE = 8 };
     uint64_t state =
-        extension_add(&rw->output, SECTION_COUNTERS, SHF_WRITE, RUNTIME_STATE,
-                      RUNTIME_SLOT - RUNTIME_STATE + align_up(raw_slot_size(&raw), RUNTIME_STATE));
+        extension_add(&rw->output, SECTION_STATE, SHF_WRITE, RUNTIME_STATE, STORED_SIZE);
+    extension_add(&rw->output, SECTION_COUNTERS, SHF_WRITE, 8,
+                  RUNTIME_SLOT - RUNTIME_STATE - STORED_SIZE +
+                      align_up(raw_slot_size(&raw), RUNTIME_STATE));
     assert(state == runtime + RUNTIME_STATE);
 
     const struct descriptor *d = (const struct descriptor *)blob->start;

@@ -98,15 +98,16 @@ static uint64_t find_relay(const struct planner *p, const struct site *site, uin
 {
     uint64_t relay = 0;
     struct code gap = section_code_at(p->program, gap_before(p, site));
-    if (gap.size < site->start - gap.address)
+    /* What something refers to may be data, however much it looks like padding. */
+    if (gap.size < site->start - gap.address ||
+        is_referred_to(p->program, gap.address, site->start))
         return 0;
     gap.size = site->start - gap.address;
     for (struct insn insn; gap.size > 0; gap = code_from(gap, insn.size)) {
         p->program->arch->decode(gap, &insn);
         if (!is_padding(&insn))
             return 0;
-        if (!relay && gap.address >= claimed && gap.size >= p->long_size &&
-            !is_referred_to(p->program, gap.address, site->start))
+        if (!relay && gap.address >= claimed && gap.size >= p->long_size)
             relay = gap.address;
     }
     return relay;

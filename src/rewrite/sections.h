@@ -3,6 +3,7 @@
 
 #define SECTION_CODE ".hone.text"
 #define SECTION_RUNTIME ".hone.runtime"
+#define SECTION_STATE ".hone.data"
 #define SECTION_COUNTERS ".hone.counters"
 #define SECTION_CONSTANTS ".hone.rodata"
 #define SECTION_EXCEPTIONS ".hone.except_table"
