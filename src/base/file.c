@@ -95,6 +95,12 @@ void file_close(struct file *file)
     *file = (struct file){0};
 }
 
+void file_release(const struct file *file, size_t offset, size_t size)
+{
+    if (file->mapped)
+        madvise((void *)(file->data + offset), size, MADV_DONTNEED);
+}
+
 bool is_folder(const char *path)
 {
     struct stat status;

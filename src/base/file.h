@@ -17,6 +17,9 @@ struct file {
 bool file_open(struct file *file, const char *path, struct error *err);
 void file_close(struct file *file);
 
+/* Gives back the memory of whole pages that have been read. They can still be read again. */
+void file_release(const struct file *file, size_t offset, size_t size);
+
 bool is_folder(const char *path);
 bool is_regular_file(const char *path);
 

@@ -38,6 +38,7 @@ struct profile_kind {
     bool (*tree)(const struct file *file, const struct view *view, struct call_tree *tree,
                  struct error *err);
     bool takes_weights;
+    bool refuses_empty_files; /* a merge passes over them otherwise */
 
     /* Each may be NULL. The tables of all kinds are parsed together, so names must be unique and
      * destinations start as zero. Giving another kind's option is an error. */

@@ -18,6 +18,8 @@ static bool add(void *context, const struct file *file, uint64_t weight, unsigne
 
 static bool merge(struct merge_job *job, struct error *err)
 {
+    if (job->as_text)
+        return kind_fdata.merge(job, err);
     struct edge_sum sum = {0};
     struct buffer out = {0};
     bool ok = merge_each(job, add, &sum, err) && edge_sum_finish(&sum, err);
@@ -76,6 +78,7 @@ const struct profile_kind kind_edges = {
     .name = "edges",
     .title = "an edge profile",
     .recognise = recognise,
+    .joins = &kind_fdata,
     .merge = merge,
     .show = show,
     .diff = diff,

@@ -160,7 +160,7 @@ bool merge_each_in_parallel(struct merge_job *job, merge_add *add, void *context
     return merge_verdict(job, err);
 }
 
-/* NULL for an input that is empty, which loses its path, or rejected. */
+/* NULL for an input that is empty or rejected. */
 static const struct profile_kind *survey_input(struct merge_job *job, size_t index)
 {
     struct merge_input *input = &job->inputs.items[index];
@@ -171,12 +171,9 @@ static const struct profile_kind *survey_input(struct merge_job *job, size_t ind
         return NULL;
     }
     const struct profile_kind *kind = recognise_kind(&file, &why);
-    if (file.size == 0) {
-        free(input->path);
-        input->path = NULL;
-    } else if (!kind) {
+    input->is_empty = file.size == 0;
+    if (!kind && !input->is_empty)
         merge_reject(job, index, &why);
-    }
     if (kind && (file.is_stream || (!file.mapped && index < SMALL_FILES_HELD)))
         input->held = file;
     else
@@ -188,7 +185,9 @@ static void drop_empty_inputs(struct merge_job *job)
 {
     size_t kept = 0;
     for (size_t i = 0; i < job->inputs.count; i++)
-        if (job->inputs.items[i].path)
+        if (job->inputs.items[i].is_empty)
+            free(job->inputs.items[i].path);
+        else
             job->inputs.items[kept++] = job->inputs.items[i];
     job->empty_count = job->inputs.count - kept;
     job->inputs.count = kept;
@@ -209,7 +208,8 @@ bool merge_job_survey(struct merge_job *job, struct error *err)
             example = job->inputs.items[i].path;
         job->kind = both;
     }
-    drop_empty_inputs(job);
+    if (!job->kind || !job->kind->refuses_empty_files)
+        drop_empty_inputs(job);
     return merge_verdict(job, err);
 }
 
@@ -224,7 +224,7 @@ static bool check_weights(const struct merge_job *job, struct error *err)
 
 bool merge_job_run(struct merge_job *job, struct error *err)
 {
-    bool ok = merge_job_survey(job, err) &&
+    bool ok = (job->kind ? merge_verdict(job, err) : merge_job_survey(job, err)) &&
               kind_can(job->kind, TASK_MERGE, job->inputs.items[0].path, err) &&
               check_weights(job, err) && job->kind->merge(job, err);
     for (size_t i = 0; i < job->skipped.count && job->skip_bad; i++)

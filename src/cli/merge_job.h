@@ -11,6 +11,7 @@ struct merge_input {
     uint64_t weight;     /* at least 1 */
     struct file held;    /* its content, if that has been read already */
     struct error *fault; /* why it was rejected */
+    bool is_empty;
 };
 typedef VECTOR(struct merge_input) merge_input_vector;
 
@@ -60,6 +61,6 @@ bool merge_job_add_all(struct merge_job *job, const argument_vector *paths,
 /* Sets `kind`, and moves empty files and those that are no profile out of `inputs`. */
 bool merge_job_survey(struct merge_job *job, struct error *err);
 
-/* Surveys, runs the kind's hook, and warns of what was left out. */
+/* Surveys, unless `kind` is set already, runs the kind's hook, and warns of what was left out. */
 bool merge_job_run(struct merge_job *job, struct error *err);
 void merge_job_free(struct merge_job *job);

@@ -103,7 +103,7 @@ static void list_left_alone(const struct optimize_report *report, struct buffer 
                       grouped(rare).text, plural(rare));
 }
 
-void optimize_report_text(const struct optimize_report *report, struct buffer *out)
+static void list_totals(const struct optimize_report *report, struct buffer *out)
 {
     buffer_printf(
         out,
@@ -122,6 +122,17 @@ void optimize_report_text(const struct optimize_report *report, struct buffer *o
                       "%" PRIu64 " of the profile's %" PRIu64
                       " processes did not finish; their counts are included.\n",
                       report->unfinished, report->processes);
+}
+
+void optimize_report_text(const struct optimize_report *report, struct buffer *out)
+{
+    list_totals(report, out);
     list_statistics(report, out);
+    list_left_alone(report, out);
+}
+
+void optimize_report_summary(const struct optimize_report *report, struct buffer *out)
+{
+    list_totals(report, out);
     list_left_alone(report, out);
 }

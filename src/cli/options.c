@@ -138,12 +138,24 @@ static void add_argument(const struct parser *p, argument_vector *list, const ch
     list->items[list->count++] = value;
 }
 
+static bool is_among(const char *word, const char *const *choices)
+{
+    for (; word && *choices; choices++)
+        if (strcmp(word, *choices) == 0)
+            return true;
+    return false;
+}
+
 static void set_option(struct parser *p, const struct option *option, const char *value)
 {
     if (option->flag) {
         set_flag(p, option, value);
         return;
     }
+    static const char *const TRUTH_VALUES[] = {"0", "1", "false", "true", NULL};
+    if (option->implied &&
+        (value ? !*value : !is_among(*p->rest, option->choices ? option->choices : TRUTH_VALUES)))
+        value = option->implied;
     if (!value && !*p->rest)
         exit(usage_error(p->command, "--%s needs a value", option->name));
     if (!value)

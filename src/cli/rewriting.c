@@ -71,7 +71,7 @@ struct rewrite_settings parsed_rewrite_settings(void)
     };
 }
 
-static void add_literally(struct buffer *pattern, const char *text)
+void add_to_pattern(struct buffer *pattern, const char *text)
 {
     for (; *text; text++)
         buffer_printf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
@@ -82,10 +82,10 @@ static void default_pattern(struct buffer *pattern, const char *output)
 {
     char *folder = output[0] == '/' ? NULL : getcwd(NULL, 0);
     if (folder) {
-        add_literally(pattern, folder);
+        add_to_pattern(pattern, folder);
         buffer_text(pattern, "/");
     }
-    add_literally(pattern, output);
+    add_to_pattern(pattern, output);
     buffer_string(pattern, ".profile/%m.hraw");
     free(folder);
 }

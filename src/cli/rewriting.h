@@ -12,6 +12,9 @@ extern const struct option counting_options[];  /* --atomic */
 extern const struct option layout_options[];    /* those of optimize */
 struct rewrite_settings parsed_rewrite_settings(void);
 
+/* Adds text in which % means nothing. */
+void add_to_pattern(struct buffer *pattern, const char *text);
+
 /* With a NULL pattern, the profile goes to OUTPUT.profile/%m.hraw. */
 bool instrument_file(const char *input, const char *output, const char *pattern,
                      const struct rewrite_settings *settings, struct instrument_report *report,
@@ -25,3 +28,5 @@ bool optimize_file(const char *input, const argument_vector *profiles, const cha
 /* Both add members or lines to what is there. */
 void optimize_report_json(const struct optimize_report *report, struct json *json);
 void optimize_report_text(const struct optimize_report *report, struct buffer *out);
+/* The text without its table. */
+void optimize_report_summary(const struct optimize_report *report, struct buffer *out);

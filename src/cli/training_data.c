@@ -1,6 +1,7 @@
 #include "cli/training_data.h"
 
 #include "cli/console.h"
+#include "cli/fdata_job.h"
 #include "cli/kind.h"
 #include "profile/edges/raw.h"
 #include "report/text.h"
@@ -8,6 +9,7 @@
 struct training {
     struct program *program;
     struct edge_sum sum;
+    struct fdata fdata;
     size_t used, foreign; /* files */
 };
 
@@ -16,6 +18,8 @@ static bool add_file(struct training *t, const struct file *file, struct error *
     const struct profile_kind *kind = recognise_kind(file, err);
     if (!kind)
         return false;
+    if (kind == &kind_fdata)
+        return read_fdata_file(&t->fdata, file, 1, err);
     if (kind == &kind_edges)
         return edge_sum_add(&t->sum, file, 1, err);
     return FAIL(err, file->path,
@@ -56,6 +60,8 @@ bool read_training_data(struct program *program, const argument_vector *paths,
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = add_path(&t, paths->items[i], err);
     ok = ok && edge_sum_finish(&t.sum, err);
+    ok = ok && (!t.fdata.heading.path || train_with_fdata(program, &t.fdata, &t.sum.profile, err));
+    fdata_free(&t.fdata);
     *profile = t.sum.profile;
     t.sum.profile = (struct edge_profile){0};
     edge_sum_free(&t.sum);

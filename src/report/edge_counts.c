@@ -30,6 +30,13 @@ static bool knows_instructions(const struct edge_profile *profile)
     return false;
 }
 
+static struct metric heat_metric(const struct edge_profile *profile)
+{
+    return knows_instructions(profile) ? (struct metric){"instructions", "count", "Instructions"}
+           : edge_profile_has_samples(profile) ? (struct metric){"samples", "count", "Samples"}
+                                               : (struct metric){"branches", "count", "Branches"};
+}
+
 /* Hottest first. Returns the heat of all. */
 static uint64_t make_rows(const struct edge_profile *profile, row_vector *rows)
 {
@@ -62,6 +69,23 @@ static uint64_t make_rows(const struct edge_profile *profile, row_vector *rows)
     return total;
 }
 
+static void describe_symbolic_totals(const struct edge_profile *profile, struct buffer *text,
+                                     struct json *json)
+{
+    const char *form = heat_metric(profile).name;
+    uint64_t total = 0;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        total = add_saturating(total, (uint64_t)profile->edges.items[i].count);
+    if (!json) {
+        buffer_printf(text, "BOLT's fdata: %s %s, in %s entr%s.\n", grouped(total).text, form,
+                      grouped(profile->edges.count).text, profile->edges.count == 1 ? "y" : "ies");
+        return;
+    }
+    json_string(json, "form", form);
+    json_unsigned(json, "entries", profile->edges.count);
+    json_unsigned(json, "total_count", total);
+}
+
 void describe_edge_totals(const struct edge_profile *profile, struct buffer *text,
                           struct json *json)
 {
@@ -87,11 +111,15 @@ void describe_edge_totals(const struct edge_profile *profile, struct buffer *tex
                       grouped(profile->lost_targets).text);
 }
 
-static void begin_function(struct json *json, const struct profiled_function *function)
+static void begin_function(struct json *json, const struct profiled_function *function,
+                           bool is_symbolic)
 {
     json_begin_object(json, NULL);
     json_string(json, "name", function->name);
-    json_hex(json, "address", function->address);
+    if (is_symbolic)
+        json_unsigned(json, "local_rank", function->local_rank);
+    else
+        json_hex(json, "address", function->address);
 }
 
 void describe_edge_profile(const struct edge_profile *profile, size_t top, struct buffer *text,
@@ -99,20 +127,20 @@ void describe_edge_profile(const struct edge_profile *profile, size_t top, struc
 {
     row_vector rows = {0};
     uint64_t total = make_rows(profile, &rows);
-    describe_edge_totals(profile, text, json);
+    const char *heat_name = heat_metric(profile).name;
+    (profile->is_symbolic ? describe_symbolic_totals : describe_edge_totals)(profile, text, json);
     if (json) {
         json_unsigned(json, "function_count", rows.count);
         json_begin_array(json, "functions");
     } else {
         buffer_printf(text, "%s function%s ran.\n\n%7s %18s %15s  function\n",
-                      grouped(rows.count).text, plural(rows.count), "share",
-                      knows_instructions(profile) ? "instructions" : "branches", "calls");
+                      grouped(rows.count).text, plural(rows.count), "share", heat_name, "calls");
     }
     for (const struct row *row = rows.items; row < rows.items + MINIMUM(rows.count, top); row++) {
         if (json) {
-            begin_function(json, row->function);
+            begin_function(json, row->function, profile->is_symbolic);
             json_unsigned(json, "calls", row->calls);
-            json_unsigned(json, "instructions", (uint64_t)row->function->instructions);
+            json_unsigned(json, heat_name, row->heat);
             json_double(json, "percent", percent(row->heat, total));
             json_end_object(json);
             continue;
@@ -155,10 +183,11 @@ static void add_side(const struct edge_profile *profile, unsigned side, bool by_
     VECTOR_FREE(&rows);
 }
 
-static void describe_change(const struct change *change, struct buffer *text, struct json *json)
+static void describe_change(const struct change *change, bool is_symbolic, struct buffer *text,
+                            struct json *json)
 {
     if (json) {
-        begin_function(json, change->function);
+        begin_function(json, change->function, is_symbolic);
         json_double(json, "percent_a", change->shares[0]);
         json_double(json, "percent_b", change->shares[1]);
         json_unsigned(json, "calls_a", change->calls[0]);
@@ -204,7 +233,7 @@ void compare_edge_profiles(const struct edge_profile *a, const struct edge_profi
                           "calls in B");
     }
     for (size_t i = 0; i < MINIMUM(changed, top); i++)
-        describe_change(&changes.items[i], text, json);
+        describe_change(&changes.items[i], a->is_symbolic, text, json);
     if (json)
         json_end_array(json);
     table_free(&index);
@@ -215,9 +244,7 @@ void edge_profile_to_tree(const struct edge_profile *profile, struct call_tree *
 {
     row_vector rows = {0};
     make_rows(profile, &rows);
-    call_tree_add_metric(tree, knows_instructions(profile)
-                                   ? (struct metric){"instructions", "count", "Instructions"}
-                                   : (struct metric){"branches", "count", "Branches"});
+    call_tree_add_metric(tree, heat_metric(profile));
     call_tree_add_metric(tree, (struct metric){"calls", "count", "Calls"});
     for (const struct row *row = rows.items; row < rows.items + rows.count; row++) {
         char *name = *row->function->name ? copy_string(row->function->name)

@@ -1,6 +1,7 @@
 #include "rewrite/program.h"
 
 #include "base/sort.h"
+#include "elf/bolt_names.h"
 
 const char *reason_text(enum reason reason)
 {
@@ -83,16 +84,16 @@ void program_close(struct program *program)
 
 uint32_t *rank_local_names(const struct program *program)
 {
+    const struct symbol_table *table = &program->image.symtab;
     uint32_t *ranks = ALLOCATE(uint32_t, program->fragments.count);
-    uint32_t *seen = ALLOCATE(uint32_t, program->fragments.count); /* at a name's first fragment */
-    struct table firsts = {0};
-    for (uint32_t i = 0; i < program->fragments.count; i++) {
-        const struct fragment *fragment = &program->fragments.items[i];
-        if (fragment->name && fragment->is_local)
-            ranks[i] = ++seen[table_intern(&firsts,
-                                           hash_bytes(fragment->name, strlen(fragment->name)), i)];
+    uint32_t *symbol_ranks = rank_local_symbols(&program->image, table);
+    for (size_t i = 0; i < table->count; i++) {
+        uint32_t index =
+            symbol_ranks[i] ? fragment_at(program, table->symbols[i].st_value) : NO_INDEX;
+        if (index != NO_INDEX && program->fragments.items[index].is_local &&
+            program->fragments.items[index].name == symbol_name(table, &table->symbols[i]))
+            ranks[index] = symbol_ranks[i];
     }
-    table_free(&firsts);
-    free(seen);
+    free(symbol_ranks);
     return ranks;
 }

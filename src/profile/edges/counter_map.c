@@ -175,11 +175,15 @@ static void report_arcs(struct solver *s)
 {
     for (size_t i = 0; i < s->arcs.count; i++) {
         struct arc *arc = &s->arcs.items[i];
-        if (arc->count == 0)
-            continue;
         arc->edge.count = (int64_t)arc->count;
         if (arc->takes_address_of_target)
             arc->edge.to = s->nodes.items[arc->to].address;
+        if (arc->count == 0) {
+            if (s->profile->lists_idle_targets && arc->meaning == ARC_EDGE &&
+                arc->edge.kind == EDGE_BRANCH)
+                VECTOR_PUSH(&s->profile->idle_targets, arc->edge.to);
+            continue;
+        }
         struct profiled_function *part = arc->meaning == ARC_BODY ? part_at(s, arc->edge.to) : NULL;
         if (part)
             part->instructions =

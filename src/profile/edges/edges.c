@@ -151,6 +151,33 @@ void edge_profile_settle(struct edge_profile *profile)
     edge_profile_sort(profile);
 }
 
+void edge_profile_drop_implied(struct edge_profile *profile)
+{
+    struct table entries = {0};
+    struct edge *edges = profile->edges.items;
+    /* Entry edges have no source, so they come first. */
+    for (uint32_t i = 0; profile->is_complete && i < profile->edges.count; i++) {
+        if (edges[i].kind == EDGE_ENTRY)
+            table_intern(&entries, edges[i].to, i);
+        uint32_t entry = edges[i].kind <= EDGE_CALL ? table_find(&entries, edges[i].to) : NO_INDEX;
+        if (entry != NO_INDEX &&
+            (edges[i].kind == EDGE_CALL || edge_profile_function_at(profile, edges[i].from) !=
+                                               edge_profile_function_at(profile, edges[i].to)))
+            edges[entry].count -= MINIMUM(edges[entry].count, edges[i].count);
+    }
+    table_free(&entries);
+    profile->is_complete = false;
+    edge_profile_settle(profile);
+}
+
+bool edge_profile_has_samples(const struct edge_profile *profile)
+{
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (profile->edges.items[i].kind == EDGE_SAMPLE)
+            return true;
+    return false;
+}
+
 const struct profiled_function *edge_profile_function_at(const struct edge_profile *profile,
                                                          uint64_t address)
 {
@@ -163,6 +190,7 @@ void edge_profile_free(struct edge_profile *profile)
 {
     VECTOR_FREE(&profile->edges);
     VECTOR_FREE(&profile->functions);
+    VECTOR_FREE(&profile->idle_targets);
     table_free(&profile->edge_index);
     table_free(&profile->function_index);
     arena_free(&profile->strings);

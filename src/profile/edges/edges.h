@@ -46,8 +46,13 @@ struct edge_profile {
     uint64_t lost_targets; /* indirect transfers whose destination found no room */
     /* Every edge that ran is there, returns too. Otherwise the missing ones are inferred. */
     bool is_complete;
+    bool is_symbolic; /* it came from names and offsets, and its addresses are made up */
     VECTOR(struct edge) edges;
     VECTOR(struct profiled_function) functions;
+
+    /* If asked for, reading raw files lists the targets of the jumps that never ran. */
+    bool lists_idle_targets;
+    u64_vector idle_targets;
 
     struct table edge_index, function_index;
     struct arena strings;
@@ -72,6 +77,12 @@ bool edge_profile_merge(struct edge_profile *into, const struct edge_profile *fr
 void edge_profile_sort(struct edge_profile *profile);
 /* Sorts, and keeps only the counts above zero. */
 void edge_profile_settle(struct edge_profile *profile);
+
+/* Makes a settled profile incomplete: an entry edge keeps only the arrivals that no call or jump
+ * from another function accounts for. */
+void edge_profile_drop_implied(struct edge_profile *profile);
+
+bool edge_profile_has_samples(const struct edge_profile *profile);
 
 /* In a sorted profile; NULL if there is none. */
 const struct profiled_function *edge_profile_function_at(const struct edge_profile *profile,

@@ -72,8 +72,7 @@ static void read_sections(struct binary *binary, struct llvm_record_format forma
 {
     struct cursor in = section_bytes(binary, "__llvm_covdata");
     binary->names = section_bytes(binary, "__llvm_covnames");
-    while (cursor_left(&in) >= format.size) {
-        const uint8_t *at = cursor_slice(&in, format.size).data;
+    for (const uint8_t *at; (at = cursor_bytes(&in, format.size));) {
         struct record record = {load_u64(at), load_u64(at + 8),
                                 .counter_count = load_u32(at + format.counter_count)};
         memcpy(&record.counters, at + format.counters, format.pointer_size);
