@@ -160,11 +160,17 @@ static void note_found(void *context, uint64_t from, uint64_t to)
     *(bool *)context = true;
 }
 
+static bool looks_like_cold_part(const struct program *program, const struct fragment *fragment)
+{
+    return fragment->name ? strstr(fragment->name, ".cold") != NULL
+                          : fde_starts_inside_frame(fragment_fde(program, fragment));
+}
+
 /* Compilers write a cold part's unwind record right after that of its function. */
 static bool is_cold_part(const struct program *program, const struct fragment *parent,
                          const struct fragment *part)
 {
-    if (parent->reason || part->reason)
+    if (parent->reason || part->reason || looks_like_cold_part(program, parent))
         return false;
     if (parent->name && part->name) {
         size_t length = strlen(parent->name);
@@ -183,12 +189,6 @@ static bool is_cold_part(const struct program *program, const struct fragment *p
     program->arch->scan((struct code){parent->bytes, parent->address, parent->size}, false,
                         part->address, part->address + part->size, note_found, &is_referred_to);
     return is_referred_to;
-}
-
-static bool looks_like_cold_part(const struct program *program, const struct fragment *fragment)
-{
-    return fragment->name ? strstr(fragment->name, ".cold") != NULL
-                          : fde_starts_inside_frame(fragment_fde(program, fragment));
 }
 
 /* The function into whose middle `part` jumps, or NO_INDEX. */
