@@ -2,8 +2,11 @@
  * names, second entries, and the functions that have no record. Code that neither covers is never
  * copied. A wrong guess about which fragments form one function costs only speed. */
 #include "base/sort.h"
+#include "dwarf/exceptions.h"
 #include "dwarf/unwind.h"
 #include "rewrite/program.h"
+
+#include <dwarf.h>
 
 enum { FRAGMENT_SIZE_LIMIT = 256 << 20 };
 
@@ -153,17 +156,40 @@ static void name_fragments(struct program *program, const symbol_vector *symbols
     }
 }
 
-static void note_found(void *context, uint64_t from, uint64_t to)
+struct references {
+    const struct program *program;
+    bool is_jumped_to, is_called;
+};
+
+static void note_reference(void *context, uint64_t from, uint64_t to)
 {
-    (void)from;
-    (void)to;
-    *(bool *)context = true;
+    struct references *found = context;
+    struct insn insn;
+    found->program->arch->decode(program_code_at(found->program, from), &insn);
+    *(insn.kind == INSN_CALL && insn.target == to ? &found->is_called : &found->is_jumped_to) =
+        true;
 }
 
 static bool looks_like_cold_part(const struct program *program, const struct fragment *fragment)
 {
     return fragment->name ? strstr(fragment->name, ".cold") != NULL
                           : fde_starts_inside_frame(fragment_fde(program, fragment));
+}
+
+/* The function into whose middle `part` jumps, or NO_INDEX. */
+static uint32_t find_way_back(const struct program *program, const struct fragment *part)
+{
+    struct code code = {part->bytes, part->address, part->size};
+    for (struct insn insn; code.size > 0; code = code_from(code, insn.size)) {
+        program->arch->decode(code, &insn);
+        bool jumps = insn.kind == INSN_JUMP || insn.kind == INSN_BRANCH;
+        uint32_t index = jumps ? fragment_at(program, insn.target) : NO_INDEX;
+        const struct fragment *home = index == NO_INDEX ? NULL : &program->fragments.items[index];
+        if (home && insn.target != home->address && home->fde != NO_INDEX &&
+            !looks_like_cold_part(program, home))
+            return index;
+    }
+    return NO_INDEX;
 }
 
 /* Compilers write a cold part's unwind record right after that of its function. */
@@ -181,30 +207,16 @@ static bool is_cold_part(const struct program *program, const struct fragment *p
     } else if (part->name) {
         return false;
     }
-    if (fde_starts_inside_frame(fragment_fde(program, part)))
-        return true;
+    if (fde_starts_inside_frame(fragment_fde(program, part))) {
+        uint32_t home = find_way_back(program, part);
+        return home == NO_INDEX || &program->fragments.items[home] == parent;
+    }
     if (part == parent + 1 || bitmap_test(&program->pointed_to, part->address))
         return false;
-    bool is_referred_to = false;
+    struct references found = {.program = program};
     program->arch->scan((struct code){parent->bytes, parent->address, parent->size}, false,
-                        part->address, part->address + part->size, note_found, &is_referred_to);
-    return is_referred_to;
-}
-
-/* The function into whose middle `part` jumps, or NO_INDEX. */
-static uint32_t find_way_back(const struct program *program, const struct fragment *part)
-{
-    struct code code = {part->bytes, part->address, part->size};
-    for (struct insn insn; code.size > 0; code = code_from(code, insn.size)) {
-        program->arch->decode(code, &insn);
-        bool jumps = insn.kind == INSN_JUMP || insn.kind == INSN_BRANCH;
-        uint32_t index = jumps ? fragment_at(program, insn.target) : NO_INDEX;
-        const struct fragment *home = index == NO_INDEX ? NULL : &program->fragments.items[index];
-        if (home && insn.target != home->address && home->fde != NO_INDEX &&
-            !looks_like_cold_part(program, home))
-            return index;
-    }
-    return NO_INDEX;
+                        part->address, part->address + part->size, note_reference, &found);
+    return found.is_jumped_to && !found.is_called;
 }
 
 /* mold sorts the unwind records by section, which parts them from their functions'. */
@@ -285,6 +297,25 @@ static void find_pointers(struct program *program)
         parallel_for(image->section_count, 1, find_pointers_in_section, program);
 }
 
+/* A table that names a base for its landing pads may have them in another fragment, as when clang
+ * splits a function. Their owner's graph need never be built. */
+static void find_distant_landing_pads(struct program *program)
+{
+    struct exception_table table = {0};
+    for (size_t i = 0; i < program->frames.fdes.count; i++) {
+        const struct fde *fde = &program->frames.fdes.items[i];
+        if (!fde->lsda)
+            continue;
+        struct cursor in = image_bytes_at(&program->image, fde->lsda);
+        if (in.size == 0 || in.data[0] == DW_EH_PE_omit)
+            continue;
+        exceptions_read(&table, in, fde->lsda, fde->start); /* a bad one keeps its sites so far */
+        for (size_t k = 0; k < table.sites.count; k++)
+            bitmap_set(&program->referenced, table.sites.items[k].landing_pad);
+    }
+    exceptions_free(&table);
+}
+
 void discover_functions(struct program *program)
 {
     symbol_vector symbols = {0};
@@ -292,6 +323,7 @@ void discover_functions(struct program *program)
     collect_symbols(program, &program->image.dynsym, &symbols);
     VECTOR_SORT_BY_KEY(&symbols);
     find_pointers(program);
+    find_distant_landing_pads(program);
     add_unwind_records(program);
     add_symbols_without_records(program, &symbols);
     index_fragments(program);
