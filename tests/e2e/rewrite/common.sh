@@ -4,6 +4,9 @@
 PROGRAMS=$TESTS/e2e/rewrite/programs
 TOOL=$TARGET-linux-gnu
 ulimit -c 0
+seed=0
+# The percentages that must run in copies: when counting, and on each input when optimized.
+counted_share=100 trained_share=99 untrained_share=50
 
 # observe PROGRAM ARG...: prints its output and exit status. Its standard error goes to ./errors.
 observe() {
@@ -44,8 +47,8 @@ train() {
   expect_match errors '^places 0 [1-9]'
   hone instrument "$binary.original" -o "$binary.counting" --profile "$PWD/$binary.profile/%m" >/dev/null
   cp "$binary.counting" "$binary"
-  expect_same "$binary.train" 100 "$program" train
-  HONE_PROFILE=$PWD/unused/%m expect_same "$binary.test" 100 "$program" test
+  expect_same "$binary.train" "$counted_share" "$program" train
+  HONE_PROFILE=$PWD/unused/%m expect_same "$binary.test" "$counted_share" "$program" test
   cp "$binary.original" "$binary"
 }
 
@@ -61,11 +64,10 @@ check() {
   expect_output "$binary.test" "$program" test
   optimize "$binary"
   cp "$binary.fast" "$binary"
-  expect_same "$binary.train" 99 "$program" train
-  expect_same "$binary.test" 50 "$program" test
+  expect_same "$binary.train" "$trained_share" "$program" train
+  expect_same "$binary.test" "$untrained_share" "$program" test
   cp "$binary.original" "$binary"
 }
-seed=0
 
 # check_build SOURCE COMPILER FLAG...: builds ./app from a part, and checks it.
 check_build() {
