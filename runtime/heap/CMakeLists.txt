@@ -4,6 +4,7 @@ set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set(link_flags -shared -Wl,--version-script=${symbols},-z,defs,-z,now,-z,nodelete)
 # The compiler must not turn the body of calloc or strlen into a call of itself.
 set(HONE_RUNTIME_FLAGS -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-strncmp
+    -fno-builtin-mempcpy
     -fno-tree-loop-distribute-patterns -fno-strict-aliasing -fasynchronous-unwind-tables)
 foreach(target IN LISTS HONE_TARGETS)
   hone_compile_runtime(objects ${target} ${sources})

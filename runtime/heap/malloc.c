@@ -28,7 +28,6 @@ static struct {
     int (*posix_memalign)(void **, size_t, size_t);
     void (*free)(void *);
     size_t (*usable_size)(void *);
-    void *(*copy)(void *, const void *, size_t); /* that counts no accesses */
     bool is_libc;
     size_t least_size; /* that keeps blocks BLOCK_SPACING apart */
     uintptr_t loader_start, loader_size;
@@ -65,7 +64,6 @@ static void find_allocator(void)
     real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
     real.free = dlsym(RTLD_NEXT, "free");
     real.usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
-    real.copy = dlsym(RTLD_NEXT, "memmove");
     void *found_malloc = dlsym(RTLD_NEXT, "malloc");
     real.is_libc = module_of(found_malloc) == module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
     real.least_size = real.is_libc ? 0 : BLOCK_SPACING;
@@ -215,7 +213,7 @@ static void *move_granules(const struct caller *caller, void *block, size_t size
         let_go(holding);
         if (recorded)
             moved = record(caller, memory, size, true);
-        real.copy(moved, block, size < usable ? size : usable);
+        mempcpy(moved, block, size < usable ? size : usable); /* which counts no accesses */
         real.free(holding.memory);
     }
     nesting--;

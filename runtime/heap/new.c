@@ -36,8 +36,13 @@ static bool is_passed_on(struct operator_link *link)
 /* The operator that the calling library would have had. */
 static new_function *find_own_operator(const struct caller *caller, const char *name)
 {
-    Dl_info info;
-    void *library = dladdr((void *)caller->return_address, &info)
+    /* That operator may jump to another, and so come back here with this library as the caller. */
+    static __thread __attribute__((tls_model("initial-exec"))) void *outer_caller;
+    Dl_info info, own;
+    if (!dladdr((void *)caller->return_address, &info) || !dladdr(find_own_operator, &own) ||
+        info.dli_fbase != own.dli_fbase)
+        outer_caller = (void *)caller->return_address;
+    void *library = dladdr(outer_caller, &info)
                         ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                         : NULL;
     void *found = library ? find_symbol(library, name) : NULL;

@@ -258,7 +258,7 @@ static bool open_ledger(void)
     process->start_time = milliseconds();
     process->record->id = system_process_id();
     store_slot_start(&process->record->life);
-    return add_unknown_items();
+    return table_next_item(EXTENT_MODULES) && add_unknown_items();
 }
 
 static void after_fork_in_child(void)

@@ -1,0 +1,134 @@
+#!/usr/bin/env python3
+"""Times hone's profile and heap runtimes beside LLVM's and heaptrack.
+
+Each row is the median CPU time of alternating runs, children included, and the median of the paired
+ratios with its 95% interval."""
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(HERE.parent / "speed"))
+from timing import paired_ratio, timed  # noqa: E402
+
+CLANG, CLANGXX, PROFDATA = "clang-22", "clang++-22", "llvm-profdata-22"
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def compare(title, runs, commands, environment=None, source=os.devnull):
+    """`commands` maps names to command lines; the first is hone's and the second its peer's."""
+    costs = {name: [] for name in commands}
+    for run in range(-1, runs):
+        for name in list(commands)[:: 1 if run % 2 else -1]:
+            with open(source) as stdin:
+                status, cost = timed(commands[name], stdin=stdin, stdout=subprocess.DEVNULL,
+                                     stderr=subprocess.DEVNULL, env=os.environ | (environment or {}))
+            if status:
+                sys.exit(f"{commands[name]} failed with status {status}")
+            if run >= 0:
+                costs[name].append(cost["cpu"])
+    ratio = paired_ratio(*list(costs.values())[:2])
+    times = ", ".join(f"{name} {statistics.median(costs[name]) * 1000:.1f} ms" for name in costs)
+    print(f"{title}: {times}; ratio {ratio['ratio']:.3f} ({ratio['low']:.3f} to {ratio['high']:.3f})",
+          flush=True)
+
+
+def link_both(options, objects, flag):
+    output_of(CLANG, flag, *objects, "-lm", "-o", "llvm")
+    output_of(CLANG, flag, *objects, "-lm", "-o", "hone", *flags(options, "profile"))
+    return {"hone": ["./hone"], "LLVM": ["./llvm"]}
+
+
+def flags(options, library):
+    return output_of(options.hone, "flags", library).split()
+
+
+def start_up(options):
+    """A million counters in 50,000 functions, in a pool where all of them have been used."""
+    names = [f"f{number}" for number in range(50_000)]
+    Path("large.c").write_text(
+        "".join(f"void {name}(int x) {{ {'if (x) {}' * 19} }}\n" for name in names)
+        + f"void (*all[])(int) = {{ {', '.join(names)} }};\n"
+        + "int main(int argc, char **argv)\n"
+        + "{ for (int i = 0; i < 50000; i += argc > 1 ? 1 : 5000) all[i](1); }\n")
+    output_of(CLANG, "-fprofile-instr-generate", "-c", "large.c")
+    commands = link_both(options, ["large.o"], "-fprofile-instr-generate")
+    pool = {"LLVM_PROFILE_FILE": "pool/%m"}
+    for command in commands.values():
+        output_of(*command, "all", env=pool)
+    compare("start and exit", options.runs, commands, pool)
+
+
+def sqlite(options):
+    """Also checks that the two profiles, and what LLVM's tools make of them, are the same."""
+    if not options.sqlite:
+        sys.exit("sqlite: name the amalgamation, sqlite3.c, with --sqlite")
+    workloads = HERE.parent / "workloads"
+    sources = [options.sqlite, workloads / "programs/sqlite_main.c"]
+    script = workloads / "inputs/sqlite_train.sql"
+    # SQLite seeds its generator from the system unless it is told not to.
+    usual = ["-O2", "-DSQLITE_OMIT_RANDOMNESS", f"-I{options.sqlite.parent}", "-c", *sources]
+    for kind in (["-fprofile-generate"], ["-fprofile-instr-generate", "-fcoverage-mapping"]):
+        output_of(CLANG, *kind, *usual)
+        commands = link_both(options, ["sqlite3.o", "sqlite_main.o"], kind[0])
+        views = []
+        for name in ("llvm", "hone"):
+            with open(script) as stdin:
+                output_of(f"./{name}", stdin=stdin, env={"LLVM_PROFILE_FILE": f"{name}.profraw"})
+            output_of(PROFDATA, "merge", "-o", f"{name}.profdata", f"{name}.profraw")
+            views.append(output_of(PROFDATA, "merge", "--text", "-o", "-", f"{name}.profraw"))
+            if len(kind) > 1:
+                views[-1] += output_of("llvm-cov-22", "report", name, f"-instr-profile={name}.profdata")
+        print(f"SQLite {kind[0]}: the profiles", "are equal" if views[0] == views[1] else "DIFFER")
+        compare(f"SQLite {kind[0]}", options.runs, commands, {"LLVM_PROFILE_FILE": "timed"}, script)
+        use = kind[0].replace("generate", "use=hone.profdata")
+        output_of(CLANG, use, "-Werror", "-Wno-profile-instr-unprofiled", *usual)
+
+
+def beside_heaptrack(options, title, command, environment=None):
+    commands = {"hone": [options.hone, "heap", "-o", "hone.heap", "--", *command],
+                "heaptrack": ["heaptrack", "-o", "peer", *command], "unprofiled": command}
+    compare(title, options.runs, commands, environment)
+
+
+def heap(options):
+    output_of(CLANGXX, "-O2", "-g", HERE / "programs/allocating.cpp", "-o", "plain")
+    beside_heaptrack(options, "C++", ["./plain"])
+    beside_heaptrack(options, "C++, 4 threads", ["./plain", "4"])
+    beside_heaptrack(options, "Python", ["/usr/bin/python3", HERE / "programs/allocating.py"],
+                     {"PYTHONMALLOC": "malloc"})
+
+
+def accesses(options):
+    output_of(CLANGXX, "-O2", "-gmlt", "-fmemory-profile", "-fno-omit-frame-pointer", "-c",
+              HERE / "programs/allocating.cpp")
+    output_of(CLANGXX, "-fmemory-profile", "allocating.o", "-o", "llvm")
+    output_of(CLANGXX, "-fmemory-profile", "allocating.o", "-o", "hone", *flags(options, "heap"))
+    for title, arguments in (("accesses", []), ("accesses, 4 threads", ["4"])):
+        compare(title, options.runs, {"hone": ["./hone", *arguments], "LLVM": ["./llvm", *arguments]})
+
+
+def main():
+    benchmarks = {"start-up": start_up, "sqlite": sqlite, "heap": heap, "accesses": accesses}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("hone", type=os.path.abspath)
+    parser.add_argument("names", nargs="+", choices=benchmarks)
+    parser.add_argument("--runs", type=int, default=21)
+    parser.add_argument("--sqlite", type=lambda path: Path(path).resolve(), help="sqlite3.c")
+    options = parser.parse_args()
+    for name in options.names:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            benchmarks[name](options)
+
+
+if __name__ == "__main__":
+    main()
