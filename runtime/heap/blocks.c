@@ -13,37 +13,41 @@ static struct recorded_block *block_at(uint32_t number)
     return table_item(EXTENT_BLOCKS, number);
 }
 
-static void push(uint32_t *list, uint32_t number)
-{
-    block_at(number)->next_free = *list;
-    *list = number;
-}
-
-static uint32_t pop(uint32_t *list)
-{
-    uint32_t number = *list;
-    *list = block_at(number)->next_free;
-    return number;
-}
-
+/* Free items are linked in batches. The first item of a batch in the process's supply has the
+ * number of the next batch in `born`. */
 static void refill(struct stripe *stripe)
 {
+    stripe->free_count = BATCH;
+    stripe->free_block = stripe->spare_batch;
+    stripe->spare_batch = 0;
+    if (stripe->free_block)
+        return;
     spin_lock(&process->lock);
-    for (; stripe->free_count < BATCH; stripe->free_count++) {
-        if (!process->free_block && !table_next_item(EXTENT_BLOCKS))
-            break;
-        push(&stripe->free_block,
-             process->free_block ? pop(&process->free_block) : table_add_item(EXTENT_BLOCKS));
+    if (process->free_batch) {
+        stripe->free_block = process->free_batch;
+        process->free_batch = block_at(process->free_batch)->born;
+    } else {
+        struct recorded_block *block;
+        for (stripe->free_count = 0;
+             stripe->free_count < BATCH && (block = table_next_item(EXTENT_BLOCKS));
+             stripe->free_count++) {
+            block->next_free = stripe->free_block;
+            stripe->free_block = table_add_item(EXTENT_BLOCKS);
+        }
     }
     spin_unlock(&process->lock);
 }
 
-static void give_back(struct stripe *stripe)
+static void set_batch_aside(struct stripe *stripe)
 {
-    spin_lock(&process->lock);
-    for (; stripe->free_count > BATCH; stripe->free_count--)
-        push(&process->free_block, pop(&stripe->free_block));
-    spin_unlock(&process->lock);
+    if (stripe->spare_batch) {
+        spin_lock(&process->lock);
+        block_at(stripe->spare_batch)->born = process->free_batch;
+        process->free_batch = stripe->spare_batch;
+        spin_unlock(&process->lock);
+    }
+    stripe->spare_batch = stripe->free_block;
+    stripe->free_block = stripe->free_count = 0;
 }
 
 /* `change` may be negative. */
@@ -71,8 +75,10 @@ uint32_t block_begin(const struct caller *caller, uintptr_t address, size_t size
         refill(stripe);
     if (stripe->free_count > 0) {
         stripe->free_count--;
-        number = pop(&stripe->free_block);
+        number = stripe->free_block;
         struct recorded_block *block = block_at(number);
+        stripe->free_block = block->next_free;
+        __builtin_prefetch(block_at(stripe->free_block), 1);
         *block = (struct recorded_block){0, size, index, now, counted, 0};
         __atomic_store_n(&block->address, address, __ATOMIC_RELEASE);
         context->live_count++;
@@ -87,7 +93,7 @@ uint32_t block_begin(const struct caller *caller, uintptr_t address, size_t size
 bool block_is_at(uint32_t number, uintptr_t address)
 {
     return process && __atomic_load_n(&process->state, __ATOMIC_ACQUIRE) == PROCESS_RECORDING &&
-           number < __atomic_load_n(&process->record->counts[EXTENT_BLOCKS], __ATOMIC_ACQUIRE) &&
+           number < __atomic_load_n(&process->block_count, __ATOMIC_ACQUIRE) &&
            block_at(number)->address == address;
 }
 
@@ -98,6 +104,8 @@ void block_end(uint32_t number)
     struct stripe *stripe = &process->stripes[block->context % STRIPE_COUNT];
     uint64_t size = block->size, accesses = block->counted ? accesses_sum(block->address, size) : 0;
     uint32_t now = process_time();
+    if ((int32_t)(now - block->born) < 0)
+        now = block->born; /* a thread that was held up has set the time back */
 
     spin_lock(&stripe->lock);
     __atomic_store_n(&block->address, 0, __ATOMIC_RELEASE);
@@ -105,9 +113,11 @@ void block_end(uint32_t number)
     context->short_lived += number == latest_block;
     context->live_count--;
     context->live_size -= size;
-    push(&stripe->free_block, number);
-    if (++stripe->free_count >= 4 * BATCH)
-        give_back(stripe);
+    if (stripe->free_count == BATCH)
+        set_batch_aside(stripe);
+    block->next_free = stripe->free_block;
+    stripe->free_block = number;
+    stripe->free_count++;
     spin_unlock(&stripe->lock);
     change_live_size(-size);
     latest_block = number == latest_block ? 0 : latest_block;

@@ -34,7 +34,7 @@ static bool is_passed_on(struct operator_link *link)
 }
 
 /* The operator that the calling library would have had. */
-static new_function *find_own_operator(const struct caller *caller, const char *name)
+static void *find_own_operator(const struct caller *caller, const char *name)
 {
     /* That operator may jump to another, and so come back here with this library as the caller. */
     static __thread __attribute__((tls_model("initial-exec"))) void *outer_caller;
@@ -42,9 +42,8 @@ static new_function *find_own_operator(const struct caller *caller, const char *
     if (!dladdr((void *)caller->return_address, &info) || !dladdr(find_own_operator, &own) ||
         info.dli_fbase != own.dli_fbase)
         outer_caller = (void *)caller->return_address;
-    void *library = dladdr(outer_caller, &info)
-                        ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
+    void *library =
+        dladdr(outer_caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void *found = library ? find_symbol(library, name) : NULL;
     if (library)
         dlclose(library);
@@ -68,17 +67,26 @@ static void *serve_new(const struct caller *caller, const struct operator_link *
     return NULL;
 }
 
-#define DEFINE_NEW(symbol, is_aligned, throws)                                               \
-    static struct operator_link link##symbol = {.name = #symbol};                            \
-    EXPORTED new_function symbol;                                                            \
-    void *symbol(size_t size, size_t second, size_t third)                                   \
-    {                                                                                        \
-        void *block = is_passed_on(&link##symbol)                                            \
-                          ? ((new_function *)link##symbol.next)(size, second, third)         \
-                          : serve_new(&CALLER, &link##symbol, size, is_aligned ? second : 0, \
-                                      throws, (const size_t[]){second, third});              \
-        __asm__("" : "+r"(block)); /* no tail call: this frame must stay */                  \
-        return block;                                                                        \
+static inline void *pass_new_on(const struct caller *caller, const struct operator_link *link,
+                                size_t size, size_t second, size_t third)
+{
+    /* An outer operator's caller stays. */
+    if (operator_caller.stack_pointer - caller->stack_pointer >= OPERATOR_FRAMES_SIZE)
+        operator_caller = *caller;
+    void *block = ((new_function *)link->next)(size, second, third);
+    operator_caller.stack_pointer = 0;
+    return block;
+}
+
+#define DEFINE_NEW(symbol, is_aligned, throws)                                                \
+    static struct operator_link link##symbol = {.name = #symbol};                             \
+    EXPORTED new_function symbol;                                                             \
+    void *symbol(size_t size, size_t second, size_t third)                                    \
+    {                                                                                         \
+        return is_passed_on(&link##symbol)                                                    \
+                   ? pass_new_on(&CALLER, &link##symbol, size, second, third)                 \
+                   : serve_new(&CALLER, &link##symbol, size, is_aligned ? second : 0, throws, \
+                               (const size_t[]){second, third});                              \
     }
 
 #define DEFINE_DELETE(symbol)                                             \

@@ -35,11 +35,29 @@ static uint64_t milliseconds(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
+/* Asking the system stalls the processor; reading its cycle counter does not. */
+static bool clock_may_have_moved(void)
+{
+#if defined(__x86_64__)
+    enum { IDLE_CYCLES = 16384 };
+    static __thread __attribute__((tls_model("initial-exec"))) uint64_t asked_at;
+    uint64_t cycles = __builtin_ia32_rdtsc();
+    if (cycles - asked_at < IDLE_CYCLES)
+        return false;
+    asked_at = cycles;
+#endif
+    return true;
+}
+
 uint32_t process_time(void)
 {
-    uint32_t now = (uint32_t)(milliseconds() - process->start_time);
-    if (now > __atomic_load_n(&process->record->latest_time, __ATOMIC_RELAXED))
+    uint32_t known = __atomic_load_n(&process->time, __ATOMIC_RELAXED);
+    uint32_t now =
+        clock_may_have_moved() ? (uint32_t)(milliseconds() - process->start_time) : known;
+    if (now != known) {
+        __atomic_store_n(&process->time, now, __ATOMIC_RELAXED);
         __atomic_store_n(&process->record->latest_time, now, __ATOMIC_RELAXED);
+    }
     return now;
 }
 
@@ -194,6 +212,8 @@ uint32_t table_add_item(enum extent_kind table)
 {
     uint32_t index = process->record->counts[table];
     __atomic_store_n(&process->record->counts[table], index + 1, __ATOMIC_RELEASE);
+    if (table == EXTENT_BLOCKS)
+        __atomic_store_n(&process->block_count, index + 1, __ATOMIC_RELEASE);
     return index;
 }
 
@@ -274,6 +294,7 @@ static void after_fork_in_child(void)
 static void set_up(void)
 {
     read_settings();
+    stacks_start();
     process = take_pages(sizeof *process);
     if (process) {
         SYSTEM_CALL(CALL_MADVISE, process, sizeof *process, MADV_WIPEONFORK);

@@ -3,6 +3,7 @@
 #pragma once
 #include "format.h"
 #include "spin.h"
+#include "trail.h"
 
 enum { SEGMENT_LIMIT = 26, STRIPE_COUNT = 64, LOADED_LIMIT = 4096 };
 
@@ -20,7 +21,7 @@ struct hashed {
 /* Contexts whose numbers are alike share a lock, and a supply of free block items. */
 struct stripe {
     _Alignas(64) struct spin lock;
-    uint32_t free_block, free_count;
+    uint32_t free_block, free_count, spare_batch;
 };
 
 /* A module as it is loaded now. */
@@ -36,6 +37,9 @@ struct process {
     struct recorded_process *record;
     struct segments tables[TABLE_COUNT];
     uint64_t start_time;
+    /* Copies from `record`, whose cache line every thread writes to. */
+    uint32_t time, block_count;
+    uint32_t unload_count;
     struct hashed *rules, *contexts; /* read without a lock */
     uint8_t **counted_ranges;        /* a byte for each COUNTED_RANGE whose counters are mapped */
 
@@ -43,15 +47,13 @@ struct process {
     struct ledger_header *header;
     uint64_t file_inode, record_offset;
     struct hashed *frames, *nodes;
-    uint32_t free_block; /* and the rest of the list; stripes take and return batches */
+    uint32_t free_batch; /* of block items, which stripes take and return */
     uint32_t last_depth, last_frames[LEDGER_DEPTH_LIMIT], last_nodes[LEDGER_DEPTH_LIMIT];
     uint32_t loaded_count;
     struct loaded loaded[LOADED_LIMIT];
 
-    struct spin new_stack_lock; /* taken before `lock` */
-    uint32_t new_stack[LEDGER_DEPTH_LIMIT];
-
     struct stripe stripes[STRIPE_COUNT];
+    struct trail trails[OWN_TRAILS + SHARED_TRAILS];
 };
 
 extern struct process *process;
@@ -68,7 +70,7 @@ static inline bool process_is_recording(void)
 }
 
 void process_finish(void);
-uint32_t process_time(void);
+uint32_t process_time(void); /* may lag by some microseconds */
 void process_warn(const char *problem, int error, const char *outcome);
 
 /* The rest needs the process's lock. */

@@ -1,5 +1,6 @@
-/* Walking a stack costs one look-up a frame, in a table from return addresses to unwind rules, and
- * finding its context one more, by a hash of its frames. Neither takes a lock once it is known. */
+/* Unwinding a frame costs one look-up, in a table from return addresses to rules, and is needed
+ * only where the stack has left the thread's trail. Finding the context costs one more, by a hash
+ * of the frames. Neither waits for another thread once it is known. */
 #include "stacks.h"
 
 #include "frame_rule.h"
@@ -32,6 +33,10 @@ struct known_index {
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     uintptr_t low, high;
 } readable;
+
+__thread __attribute__((tls_model("initial-exec"))) struct caller operator_caller;
+
+static uint64_t position_factors[LEDGER_DEPTH_LIMIT];
 
 enum { PAGE = 4096, FRAME_SIZE_LIMIT = 64 << 20, NEAR_STACK = 1 << 20, ERROR_FAULT = 14 };
 
@@ -227,52 +232,149 @@ void stacks_forget_library(const void *block)
         for (size_t at = 0; at <= process->rules->mask; at++)
             if (calls[at].loaded == i + 1)
                 __atomic_store_n(&calls[at].is_stale, true, __ATOMIC_RELEASE);
+        __atomic_store_n(&process->unload_count, process->unload_count + 1, __ATOMIC_RELEASE);
     }
     spin_unlock(&process->lock);
 }
 
-static inline bool step_out(struct caller *at, const struct frame_rule *rule)
+/* Moves `at` to the caller, and describes the move in `step`. */
+static inline bool step_out(struct caller *at, const struct known_call *call, struct step *step)
 {
+    const struct frame_rule *rule = &call->rule;
+    step->at = *at;
+    step->frame = 0;
     uintptr_t frame = (rule->base == BASE_STACK ? at->stack_pointer : at->frame_pointer) +
                       (uintptr_t)rule->offset;
     if (__builtin_expect(rule->base == BASE_NONE || rule->base == BASE_SAVED, 0) &&
         (rule->base == BASE_NONE || !read_stack(frame, &frame)))
         return false;
-    uintptr_t saved = rule->pointer == POINTER_CHAINED ? at->frame_pointer
-                                                       : frame + (uintptr_t)rule->pointer_offset;
-    if (frame <= at->stack_pointer ||
-        !read_stack(frame + (uintptr_t)rule->return_offset, &at->return_address) ||
-        (rule->pointer != POINTER_KEPT && !read_stack(saved, &at->frame_pointer)))
+    uintptr_t first = frame + (uintptr_t)rule->return_offset;
+    uintptr_t second = rule->pointer == POINTER_KEPT      ? first
+                       : rule->pointer == POINTER_CHAINED ? at->frame_pointer
+                                                          : frame + (uintptr_t)rule->pointer_offset;
+    uintptr_t return_address, pointer;
+    if (frame <= at->stack_pointer || !read_stack(first, &return_address) ||
+        !read_stack(second, &pointer))
         return false;
-    at->stack_pointer = frame;
-    at->return_address = without_signature(at->return_address);
+    step->read[0].word = (const uintptr_t *)first;
+    step->read[0].value = return_address;
+    step->read[1].word = (const uintptr_t *)second;
+    step->read[1].value = pointer;
+    if (rule->base != BASE_SAVED && first >= at->stack_pointer && second >= at->stack_pointer)
+        step->frame = call->frame;
+    *at = (struct caller){without_signature(return_address), frame,
+                          rule->pointer == POINTER_KEPT ? at->frame_pointer : pointer};
     return at->return_address != 0;
 }
 
-/* Returns a hash of the frames that is never 0. With `frames`, stores them too, innermost first. */
-static inline uint64_t walk(struct caller at, uint32_t *frames, unsigned *depth)
+/* A walk under way. So far it has taken the trail's fresh steps, and then those from `joined` up to
+ * `next`. */
+struct walk {
+    struct trail *trail;
+    struct step *joined, *next;
+    size_t fresh_count; /* may pass the array's end, and then no step is kept */
+    unsigned depth;
+    uint64_t hash;
+};
+
+/* Each position has a factor of its own in the hash, so that no product waits for another. */
+static inline void add_frame(struct walk *walk, uint32_t frame)
+{
+    walk->hash += frame * position_factors[walk->depth];
+    walk->trail->frames[walk->depth++] = frame;
+}
+
+static inline struct step *trail_end(struct trail *trail)
+{
+    return trail->steps + TRAIL_LENGTH;
+}
+
+/* Follows the trail from `at` for as long as the stack agrees with it. */
+static inline void follow_trail(struct walk *walk, struct caller *at)
+{
+    struct step *step = walk->next, *end = trail_end(walk->trail);
+    while (step < end && step->at.stack_pointer < at->stack_pointer)
+        step++;
+    walk->joined = step;
+    if (step < end && step->at.stack_pointer == at->stack_pointer &&
+        step->at.return_address == at->return_address &&
+        step->at.frame_pointer == at->frame_pointer) {
+        /* The caller takes the last step, which leads nowhere that is known. */
+        size_t room = depth_limit - 1 - walk->depth;
+        const struct step *last = (size_t)(end - 1 - step) < room ? end - 1 : step + room;
+        while (step < last && step->frame && *step->read[0].word == step->read[0].value &&
+               *step->read[1].word == step->read[1].value)
+            add_frame(walk, step++->frame);
+        *at = step->at;
+    }
+    walk->next = step;
+}
+
+/* Past the array's end, steps go to its spare item. */
+static inline struct step *fresh_step(struct trail *trail, size_t index)
+{
+    return &trail->fresh[index < TRAIL_LENGTH ? index : TRAIL_LENGTH];
+}
+
+static inline void leave_trail(struct walk *walk)
+{
+    for (; walk->joined < walk->next; walk->joined++)
+        *fresh_step(walk->trail, walk->fresh_count++) = *walk->joined;
+}
+
+/* Makes the walk the new trail. If it ended on the old one, that keeps its outer steps. */
+static inline void keep_trail(struct walk *walk)
+{
+    struct trail *trail = walk->trail;
+    if (walk->joined == walk->next || (size_t)(walk->joined - trail->steps) < walk->fresh_count) {
+        leave_trail(walk);
+        walk->fresh_count++;
+        walk->joined = trail_end(trail);
+    }
+    size_t count = walk->fresh_count <= TRAIL_LENGTH ? walk->fresh_count : 0;
+    struct step *first = walk->joined - count;
+    for (size_t i = 0; i < count; i++)
+        first[i] = trail->fresh[i];
+    trail->length = (uint32_t)(trail_end(trail) - first);
+    trail->readable_end = readable.high;
+}
+
+/* Fills the trail's frames, innermost first. */
+static inline struct walk walk_stack(struct trail *trail, struct caller at)
 {
     if (at.stack_pointer - readable.low >= readable.high - readable.low)
         enter_stack(at.stack_pointer);
+    uint32_t unload_count = __atomic_load_n(&process->unload_count, __ATOMIC_ACQUIRE);
+    if (trail->readable_end > readable.high || trail->unload_count != unload_count)
+        trail->length = 0;
+    trail->unload_count = unload_count;
     at.return_address = without_signature(at.return_address);
-    uint64_t hash = 0;
-    unsigned count = 0;
-    for (const unsigned limit = depth_limit; count < limit;) {
+
+    struct walk walk = {trail, .next = trail_end(trail) - trail->length};
+    for (;;) {
+        follow_trail(&walk, &at);
         const struct known_call *call = find_call(at.return_address);
-        if (__builtin_expect(call->is_ours, 0)) {
-            hash = count = 0; /* the frames so far are those of operator new */
-        } else if (call->frame) {
-            hash = (hash + call->frame) * UINT64_C(0xd6e8feb86659fd93);
-            hash ^= hash >> 32;
-            if (frames)
-                frames[count] = call->frame;
-            count++;
-        }
-        if (!step_out(&at, &call->rule))
+        if (call->is_ours)
+            walk.hash = walk.depth = 0; /* the frames so far are those of operator new */
+        else if (call->frame)
+            add_frame(&walk, call->frame);
+        struct step *step = fresh_step(trail, walk.fresh_count + (size_t)(walk.next - walk.joined));
+        if (!step_out(&at, call, step) || walk.depth == depth_limit)
             break;
+        leave_trail(&walk);
+        walk.fresh_count++;
     }
-    *depth = count;
-    return hash ? hash : 1;
+    keep_trail(&walk);
+    return walk;
+}
+
+void stacks_start(void)
+{
+    uint64_t state = 0;
+    for (unsigned i = 0; i < depth_limit; i++) {
+        state = (state + i + 1) * UINT64_C(0xd6e8feb86659fd93);
+        position_factors[i] = state ^= state >> 32;
+    }
 }
 
 /* New contexts tend to come in runs that share most of their stack. */
@@ -295,27 +397,44 @@ static uint32_t intern_stack(const uint32_t *frames, unsigned depth)
     return node;
 }
 
-/* Walks again, so that the usual walk needs no room on the program's stack. */
-__attribute__((noinline)) static uint32_t learn_context(const struct caller *caller)
+__attribute__((noinline)) static uint32_t learn_context(const uint32_t *frames, unsigned depth,
+                                                        uint64_t hash)
 {
-    unsigned depth;
-    spin_lock(&process->new_stack_lock);
-    uint64_t hash = walk(*caller, process->new_stack, &depth);
     spin_lock(&process->lock);
-    const uint64_t node = intern_stack(process->new_stack, depth);
+    const uint64_t node = intern_stack(frames, depth);
     uint32_t context = node ? intern(&process->contexts, hash, EXTENT_CONTEXTS, &node, 1) : 0;
     spin_unlock(&process->lock);
-    spin_unlock(&process->new_stack_lock);
     return context;
+}
+
+static struct trail *own_trail(void)
+{
+    static unsigned thread_count;
+    static __thread __attribute__((tls_model("initial-exec"))) unsigned number;
+    if (!number)
+        number = __atomic_add_fetch(&thread_count, 1, __ATOMIC_RELAXED);
+    return &process->trails[number < OWN_TRAILS ? number : OWN_TRAILS + number % SHARED_TRAILS];
+}
+
+static inline struct caller take_outer_caller(const struct caller *caller)
+{
+    struct caller outer = operator_caller;
+    operator_caller.stack_pointer = 0;
+    return outer.stack_pointer - caller->stack_pointer < OPERATOR_FRAMES_SIZE ? outer : *caller;
 }
 
 uint32_t context_of(const struct caller *caller)
 {
-    unsigned depth;
-    uint64_t hash = walk(*caller, NULL, &depth);
+    struct trail *trail = own_trail();
+    if (trail >= process->trails + OWN_TRAILS)
+        spin_lock(&trail->lock);
+    struct walk walk = walk_stack(trail, take_outer_caller(caller));
+    uint64_t hash = walk.hash ? walk.hash : 1;
     struct hashed *contexts = __atomic_load_n(&process->contexts, __ATOMIC_ACQUIRE);
     bool found = false;
     const struct known_index *entry =
         contexts ? hashed_find(contexts, sizeof *entry, hash, &found) : NULL;
-    return found ? entry->index : depth ? learn_context(caller) : 0;
+    uint32_t context = found ? entry->index : learn_context(trail->frames, walk.depth, hash);
+    spin_unlock(&trail->lock);
+    return context;
 }

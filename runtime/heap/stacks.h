@@ -11,6 +11,15 @@ struct caller {
     ((struct caller){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
                      *(const uintptr_t *)__builtin_frame_address(0)})
 
+/* The caller of an operator new that has yet to call malloc; else its stack pointer is 0. It saves
+ * unwinding the operator's frames. */
+extern __thread __attribute__((tls_model("initial-exec"))) struct caller operator_caller;
+
+enum { OPERATOR_FRAMES_SIZE = 512 }; /* one that is further off was left behind by a longjmp */
+
+/* Once, after `depth_limit` is set. */
+void stacks_start(void);
+
 /* Adds the context if it is new. 0, the context without a stack, if there is no room for it. */
 uint32_t context_of(const struct caller *caller);
 
