@@ -75,12 +75,13 @@ const char *__llvm_profile_get_path_prefix(void)
     return folder;
 }
 
-void __llvm_profile_set_dir_mode(unsigned mode)
+/* Weak, as the gcov runtime that --coverage links has these two as well. */
+__attribute__((weak)) void __llvm_profile_set_dir_mode(unsigned mode)
 {
     profile_set_folder_mode(mode);
 }
 
-unsigned __llvm_profile_get_dir_mode(void)
+__attribute__((weak)) unsigned __llvm_profile_get_dir_mode(void)
 {
     return profile_folder_mode();
 }

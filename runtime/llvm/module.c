@@ -11,9 +11,9 @@
 
 struct module module;
 
-/* Objects that have a version or a pattern define these too. */
+/* Objects that have a version define this too. */
 __attribute__((weak)) uint64_t __llvm_profile_raw_version;
-__attribute__((weak)) char __llvm_profile_filename[1];
+extern const char __llvm_profile_filename[] __attribute__((weak, visibility("hidden")));
 
 extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
 
@@ -34,9 +34,9 @@ struct interposed {
 
 const char *module_pattern(void)
 {
-    const char *pattern = __llvm_profile_filename;
-    __asm__("" : "+r"(pattern)); /* the array is longer than it is declared here */
-    return *pattern ? pattern : NULL;
+    /* gold gives a missing symbol the load bias, not 0. */
+    uintptr_t offset = (uintptr_t)__llvm_profile_filename - (uintptr_t)module.memory.start;
+    return offset > 0 && offset < module.memory.size ? __llvm_profile_filename : NULL;
 }
 
 static const Elf64_Phdr *segments(void)

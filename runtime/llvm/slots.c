@@ -204,7 +204,7 @@ static int append_slot(int fd, uint64_t offset)
 
 static bool only_zeros_follow(int fd, uint64_t offset)
 {
-    uint8_t chunk[1024];
+    uint8_t chunk[1024] = {0};
     for (long size; (size = SYSTEM_CALL(CALL_PREAD, fd, chunk, sizeof chunk, offset)) > 0;) {
         if (!is_all_zero(chunk, (size_t)size))
             return false;

@@ -15,13 +15,15 @@ compile life -fprofile-generate -flto=thin
 mv life.o thin.o
 compile life -fprofile-generate -flto
 mv life.o full.o
+compile life -fprofile-instr-generate
+mv life.o front.o
 compile life -fprofile-generate -DSTATIC
 mv life.o static.o
 compile life -fprofile-generate -ffunction-sections -fdata-sections
 compile plugin -fprofile-generate -Done=plugin_one
 
 for linker in bfd gold lld; do
-  use=(-fuse-ld="$linker" -fprofile-generate)
+  use=(-fuse-ld="$linker" -fprofile-generate '-Wl,--fatal-warnings')
   clang "${use[@]}" -o life life.o -Wl,--gc-sections "${FLAGS[@]}"
   check
   clang "${use[@]}" -o life "${FLAGS[@]}" life.o -no-pie
@@ -34,6 +36,12 @@ for linker in bfd gold lld; do
   check
   clang "${use[@]}" -o life -flto plugin.o full.o -Wl,--gc-sections "${FLAGS[@]}"
   check
+  run ./life 10
+  expect_work 10 default_*_0.profraw # the compiler's own pattern
+  rm default*
+  clang "${use[@]}" -o life front.o "${FLAGS[@]}"
+  run ./life 10
+  expect_work 10 default.profraw # and without one
 done
 
 # Objects made for LLVM's continuous mode, mixed with others.

@@ -53,3 +53,14 @@ expect_work 112 plain
 
 ./life 10
 expect_work 10 default_*_0.profraw
+
+# gcov's runtime stays LLVM's, and works beside this one.
+compile plugin --coverage -Done=plugin_one
+link life life.o plugin.o --coverage
+live beside 10
+expect_work 10 beside
+test -s plugin.gcda
+
+# The first release's slots: a process that was killed before it could publish its values.
+gzip -dc "$HERE/slot-version-1.profraw.gz" >sample
+expect_recovered 10 1 sample

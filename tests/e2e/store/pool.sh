@@ -55,6 +55,11 @@ wait
 expect_equal "$(run ./user read raced | cut -d' ' -f2-)" "20 20 20000000"
 expect_equal "$(cat raced.aside-*) $(wc -l <raced.log)" "rubbish 1"
 
+# A pool of the first release takes more runs.
+gzip -dc "$HERE/pool-version-1.gz" >sample
+count sample one 0
+expect_pool sample "1 2 2 2000000"
+
 count user/pool one 2
 expect_warning 'not a folder'
 mkfifo pipe
