@@ -19,12 +19,15 @@ static const enum heap_field ORDER_FIELDS[] = {HEAP_TOTAL_SIZE,     HEAP_ALLOC_C
 
 static int order;
 static uint64_t depth;
+static bool verbatim;
 static const char *cold_lifetime;
 
 const struct option heap_view_options[] = {
     {"sort", 0, "FIGURE", "heap: what to rank contexts by (default: bytes)", .choice = &order,
      .choices = ORDER_NAMES},
     {"depth", 0, "N", "heap: print N frames of each context (default: 8)", .number = &depth},
+    {"verbatim", .help = "heap: print whole names, and frames inside the standard library",
+     .flag = &verbatim},
     {"cold-lifetime", 0, "SECONDS", "heap: the least mean lifetime of cold blocks (default: 200)",
      .text = &cold_lifetime},
     {0},
@@ -92,9 +95,13 @@ static bool prepare_heap_report(const struct file *file, const struct heap_profi
                                 const struct view *view, struct heap_report *report,
                                 struct error *err)
 {
-    *report = (struct heap_report){view->top,           depth ? depth : DEFAULT_DEPTH,
-                                   ORDER_FIELDS[order], HEAP_DEFAULT_LIMITS,
-                                   view->text,          view->json};
+    *report = (struct heap_report){view->top,
+                                   depth ? depth : DEFAULT_DEPTH,
+                                   ORDER_FIELDS[order],
+                                   HEAP_DEFAULT_LIMITS,
+                                   view->text,
+                                   view->json,
+                                   !verbatim};
     if (cold_lifetime && (!*cold_lifetime || cold_lifetime[strspn(cold_lifetime, "0123456789")]))
         return FAIL(err, NULL, NULL, "--cold-lifetime takes a whole number, not '%s'",
                     cold_lifetime);

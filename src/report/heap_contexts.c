@@ -73,13 +73,53 @@ static void contexts_free(struct contexts *contexts)
     table_free(&contexts->by_stack);
 }
 
-static void print_frame(const struct heap_profile *profile, const struct heap_frame *frame,
-                        struct buffer *text)
+/* Replaces what is between each outermost pair of brackets with "...". Operators keep theirs. */
+static char *without_bracketed(const char *name, char open, char close)
 {
+    struct buffer out = {0};
+    size_t nesting = 0;
+    for (const char *at = name; *at;) {
+        size_t length = strncmp(at, "operator", 8) == 0                 ? 8 + strspn(at + 8, "<>=-")
+                        : strncmp(at, "(anonymous namespace)", 21) == 0 ? 21
+                        : strncmp(at, "->", 2) == 0 || strncmp(at, "()", 2) == 0 ? 2
+                                                                                 : 1;
+        bool opens = length == 1 && *at == open;
+        nesting -= length == 1 && *at == close && nesting > 0;
+        if (nesting == 0) {
+            buffer_bytes(&out, at, length);
+            buffer_text(&out, opens ? "..." : "");
+        }
+        nesting += opens;
+        at += length;
+    }
+    buffer_u8(&out, 0);
+    return (char *)out.data;
+}
+
+/* Templates make names of thousands of characters. */
+static void print_brief_name(const char *symbol, struct buffer *text)
+{
+    enum { LONG_NAME = 80 };
+    char *name = demangle(symbol);
+    for (const char *brackets = "<>()"; *brackets && strlen(name) > LONG_NAME; brackets += 2) {
+        char *shorter = without_bracketed(name, brackets[0], brackets[1]);
+        free(name);
+        name = shorter;
+    }
+    buffer_printable(text, name);
+    free(name);
+}
+
+static void print_frame(const struct heap_profile *profile, const struct heap_frame *frame,
+                        const struct heap_report *report)
+{
+    struct buffer *text = report->text;
     const struct heap_function *function = &profile->functions.items[frame->function];
     uint32_t line = function->line + frame->line_offset;
     buffer_text(text, "      ");
-    if (function->name)
+    if (function->name && report->is_brief)
+        print_brief_name(function->name, text);
+    else if (function->name)
         buffer_symbol(text, function->name);
     else
         buffer_printf(text, "function 0x%016" PRIx64, function->guid);
@@ -96,11 +136,28 @@ static void print_frame(const struct heap_profile *profile, const struct heap_fr
     buffer_text(text, frame->is_inline ? "  (inlined)\n" : "\n");
 }
 
+static bool is_in_standard_library(const struct heap_profile *profile, uint32_t stack)
+{
+    static const char *const PLACES[] = {"/include/c++/",  "libstdc++.so",  "libc++.so",
+                                         "library/alloc/", "library/core/", "library/std/"};
+    const char *file =
+        stack == NO_INDEX ? NULL
+                          : profile->functions.items[heap_top_frame(profile, stack)->function].file;
+    for (size_t i = 0; file && i < COUNT_OF(PLACES); i++)
+        if (strstr(file, PLACES[i]))
+            return true;
+    return false;
+}
+
 static void print_stack(const struct heap_profile *profile, uint32_t stack,
                         const struct heap_report *report)
 {
     for (size_t shown = 0; stack != NO_INDEX && shown < report->depth; shown++) {
-        print_frame(profile, heap_top_frame(profile, stack), report->text);
+        /* Of a run of the library's frames, the outermost is the one that the program called. */
+        while (report->is_brief && is_in_standard_library(profile, stack) &&
+               is_in_standard_library(profile, profile->stacks.items[stack].caller))
+            stack = profile->stacks.items[stack].caller;
+        print_frame(profile, heap_top_frame(profile, stack), report);
         stack = profile->stacks.items[stack].caller;
     }
     if (stack != NO_INDEX)

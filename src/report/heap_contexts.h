@@ -10,6 +10,7 @@ struct heap_report {
     struct heap_limits limits;
     struct buffer *text;
     struct json *json; /* takes the place of `text` if it is set */
+    bool is_brief; /* text shortens long names, and passes over the standard library's insides */
 };
 
 void report_heap_contexts(const struct heap_profile *profile, const struct heap_report *report);

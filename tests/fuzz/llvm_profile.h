@@ -61,7 +61,7 @@ static inline void print_reports(struct llvm_profile *listed, const struct llvm_
                                  .topn = 3,
                                  .value_sites = {true, true, true},
                                  .traces = true};
-    struct heap_report report = {3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out, NULL};
+    struct heap_report report = {3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out, NULL, true};
     profdata_show(listed, &show, &out);
     profdata_overlap(listed, sum, &(struct profdata_overlap){.base_path = "", .test_path = ""},
                      &out);

@@ -30,18 +30,46 @@ expect_failure 2 'after --' hone heap -o profile ./sites
 echo 'int main(void) { return 0; }' | $CC -static -xc - -o static
 expect_failure 1 'no process started the heap profiler' hone heap -o profile -- ./static
 
-head -c -8 orphan >cut
-expect_failure 1 'cut: .*the file ends' hone show cut
+head -c -8 orphan >short
+expect_failure 1 'short: .*the file ends' hone show short
 
 # The library warns once, and the program runs on.
 preloaded() { HONE_HEAP_PROFILE=$1 LD_PRELOAD=$LIBRARY ./sites fork; }
-expect_failure 3 'cut short; it was moved' preloaded cut
+expect_failure 3 'cut short; it was moved' preloaded short
 expect_failure 3 'not a folder' preloaded sites/profile
 expect_equal "$(wc -l <failure.err)" 1
 for blocks in 1 8 40 60; do
   (ulimit -f "$blocks" && expect_failure 3 'limit on file size' preloaded "small-$blocks")
   read_heap "small-$blocks"
 done
+
+mkdir full
+# shellcheck disable=SC2016
+expect_failure 3 'no space left' unshare -rm sh -ec \
+  'mount -t tmpfs -o size=32k none full; HONE_HEAP_PROFILE=full/profile LD_PRELOAD=$0 ./sites fork' "$LIBRARY"
+
+# The live file grows with contexts and live blocks, not with allocations.
+$CXX -O1 -g -o churn -xc++ - <<'END'
+#include <map>
+#include <string>
+int main(int, char **argv)
+{
+    std::map<std::string, std::map<int, std::string>> table;
+    for (int i = std::stoi(argv[1]); i > 0; i--) {
+        table.erase(std::to_string(i % 100));
+        table[std::to_string(i % 100)];
+    }
+}
+END
+for rounds in 1000 100000; do HONE_HEAP_PROFILE=$rounds LD_PRELOAD=$LIBRARY ./churn $rounds; done
+expect_equal "$(stat -c %s 100000)" "$(stat -c %s 1000)"
+
+# Text goes straight to the call that the program made, unless it is asked not to.
+hone show 100000 --top 1 --depth 2 >shown
+expect_match shown '^      std::map<\.\.\.>::operator\[\]\(.{,40}\)  /'
+expect_match shown '^      main  .*<stdin>:8'
+hone show 100000 --top 1 --depth 1 --verbatim >shown
+expect_match shown '^      std::__new_allocator<std::_Rb_tree_node<'
 
 # The first release's format.
 read_heap "$HERE/version-1.heap"
