@@ -4,11 +4,16 @@
 Each row is the median CPU time of alternating runs, children included, and the median of the paired
 ratios with its 95% interval."""
 import argparse
+import lzma
 import os
+import random
+import re
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -16,6 +21,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parent / "speed"))
 from timing import paired_ratio, timed  # noqa: E402
 
+WORKLOADS = HERE.parent / "workloads"
 CLANG, CLANGXX, PROFDATA = "clang-22", "clang++-22", "llvm-profdata-22"
 
 
@@ -67,15 +73,18 @@ def start_up(options):
     compare("start and exit", options.runs, commands, pool)
 
 
+def compiling_sqlite(options):
+    if not options.sqlite:
+        sys.exit("name SQLite's amalgamation, sqlite3.c, with --sqlite")
+    # SQLite seeds its generator from the system unless it is told not to.
+    return ["-O2", "-DSQLITE_OMIT_RANDOMNESS", f"-I{options.sqlite.parent}", "-c", options.sqlite,
+            WORKLOADS / "programs/sqlite_main.c"]
+
+
 def sqlite(options):
     """Also checks that the two profiles, and what LLVM's tools make of them, are the same."""
-    if not options.sqlite:
-        sys.exit("sqlite: name the amalgamation, sqlite3.c, with --sqlite")
-    workloads = HERE.parent / "workloads"
-    sources = [options.sqlite, workloads / "programs/sqlite_main.c"]
-    script = workloads / "inputs/sqlite_train.sql"
-    # SQLite seeds its generator from the system unless it is told not to.
-    usual = ["-O2", "-DSQLITE_OMIT_RANDOMNESS", f"-I{options.sqlite.parent}", "-c", *sources]
+    script = WORKLOADS / "inputs/sqlite_train.sql"
+    usual = compiling_sqlite(options)
     for kind in (["-fprofile-generate"], ["-fprofile-instr-generate", "-fcoverage-mapping"]):
         output_of(CLANG, *kind, *usual)
         commands = link_both(options, ["sqlite3.o", "sqlite_main.o"], kind[0])
@@ -116,8 +125,70 @@ def accesses(options):
         compare(title, options.runs, {"hone": ["./hone", *arguments], "LLVM": ["./llvm", *arguments]})
 
 
+def with_frames_inline(yaml):
+    """The records of a MemProf section, had each stack its frames in place of a reference."""
+    def listed(entries):
+        parts = [struct.pack("<Q", len(entries))]
+        for entry in entries:
+            frames = re.findall(r"Function: (\w+), LineOffset: (\d+), Column: (\d+), \w+: (\w+)", entry)
+            parts.append(struct.pack("<Q", len(frames)))
+            parts += (struct.pack("<QII?", int(guid, 16), int(line), int(column), inline == "true")
+                      for guid, line, column, inline in frames)
+            figures = re.findall(r"(?m)^ +\w+: +(\d+)$", entry)
+            parts.append(struct.pack("<IQQQ", *map(int, figures)) if figures else b"")
+        return b"".join(parts)
+
+    items = []
+    for record in yaml.split("  - GUID:")[1:]:
+        guid = int(record.split(None, 1)[0], 16)
+        sites, _, calls = record.partition("CallSites:")
+        data = listed(sites.split("- Callstack:")[1:]) + listed(calls.split("- Frames:")[1:])
+        items.append(struct.pack("<4Q", guid, 8, len(data), guid) + data)
+    return b"".join(items)
+
+
+def random_queries(count):
+    """Nested queries, which reach SQLite's allocator by many paths."""
+    forms = ["{} + {}", "({} AND {})", "max({}, {})", "({} || {})", "CASE WHEN {} THEN {} END",
+             "(SELECT {} FROM t WHERE {})", "({} IN (SELECT {} FROM t))", "({} BETWEEN 1 AND {})",
+             "(SELECT {} FROM t UNION SELECT {})", "EXISTS (SELECT {} FROM t WHERE {} GROUP BY b)"]
+    choose = random.Random(1).choice
+
+    def term(depth):
+        return choose(forms).format(term(depth - 1), term(depth - 1)) if depth else choose(["a", "b", "7"])
+
+    return "CREATE TABLE t(a PRIMARY KEY, b); INSERT INTO t VALUES (1, 2), (3, 4);" + "".join(
+        f"SELECT {term(3)} FROM t;" for _ in range(count))
+
+
+def conversion(options):
+    """From LLVM's raw file to an indexed one: the time, and the size in each way to store frames."""
+    output_of(CLANG, "-fmemory-profile", "-gmlt", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer",
+              "-mno-omit-leaf-frame-pointer", "-fno-optimize-sibling-calls", "-DSQLITE_OMIT_LOOKASIDE",
+              *compiling_sqlite(options))
+    output_of(CLANG, "-fmemory-profile", "sqlite3.o", "sqlite_main.o", "-lm", "-o", "sqlite")
+    output_of("./sqlite", input=random_queries(1000), env={"MEMPROF_OPTIONS": "log_path=raw"})
+    merge = ["merge", *Path().glob("raw.*"), "--profiled-binary", "sqlite", "-o"]
+    hone = [options.hone, "profdata"]
+    compare("conversion", options.runs,
+            {"hone": [*hone, *merge, "hone.memprof"], "LLVM": [PROFDATA, *merge, "llvm.memprof"]})
+
+    yaml = output_of(PROFDATA, "show", "--memory", "hone.memprof")
+    same = sorted(yaml.splitlines()) == sorted(output_of(PROFDATA, "show", "--memory", "llvm.memprof").splitlines())
+    print(re.search(r"Total contexts: \d+", yaml)[0] + ";", "the lines are equal" if same else "the lines DIFFER")
+    output_of(*hone, *merge, "ids.memprof", "--memprof-version=2")
+    output_of(options.hone, *merge[:-3], "--binary", "sqlite", "-o", "named.memprof")
+    forms = {"frames inline": with_frames_inline(yaml)}
+    for title, name in (("section 2", "ids"), ("section 3", "hone"), ("section 3 with names", "named"),
+                        ("section 3 by llvm-profdata", "llvm")):
+        forms[title] = Path(f"{name}.memprof").read_bytes()
+    for title, data in forms.items():
+        print(f"{title}: {len(data):,} bytes, zlib {len(zlib.compress(data)):,}, xz {len(lzma.compress(data)):,}")
+
+
 def main():
-    benchmarks = {"start-up": start_up, "sqlite": sqlite, "heap": heap, "accesses": accesses}
+    benchmarks = {"start-up": start_up, "sqlite": sqlite, "heap": heap, "accesses": accesses,
+                  "conversion": conversion}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hone", type=os.path.abspath)
     parser.add_argument("names", nargs="+", choices=benchmarks)

@@ -1,0 +1,1 @@
+extern "C" char *in_library() { return new char[777]; }
