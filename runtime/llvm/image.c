@@ -1,45 +1,16 @@
 #include "image.h"
 
+#include "raw_header.h"
 #include "store/memory.h"
 #include "store/page.h"
 
 struct plan slot_plan, packed_plan;
 
-/* In the order of the file. */
-enum header_field {
-    MAGIC,
-    VERSION,
-    IDS_SIZE,
-    RECORD_COUNT,
-    PAD_BEFORE_COUNTERS,
-    COUNTER_COUNT,
-    PAD_AFTER_COUNTERS,
-    BITMAP_SIZE,
-    PAD_AFTER_BITMAP,
-    UNIFORM_COUNT,
-    PAD_AFTER_UNIFORM,
-    UNIFORM_DELTA,
-    NAMES_SIZE,
-    COUNTERS_DELTA,
-    BITMAP_DELTA,
-    NAMES_DELTA,
-    VTABLE_COUNT,
-    VTABLE_NAMES_SIZE,
-    LAST_KIND,
-    FIELD_COUNT
-};
-
-static const uint8_t FIRST_VERSION[FIELD_COUNT] = {
-    [BITMAP_SIZE] = 9,    [PAD_AFTER_BITMAP] = 9,   [BITMAP_DELTA] = 9,
-    [VTABLE_COUNT] = 10,  [VTABLE_NAMES_SIZE] = 10, [UNIFORM_COUNT] = 11,
-    [UNIFORM_DELTA] = 11, [PAD_AFTER_UNIFORM] = 11,
-};
-
 static size_t field_offset(enum header_field field)
 {
     size_t offset = 0;
     for (enum header_field earlier = MAGIC; earlier < field; earlier++)
-        offset += module.version >= FIRST_VERSION[earlier] ? 8 : 0;
+        offset += module.version >= FIELD_SINCE_VERSION[earlier] ? 8 : 0;
     return offset;
 }
 
@@ -47,9 +18,9 @@ static void write_fields(uint8_t *out, uint64_t *fields)
 {
     fields[MAGIC] = RAW_MAGIC;
     fields[VERSION] = module.version_word;
-    fields[LAST_KIND] = module.shape.kind_count - 1U;
-    for (enum header_field field = MAGIC; field < FIELD_COUNT; field++)
-        if (module.version >= FIRST_VERSION[field])
+    fields[LAST_VALUE_KIND] = module.shape.kind_count - 1U;
+    for (enum header_field field = MAGIC; field < HEADER_FIELDS; field++)
+        if (module.version >= FIELD_SINCE_VERSION[field])
             set_word(out + field_offset(field), fields[field]);
 }
 
@@ -85,7 +56,7 @@ static struct plan make_plan(bool packed)
 {
     size_t alignment = packed ? 8 : LARGEST_PAGE;
     struct plan plan = {.packed = packed, .value_capacity = value_capacity()};
-    plan.records = field_offset(FIELD_COUNT) + ids_size();
+    plan.records = field_offset(HEADER_FIELDS) + ids_size();
     plan.mark = plan.log = plan.counters = plan.records + module.record_count * module.shape.size;
     if (!packed) {
         plan.log = round_up(plan.mark + sizeof(struct slot_mark), alignment);
@@ -112,8 +83,8 @@ bool image_make_plans(void)
 
 static void write_header(uint8_t *out, const struct plan *plan, unsigned tail)
 {
-    uint64_t fields[FIELD_COUNT] = {
-        [IDS_SIZE] = ids_size(),
+    uint64_t fields[HEADER_FIELDS] = {
+        [BINARY_IDS_SIZE] = ids_size(),
         [RECORD_COUNT] = module.record_count,
         [PAD_BEFORE_COUNTERS] = plan->counters - plan->mark,
         [COUNTER_COUNT] = module.counters.size / module_counter_size(),
@@ -161,10 +132,10 @@ static bool put_head(enum action action, uint8_t *image, const struct plan *plan
 {
     enum { BATCH = 16 };
     uint8_t header[LARGEST_HEADER], records[BATCH * LARGEST_RECORD];
-    uint8_t *ids = image + field_offset(FIELD_COUNT);
+    uint8_t *ids = image + field_offset(HEADER_FIELDS);
     uint64_t id_size = module.build_id.size;
     write_header(header, plan, tail);
-    bool ok = put(action, image, header, field_offset(FIELD_COUNT)) &&
+    bool ok = put(action, image, header, field_offset(HEADER_FIELDS)) &&
               put(action, ids, &id_size, id_size ? 8 : 0) &&
               put(action, ids + 8, module.build_id.start, id_size);
     size_t end = share_end(share, module.record_count);
@@ -335,14 +306,14 @@ static void write_old_placeholder(uint8_t *out, uint64_t size, const struct slot
 {
     static const char name[16] = "\x0c\0hone.growing";
     const uint64_t name_hash = UINT64_C(0xf806b143fa48442a);
-    uint64_t fields[FIELD_COUNT] = {
+    uint64_t fields[HEADER_FIELDS] = {
         [RECORD_COUNT] = 1,
         [PAD_BEFORE_COUNTERS] = sizeof *mark,
         [COUNTER_COUNT] = 8 / module_counter_size(),
         [NAMES_SIZE] = sizeof name - 2,
     };
     write_fields(out, fields);
-    uint8_t *record = out + field_offset(FIELD_COUNT);
+    uint8_t *record = out + field_offset(HEADER_FIELDS);
     set_word(record, name_hash);
     set_value_words(record + module.shape.counter_count, 1, 1); /* a counter, and a site */
     memcpy(record + module.shape.size, mark, sizeof *mark);
@@ -362,18 +333,18 @@ void image_write_placeholder(uint8_t *out, uint64_t size)
         write_old_placeholder(out, size, &mark);
         return;
     }
-    uint64_t fields[FIELD_COUNT] = {[PAD_BEFORE_COUNTERS] = size - field_offset(FIELD_COUNT)};
+    uint64_t fields[HEADER_FIELDS] = {[PAD_BEFORE_COUNTERS] = size - field_offset(HEADER_FIELDS)};
     write_fields(out, fields);
-    memcpy(out + field_offset(FIELD_COUNT), &mark, sizeof mark);
+    memcpy(out + field_offset(HEADER_FIELDS), &mark, sizeof mark);
 }
 
 bool image_outline(const uint8_t *header, struct outline *outline)
 {
     if (word_at(header) != RAW_MAGIC || (uint32_t)word_at(header + 8) != module.version)
         return false;
-    uint64_t f[FIELD_COUNT] = {0};
-    for (enum header_field field = VERSION; field < FIELD_COUNT; field++) {
-        if (module.version >= FIRST_VERSION[field])
+    uint64_t f[HEADER_FIELDS] = {0};
+    for (enum header_field field = VERSION; field < HEADER_FIELDS; field++) {
+        if (module.version >= FIELD_SINCE_VERSION[field])
             f[field] = word_at(header + field_offset(field));
         bool is_size = field != VERSION && (field < COUNTERS_DELTA || field > NAMES_DELTA);
         if (is_size && f[field] > INT32_MAX)
@@ -386,7 +357,7 @@ bool image_outline(const uint8_t *header, struct outline *outline)
                         .names_delta = f[NAMES_DELTA],
                         .bitmap_size = f[BITMAP_SIZE],
                         .names_size = f[NAMES_SIZE]};
-    o.records = field_offset(FIELD_COUNT) + f[IDS_SIZE];
+    o.records = field_offset(HEADER_FIELDS) + f[BINARY_IDS_SIZE];
     o.mark = o.records + o.record_count * module.shape.size;
     o.counters = o.mark + f[PAD_BEFORE_COUNTERS];
     o.counters_size = f[COUNTER_COUNT] * (f[VERSION] & RAW_BYTE_COUNTERS ? 1 : 8);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Access counts are exact, in reused blocks too, after an exit, a kill and a fork.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 build() { "clang-$1" -O1 -g -fno-builtin-malloc -fno-builtin-free -fno-builtin-strlen \

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # However a process ends, each release's own llvm-profdata finds exactly its counts.
 # targets: x86_64 aarch64
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 # A process that is replaced or leaves by the back door cannot publish its values.
