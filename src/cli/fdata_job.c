@@ -48,7 +48,7 @@ bool load_as_fdata(struct fdata *sum, const struct file *file, struct error *err
 {
     if (!is_edge_profile(file->data, file->size))
         return read_fdata_file(sum, file, 1, err);
-    struct edge_sum edges = {0};
+    struct edge_sum edges = {.profile.is_for_fdata = true};
     bool ok = edge_sum_add(&edges, file, 1, err) && add_edge_sum(sum, &edges, file->path, err);
     edge_sum_free(&edges);
     return ok;
@@ -131,7 +131,7 @@ static void add_text_input(void *merger, size_t place, unsigned worker)
 /* Leaves the whole sum in the first worker's. */
 static bool sum_inputs(struct merger *m, struct error *err)
 {
-    m->edges.profile.lists_idle_targets = true;
+    m->edges.profile.is_for_fdata = true;
     for (uint32_t i = 0; i < m->job->inputs.count && !m->job->stopped; i++)
         sort_out_input(m, i);
     if (m->text_inputs.count)

@@ -11,6 +11,7 @@ struct arc {
     uint32_t from, to;
     uint64_t count;
     struct edge edge;      /* for ARC_EDGE; for ARC_BODY, `to` is the block's address */
+    uint64_t plain_successor; /* the end of its block, if it is the only way out; else 0 */
     uint32_t instructions; /* for ARC_BODY */
     enum arc_meaning meaning;
     bool takes_address_of_target;
@@ -109,6 +110,7 @@ static bool read_links(struct solver *s, struct cursor *in, uint32_t block, uint
 {
     static const enum edge_kind kinds[] = {
         [LINK_BRANCH] = EDGE_BRANCH, [LINK_CALL] = EDGE_CALL, [LINK_RETURN] = EDGE_RETURN};
+    size_t first_arc = s->arcs.count;
     for (uint8_t bits = 0; !(bits & LINK_LAST);) {
         bits = cursor_u8(in);
         unsigned kind = bits & LINK_KIND;
@@ -127,6 +129,8 @@ static bool read_links(struct solver *s, struct cursor *in, uint32_t block, uint
         if (in->failed || !add_arc(s, arc, bits & LINK_COUNTED))
             return false;
     }
+    if (s->arcs.count == first_arc + 1)
+        VECTOR_LAST(&s->arcs).plain_successor = end;
     return true;
 }
 
@@ -171,6 +175,14 @@ static void peel_leaves(struct solver *s)
     }
 }
 
+static void prepare_for_fdata(struct solver *s, struct arc *arc)
+{
+    if (arc->edge.to == arc->plain_successor && part_at(s, arc->edge.to) == part_at(s, arc->edge.from))
+        arc->edge.kind = EDGE_RETURN;
+    else if (arc->count == 0)
+        VECTOR_PUSH(&s->profile->idle_targets, arc->edge.to);
+}
+
 static void report_arcs(struct solver *s)
 {
     for (size_t i = 0; i < s->arcs.count; i++) {
@@ -178,12 +190,10 @@ static void report_arcs(struct solver *s)
         arc->edge.count = (int64_t)arc->count;
         if (arc->takes_address_of_target)
             arc->edge.to = s->nodes.items[arc->to].address;
-        if (arc->count == 0) {
-            if (s->profile->lists_idle_targets && arc->meaning == ARC_EDGE &&
-                arc->edge.kind == EDGE_BRANCH)
-                VECTOR_PUSH(&s->profile->idle_targets, arc->edge.to);
+        if (s->profile->is_for_fdata && arc->meaning == ARC_EDGE && arc->edge.kind == EDGE_BRANCH)
+            prepare_for_fdata(s, arc);
+        if (arc->count == 0)
             continue;
-        }
         struct profiled_function *part = arc->meaning == ARC_BODY ? part_at(s, arc->edge.to) : NULL;
         if (part)
             part->instructions =

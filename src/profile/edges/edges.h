@@ -50,8 +50,9 @@ struct edge_profile {
     VECTOR(struct edge) edges;
     VECTOR(struct profiled_function) functions;
 
-    /* If asked for, reading raw files lists the targets of the jumps that never ran. */
-    bool lists_idle_targets;
+    /* For writing fdata, whose blocks start only where jumps go. Reading a raw file then lists the
+     * targets of the jumps that never ran, and makes plain falling through an EDGE_RETURN. */
+    bool is_for_fdata;
     u64_vector idle_targets;
 
     struct table edge_index, function_index;
