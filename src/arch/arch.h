@@ -37,6 +37,8 @@ struct arch {
     bool (*call_must_stay)(struct code before);
     /* The word that a PLT stub jumps through, or 0 if the code is anything else. */
     uint64_t (*stub_slot)(struct code code);
+    /* For statistics: the bits of enum memory_use, for one instruction. */
+    unsigned (*memory_use)(struct code code);
 
     /* Jump tables. Each `block` ends with an indirect jump. */
 

@@ -73,6 +73,8 @@ struct register_values {
     uint64_t values[REGISTER_LIMIT];
 };
 
+enum memory_use { MEMORY_LOADS = 1, MEMORY_STORES = 2 };
+
 enum register_use { USE_NONE, USE_READ, USE_OVERWRITTEN };
 
 /* An entry of a jump table stands for the address anchor + (entry << shift). */

@@ -9,13 +9,13 @@ struct row {
     uint64_t count;
 };
 
-enum { ROW_COUNT = 15 };
+enum { ROW_COUNT = 18 };
 
 struct rows {
     struct row items[ROW_COUNT];
 };
 
-static struct rows make_rows(const struct statistics *statistics)
+static struct rows make_rows(const struct statistics *statistics, const struct instruction_mix *mix)
 {
     const uint64_t *counts = statistics->counts;
     uint64_t conditional = counts[STAT_FORWARD] + counts[STAT_BACKWARD];
@@ -26,11 +26,14 @@ static struct rows make_rows(const struct statistics *statistics)
         {"executed backward branches", counts[STAT_BACKWARD]},
         {"taken backward branches", counts[STAT_BACKWARD_TAKEN]},
         {"executed unconditional branches", counts[STAT_UNCONDITIONAL]},
-        {"all function calls", counts[STAT_CALLS]},
-        {"indirect calls", counts[STAT_INDIRECT_CALLS]},
+        {"all function calls", counts[STAT_CALLS] + mix->indirect_tail_calls},
+        {"indirect calls", counts[STAT_INDIRECT_CALLS] + mix->indirect_tail_calls},
         {"PLT calls", counts[STAT_PLT_CALLS]},
         {"executed instructions", counts[STAT_INSTRUCTIONS]},
+        {"executed load instructions", mix->loads},
+        {"executed store instructions", mix->stores},
         {"taken jump table branches", counts[STAT_TABLE_JUMPS]},
+        {"taken unknown indirect branches", mix->label_jumps},
         {"total branches", conditional + counts[STAT_UNCONDITIONAL]},
         {"taken branches", counts[STAT_TAKEN]},
         {"non-taken conditional branches", conditional - taken},
@@ -41,7 +44,8 @@ static struct rows make_rows(const struct statistics *statistics)
 
 void bolt_write_dyno_stats(const struct optimize_report *report, struct buffer *out)
 {
-    struct rows before = make_rows(&report->before), after = make_rows(&report->after);
+    struct rows before = make_rows(&report->before, &report->mix);
+    struct rows after = make_rows(&report->after, &report->mix);
     buffer_text(out, "BOLT-INFO: program-wide dynostats after all optimizations:\n\n");
     for (size_t i = 0; i < ROW_COUNT; i++)
         buffer_printf(out, "%20" PRIu64 " : %s\n", before.items[i].count, before.items[i].label);

@@ -96,6 +96,7 @@ static bool optimize(const struct request *r, struct rewrite_settings *settings,
 {
     struct optimize_report report;
     choose_layout(r, settings);
+    settings->counts_mix = r->prints_stats;
     bool ok = optimize_file(r->input, &r->profiles, r->output, settings, &report, err);
     if (ok && r->prints_stats)
         bolt_write_dyno_stats(&report, out);

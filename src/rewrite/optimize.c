@@ -72,6 +72,8 @@ static void describe_original(struct optimizer *o)
         }
         if (function->flow) {
             count_original(o->program, function, &o->report->before);
+            if (o->rw->settings->counts_mix)
+                count_mix(o->program, function, &o->report->mix);
             entry.instructions = executed_instructions(function);
             for (uint32_t k = 0; k < function->graph->block_count; k++)
                 entry.executed_size +=

@@ -24,6 +24,12 @@ struct statistics {
     uint64_t counts[STAT_COUNT];
 };
 
+/* More of what they executed. No layout changes it, and it takes longer to work out. */
+struct instruction_mix {
+    uint64_t loads, stores;
+    uint64_t indirect_tail_calls, label_jumps; /* the indirect jumps that go through no table */
+};
+
 /* A function that ran. */
 struct function_report {
     const char *name; /* "" without a symbol */
@@ -37,6 +43,7 @@ struct function_report {
 
 struct optimize_report {
     struct statistics before, after;
+    struct instruction_mix mix;
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
     uint64_t profiled_instructions, optimized_instructions;

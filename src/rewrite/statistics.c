@@ -99,6 +99,43 @@ void count_copy(const struct rewrite *rw, const struct function *function, struc
                 count_placement(rw, piece, place, sum);
 }
 
+/* Of an indirect jump: how often it stayed within its function. */
+static uint64_t count_label_jumps(const struct program *program, const struct function *function,
+                                  const struct block *block)
+{
+    uint64_t count = 0;
+    struct edge_range range = edges_of_block(program, block);
+    for (const struct edge *edge = range.first; edge < range.end; edge++)
+        if (function_at(program, edge->to) == function &&
+            edge->to != function_address(program, function))
+            count += (uint64_t)edge->count;
+    return count;
+}
+
+void count_mix(const struct program *program, const struct function *function,
+               struct instruction_mix *mix)
+{
+    for (uint32_t i = 0; i < function->graph->block_count; i++) {
+        const struct block *block = &function->graph->blocks[i];
+        uint64_t count = function->flow[i].count;
+        if (count == 0)
+            continue;
+        struct insn insn;
+        for (struct code code = block_code(program, function, block); code.size;
+             code = code_from(code, insn.size)) {
+            program->arch->decode(code, &insn);
+            unsigned use = program->arch->memory_use ? program->arch->memory_use(code) : 0;
+            mix->loads += use & MEMORY_LOADS ? count : 0;
+            mix->stores += use & MEMORY_STORES ? count : 0;
+        }
+        if (block->exit == EXIT_INDIRECT_JUMP) {
+            uint64_t to_labels = count_label_jumps(program, function, block);
+            mix->label_jumps += to_labels;
+            mix->indirect_tail_calls += count - MINIMUM(to_labels, count);
+        }
+    }
+}
+
 /* Notes the arrivals that this function's copy makes without a patch, and returns its jumps to
  * labels. */
 static uint64_t note_direct_arrivals(const struct program *program, const struct function *function,
@@ -113,13 +150,8 @@ static uint64_t note_direct_arrivals(const struct program *program, const struct
         if (callee)
             direct[callee - program->functions.items] +=
                 block->exit == EXIT_BRANCH ? flow->taken : flow->count;
-        if (flow->count == 0 || block->exit != EXIT_INDIRECT_JUMP)
-            continue;
-        struct edge_range range = edges_of_block(program, block);
-        for (const struct edge *edge = range.first; edge < range.end; edge++)
-            if (function_at(program, edge->to) == function &&
-                edge->to != function_address(program, function))
-                label_jumps += (uint64_t)edge->count;
+        if (flow->count > 0 && block->exit == EXIT_INDIRECT_JUMP)
+            label_jumps += count_label_jumps(program, function, block);
     }
     return label_jumps;
 }

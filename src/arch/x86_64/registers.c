@@ -171,3 +171,23 @@ uint64_t x86_stub_slot(struct code code)
         x86_decode(code_from(code, insn.size), &insn);
     return insn.kind == INSN_INDIRECT_JUMP && insn.reference == REFERENCE_ACCESS ? insn.target : 0;
 }
+
+/* The return address of a call does not count. */
+unsigned x86_memory_use(struct code code)
+{
+    struct full_insn insn;
+    if (!x86_decode_full(code, &insn) || insn.head.mnemonic == ZYDIS_MNEMONIC_NOP)
+        return 0;
+    bool transfers = insn.head.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE;
+    unsigned use = 0;
+    for (unsigned i = 0;
+         i < (transfers ? insn.head.operand_count_visible : insn.head.operand_count); i++) {
+        const ZydisDecodedOperand *operand = &insn.operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+            continue;
+        use |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? MEMORY_LOADS : 0;
+        use |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? MEMORY_STORES : 0;
+    }
+    return use;
+}

@@ -21,6 +21,7 @@ const struct arch arch_x86_64 = {
     .touches_return_address = x86_touches_return_address,
     .call_must_stay = x86_call_must_stay,
     .stub_slot = x86_stub_slot,
+    .memory_use = x86_memory_use,
 
     .table_formats = table_formats,
     .match_table_jump = x86_match_table_jump,

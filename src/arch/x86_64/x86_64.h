@@ -39,6 +39,7 @@ void x86_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint6
 bool x86_touches_return_address(struct code callee);
 bool x86_call_must_stay(struct code before);
 uint64_t x86_stub_slot(struct code code);
+unsigned x86_memory_use(struct code code);
 
 bool x86_match_table_jump(struct code block, bool is_relocatable, struct table_jump *jump);
 uint32_t x86_table_bound(struct code guard, bool is_taken, struct code block,

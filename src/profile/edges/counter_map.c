@@ -10,9 +10,9 @@ enum arc_meaning { ARC_SILENT, ARC_EDGE, ARC_BODY };
 struct arc {
     uint32_t from, to;
     uint64_t count;
-    struct edge edge;      /* for ARC_EDGE; for ARC_BODY, `to` is the block's address */
+    struct edge edge;         /* for ARC_EDGE; for ARC_BODY, `to` is the block's address */
     uint64_t plain_successor; /* the end of its block, if it is the only way out; else 0 */
-    uint32_t instructions; /* for ARC_BODY */
+    uint32_t instructions;    /* for ARC_BODY */
     enum arc_meaning meaning;
     bool takes_address_of_target;
 };
@@ -177,7 +177,8 @@ static void peel_leaves(struct solver *s)
 
 static void prepare_for_fdata(struct solver *s, struct arc *arc)
 {
-    if (arc->edge.to == arc->plain_successor && part_at(s, arc->edge.to) == part_at(s, arc->edge.from))
+    if (arc->edge.to == arc->plain_successor &&
+        part_at(s, arc->edge.to) == part_at(s, arc->edge.from))
         arc->edge.kind = EDGE_RETURN;
     else if (arc->count == 0)
         VECTOR_PUSH(&s->profile->idle_targets, arc->edge.to);
