@@ -68,6 +68,7 @@ static bool name_profile(char **environment)
     const struct descriptor *d = &hone_descriptor;
     struct store_pattern pattern = {
         .fallback = runtime_at(d->pattern),
+        .has_escapes = true,
         .build_id = runtime_at(d->build_id),
         .build_id_size = d->build_id_size,
         .signature = d->signature,

@@ -70,7 +70,7 @@ static const char *add_token(struct store *store, struct text *stem, const char 
     case 'c': /* asks LLVM's runtime for a mapped profile */
         return NULL;
     case '%':
-        text_string(stem, "%%");
+        text_string(stem, pattern->has_escapes ? "%" : "%%");
         return NULL;
     default:
         if ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z')

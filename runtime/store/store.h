@@ -32,6 +32,7 @@ struct store_pattern {
     const char *text;        /* if NULL or empty, `fallback` is used */
     const char *fallback;    /* also used, with a warning, if `text` is bad; may be NULL */
     bool literal;            /* `text` is a name, in which % means nothing */
+    bool has_escapes;        /* %% is one %; for LLVM it stays two */
     const char *folder;      /* for relative names; NULL for the current one */
     const char *tmpdir;      /* %t; may be NULL */
     const uint8_t *build_id; /* %b */
