@@ -7,7 +7,7 @@ list(TRANSFORM hooks REPLACE "hooks_(.*)\\.S" "\\1" OUTPUT_VARIABLE targets)
 set(flags -O2 -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector
     -fno-jump-tables -fno-tree-loop-distribute-patterns -ffunction-sections -U_FORTIFY_SOURCE
     -nostdlib -static -no-pie -Wl,--gc-sections,--build-id=none ${HONE_WARNINGS})
-set(flags_aarch64 -mno-outline-atomics)
+set(flags_aarch64 -mno-outline-atomics -mbranch-protection=bti)
 
 add_library(hone_injected STATIC)
 foreach(target IN LISTS targets)

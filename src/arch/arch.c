@@ -1,12 +1,10 @@
 #include "arch/arch.h"
 
-static const struct arch *const architectures[] = {&arch_x86_64};
+static const struct arch *const architectures[] = {&arch_x86_64, &arch_aarch64};
 
 static const char *machine_name(uint16_t machine)
 {
     switch (machine) {
-    case EM_AARCH64:
-        return "AArch64";
     case EM_RISCV:
         return "RISC-V";
     case EM_PPC64:

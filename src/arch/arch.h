@@ -11,8 +11,24 @@ struct runtime_blob {
 
 /* What the self-check reads from a rewritten table load. */
 struct table_load {
-    uint64_t displacement; /* from the original table to the new one */
+    uint64_t table;        /* the new one */
+    uint64_t beyond_limit; /* where such an index goes */
     uint32_t limit;        /* of the index; 0 if it is not tested */
+};
+
+/* `kind` is REFERENCE_ADDRESS or REFERENCE_ACCESS. */
+typedef void address_visitor(void *context, uint64_t from, uint64_t to, enum reference kind);
+
+/* For an architecture whose branches do not reach across a large program. */
+struct short_reach {
+    uint64_t jump_range; /* of a jump or call, either way; a conditional branch has less */
+    uint32_t temporary_registers;
+    uint32_t linker_registers; /* those of them that any call may destroy before its callee runs */
+    struct register_access (*register_access)(struct code code);
+    /* Turns `jump` into one through a free register, to code that starts like `landing`. */
+    bool (*make_distant)(const struct image *image, struct code landing, struct free_registers free,
+                         struct op *jump);
+    bool (*read_distant_jump)(struct code code, uint64_t *target);
 };
 
 struct arch {
@@ -31,6 +47,9 @@ struct arch {
      * [low, high), wherever instructions may start. */
     void (*scan)(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
                  void (*found)(void *context, uint64_t from, uint64_t to), void *context);
+    /* Reports the addresses that `code` forms, if some take several instructions; else NULL. */
+    void (*find_addresses)(struct code code, address_visitor *found, void *context);
+    bool has_detours; /* linkers may replace an instruction with a jump to it and back */
     /* A call cannot move if its callee reads or changes the return address. The callee may show
      * that, or the code that leads up to the call. */
     bool (*touches_return_address)(struct code callee);
@@ -54,10 +73,11 @@ struct arch {
 
     /* Writing code. */
 
-    uint8_t counter_flags;     /* those that OP_COUNT destroys without OPTION_KEEP_FLAGS */
-    uint8_t outward_form;      /* of a jump, branch or call that leaves its piece */
-    bool outward_form_reaches; /* anywhere; if not, pieces are measured until nothing moves */
-    uint8_t padding_byte;      /* traps */
+    uint8_t counter_flags; /* those that OP_COUNT destroys without OPTION_KEEP_FLAGS */
+    uint8_t outward_form;  /* of a jump, branch or call that leaves its piece */
+    const struct short_reach *short_reach; /* NULL if that form reaches anywhere */
+    bool calls_through_slots; /* OP_CALL_SLOT and OP_JUMP_SLOT exist, and beat the PLT */
+    uint8_t padding_byte;     /* traps */
     bool (*can_invert)(const uint8_t *branch);
     /* Sizes depend on the form, never on the target. OP_COPY and OP_ALIGN are not asked. */
     uint32_t (*op_size)(const struct op *op);
@@ -73,10 +93,13 @@ struct arch {
 
     /* Whether two instructions that decode alike differ in nothing but how far their target is. */
     bool (*same_but_for_distance)(struct code a, struct code b);
-    bool (*read_table_load)(struct code original, struct code copy, struct table_load *load);
+    /* Whether `copy`, being longer, does what the PC-relative `original` does. May be NULL. */
+    bool (*is_expansion)(struct code original, struct code copy);
+    bool (*read_table_load)(const struct table_jump *jump, struct code original, struct code copy,
+                            struct table_load *load);
 };
 
 /* NULL, with an error, if hone does not know the image's architecture. */
 const struct arch *arch_for(const struct image *image, struct error *err);
 
-extern const struct arch arch_x86_64;
+extern const struct arch arch_x86_64, arch_aarch64;

@@ -25,6 +25,7 @@ enum insn_kind {
     INSN_PLAIN,
     INSN_NOP,
     INSN_MARKER, /* where an indirect branch may land: endbr64, bti */
+    INSN_SIGN,   /* signs the return address; a marker too, but it must run exactly once */
     /* Each of the rest ends a block. */
     INSN_JUMP,
     INSN_BRANCH,
@@ -47,7 +48,11 @@ enum reference {
     REFERENCE_ACCESS,
 };
 
-enum { ALL_FLAGS = 0x3f, NO_REGISTER = 0xff, REGISTER_LIMIT = 32 };
+/* An exclusive load writes FLAG_EXCLUSIVE and its store reads it, so it is live between the two.
+ * Unlike the real flags, it is not assumed to be live in code that is out of sight. */
+enum { ALL_FLAGS = 0x3f, FLAG_EXCLUSIVE = 0x40 };
+
+enum { NO_REGISTER = 0xff, REGISTER_LIMIT = 32 };
 
 struct insn {
     uint64_t target;
@@ -77,11 +82,23 @@ enum memory_use { MEMORY_LOADS = 1, MEMORY_STORES = 2 };
 
 enum register_use { USE_NONE, USE_READ, USE_OVERWRITTEN };
 
+/* Of one instruction: the registers that it may read, certainly overwrites, and may change. */
+struct register_access {
+    uint32_t read, overwritten, changed;
+};
+
+/* The registers whose values no longer matter at some place. */
+struct free_registers {
+    uint32_t proven;        /* every path overwrites them first */
+    uint32_t by_convention; /* the ABI says so, and no code in sight disagrees */
+};
+
 /* An entry of a jump table stands for the address anchor + (entry << shift). */
 struct table_format {
     uint8_t entry_size, shift;
     bool is_signed;
-    enum { ANCHOR_NONE, ANCHOR_TABLE, ANCHOR_LABEL } anchor;
+    /* ANCHOR_TABLE is the original table, for its copy too. */
+    enum { ANCHOR_NONE, ANCHOR_TABLE, ANCHOR_LABEL, ANCHOR_COPY } anchor;
 };
 
 /* An indirect jump through a table. A copy differs from it only in the instructions that load the

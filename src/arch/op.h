@@ -3,15 +3,15 @@
 #include "arch/insn.h"
 
 enum op_kind {
-    OP_COPY,       /* original instructions, as they are */
-    OP_RELOCATE,   /* an original instruction that refers to `target` */
-    OP_BRANCH,     /* the original conditional branch, to `target` */
-    OP_CALL,       /* to `target` */
-    OP_CALL_SLOT,  /* to the address that the word at `target` holds */
-    OP_JUMP_SLOT,  /* likewise */
-    OP_TABLE_LOAD, /* the load of `jump`, from the table at `target`. Unless `value` is 0, an index
-                    * of `value` or more goes to the original instruction. */
-    OP_JUMP,       /* to `target` */
+    OP_COPY,        /* original instructions, as they are */
+    OP_RELOCATE,    /* an original instruction that refers to `target` */
+    OP_BRANCH,      /* the original conditional branch, to `target` */
+    OP_CALL,        /* to `target` */
+    OP_CALL_SLOT,   /* to the address that the word at `target` holds */
+    OP_JUMP_SLOT,   /* likewise */
+    OP_TABLE_GUARD, /* goes to `target` if the index of `jump` is `value` or more */
+    OP_TABLE_LOAD,  /* the load of `jump`, from the table at `target` */
+    OP_JUMP,        /* to `target` */
     /* The rest do nothing that the program can see. */
     OP_MARKER,
     OP_NOP,

@@ -76,7 +76,7 @@ static void write_unwind_program(struct annotator *a, const struct lowering *l,
             }
             written = row;
         }
-        if (op->kind >= OP_COUNT)
+        if (op->kind >= OP_COUNT || op->kind == OP_RELOCATE || op->kind == OP_TABLE_LOAD)
             write_stack_steps(&writer, program->arch, op);
     }
 }
@@ -133,7 +133,8 @@ static bool continues(const struct run *run, const struct run *next)
 {
     if (run->kind != next->kind || next->origin != run->origin + run->original_size)
         return false;
-    return run->kind == RUN_ADDED || (run->kind == RUN_COPIED && run->size == run->original_size);
+    /* What stands for nothing is added code, or the guard before a table's load. */
+    return run->original_size == 0 || (run->kind == RUN_COPIED && run->size == run->original_size);
 }
 
 static void write_runs(struct annotator *a, const struct lowering *l)
@@ -146,6 +147,8 @@ static void write_runs(struct annotator *a, const struct lowering *l)
             run.kind = op->kind == OP_TABLE_LOAD ? RUN_TABLE_LOAD : RUN_COPIED;
             run.original_size = op->size;
         }
+        if (op->kind == OP_TABLE_GUARD)
+            run.kind = RUN_TABLE_LOAD;
         if (run.size == 0)
             continue;
         if (open.size && continues(&open, &run)) {

@@ -1,5 +1,7 @@
 /* Sizes, addresses and bytes for the pieces. Every branch starts in its shortest form and only ever
  * grows, so relaxation ends; encoding asks again whether each op reaches. */
+#include "rewrite/assemble.h"
+
 #include "rewrite/annotate.h"
 #include "rewrite/sections.h"
 
@@ -67,6 +69,20 @@ static bool widen_short_ops(struct lowering *l, bool widens_all)
     return grew;
 }
 
+/* The jumps that the profiled runs would take on top of those that the branch stands for. */
+static uint64_t count_detours(const struct lowering *l, const struct op *op)
+{
+    const struct function *function = l->piece->function;
+    if (op->kind != OP_BRANCH || !l->rw->program.arch->short_reach || !function->flow)
+        return 0;
+    bool is_to_stub = op->label >= l->graph->block_count;
+    if (!is_to_stub && op->form == 0)
+        return 0;
+    const struct flow *flow = &function->flow[block_holding(l->graph, op->origin)];
+    uint64_t taken = op->options & OPTION_INVERTED ? flow->next : flow->taken;
+    return (is_to_stub ? taken : 0) + (op->form ? flow->next + flow->taken - taken : 0);
+}
+
 static void measure_piece(void *context, size_t index, unsigned worker)
 {
     struct assembly *a = context;
@@ -78,9 +94,11 @@ static void measure_piece(void *context, size_t index, unsigned worker)
         assign_offsets(l, true);
 
     piece->size = l->ops.items[l->ops.count].offset;
+    piece->exit_stubs = (uint32_t)l->exit_labels.count;
     piece->forms = ARENA_ARRAY(&a->rw->program.arenas[worker], uint8_t, l->ops.count);
     for (size_t i = 0; i < l->ops.count; i++) {
         piece->forms[i] = l->ops.items[i].form;
+        piece->detours += count_detours(l, &l->ops.items[i]);
         if (l->ops.items[i].kind == OP_ALIGN)
             piece->alignment = (uint16_t)MAXIMUM(piece->alignment, l->ops.items[i].value);
     }
@@ -92,16 +110,29 @@ static void measure_piece(void *context, size_t index, unsigned worker)
             *l->stubs.items[i].offset = label_offset(l, l->graph->block_count + (uint32_t)i);
 }
 
+void lower_placed_piece(struct lowering *l, const struct rewrite *rw, const struct piece *piece)
+{
+    lower_piece(l, rw, piece, true);
+    for (size_t i = 0; i < l->ops.count; i++)
+        l->ops.items[i].form = piece->forms[i];
+    assign_offsets(l, false);
+}
+
+static bool bring_in_reach(const struct rewrite *rw, struct op *op, uint64_t address)
+{
+    if (rw->program.arch->op_reaches(op, address))
+        return true;
+    op->target = stub_for_op(rw, op, address);
+    return op->target && rw->program.arch->op_reaches(op, address);
+}
+
 static void emit_piece(void *context, size_t index, unsigned worker)
 {
     struct assembly *a = context;
     const struct arch *arch = a->rw->program.arch;
     struct piece *piece = a->rw->pieces.items[index];
     struct lowering *l = &a->workers[worker].lowering;
-    lower_piece(l, a->rw, piece, true);
-    for (size_t i = 0; i < l->ops.count; i++)
-        l->ops.items[i].form = piece->forms[i];
-    assign_offsets(l, false);
+    lower_placed_piece(l, a->rw, piece);
 
     uint8_t *code = a->code + (piece->address - a->rw->code_start);
     for (size_t i = 0; i < l->ops.count; i++) {
@@ -111,7 +142,7 @@ static void emit_piece(void *context, size_t index, unsigned worker)
             memcpy(code + op->offset, op->code, op->size);
         else if (op->kind == OP_ALIGN)
             arch->fill_with_nops(code + op->offset, op_length(op));
-        else if (arch->op_reaches(op, piece->address + op->offset))
+        else if (bring_in_reach(a->rw, op, piece->address + op->offset))
             arch->encode(op, piece->address + op->offset, code + op->offset);
         else
             a->unreachable = op->origin;
@@ -147,20 +178,32 @@ void measure_pieces(struct rewrite *rw)
     for_each_piece(rw, measure_piece, NULL);
 }
 
-bool place_pieces(struct rewrite *rw, struct error *err)
+static void assign_addresses(struct rewrite *rw)
 {
-    if (!extension_begin(&rw->output, &rw->program.image, rw->program.arch->page_size,
-                         rw->is_counting ? 3 : 2, err))
-        return false;
-    uint64_t address = rw->code_start =
-        extension_next_address(&rw->output, SHF_EXECINSTR, SECTION_ALIGNMENT);
-    for (size_t i = 0; i < rw->pieces.count; i++) {
+    uint64_t address = rw->code_start;
+    for (size_t i = 0, next_island = 0; i < rw->pieces.count; i++) {
+        if (next_island < rw->islands.count && rw->islands.items[next_island].first_piece == i) {
+            struct island *island = &rw->islands.items[next_island++];
+            island->address = address;
+            address += island->capacity;
+        }
         struct piece *piece = rw->pieces.items[i];
         piece->address =
             align_up(address, MAXIMUM(piece->alignment, rw->program.arch->insn_alignment));
         address = piece->address + piece->size;
     }
     rw->code_end = align_up(address + 1, SECTION_ALIGNMENT);
+}
+
+bool place_pieces(struct rewrite *rw, struct error *err)
+{
+    if (!extension_begin(&rw->output, &rw->program.image, rw->program.arch->page_size,
+                         rw->is_counting ? 3 : 2, err))
+        return false;
+    rw->code_start = extension_next_address(&rw->output, SHF_EXECINSTR, SECTION_ALIGNMENT);
+    do
+        assign_addresses(rw);
+    while (!settle_islands(rw));
     extension_add(&rw->output, SECTION_CODE, SHF_EXECINSTR, SECTION_ALIGNMENT,
                   rw->code_end - rw->code_start);
     return true;
@@ -170,6 +213,9 @@ bool emit_pieces(struct rewrite *rw, struct error *err)
 {
     uint64_t unreachable =
         for_each_piece(rw, emit_piece, extension_bytes(&rw->output, rw->code_start));
+    if (!emit_islands(rw))
+        return FAIL(err, rw->program.image.path, "copy less of it, with --only or --max-functions",
+                    "its copies need more stubs than a jump can reach across");
     return !unreachable ||
            FAIL(err, rw->program.image.path, "leave that function out with --skip",
                 "a copy of the instruction at 0x%" PRIx64 " cannot reach its target", unreachable);

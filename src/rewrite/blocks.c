@@ -33,11 +33,24 @@ static void note_addresses_taken(struct builder *b, const struct insn *insn)
         VECTOR_PUSH(&b->addresses_taken, insn->constant);
 }
 
+static void note_formed_address(void *context, uint64_t from, uint64_t to, enum reference kind)
+{
+    (void)from;
+    struct builder *b = context;
+    note_addresses_taken(b, &(struct insn){.target = to, .reference = (uint8_t)kind});
+    if (kind == REFERENCE_ACCESS && offset_of(b, to) != NO_INDEX)
+        b->is_clean = false;
+}
+
 static void examine_sweep(struct builder *b)
 {
+    const struct arch *arch = b->program->arch;
+    for (unsigned part = 0; arch->find_addresses && part < part_count(b->function); part++)
+        arch->find_addresses(b->parts[part], note_formed_address, b);
     for (size_t i = 0; i < b->insns.count; i++) {
         const struct insn *insn = &b->insns.items[i];
-        note_addresses_taken(b, insn);
+        if (!arch->find_addresses)
+            note_addresses_taken(b, insn);
         bool is_inside = offset_of(b, insn->target) != NO_INDEX;
         if (insn->is_suspect || (is_inside && insn->reference == REFERENCE_ACCESS) ||
             (is_inside && insn_is_direct(insn) && !(marks_at(b, insn->target) & MARK_SWEPT)))
@@ -91,6 +104,9 @@ static bool must_stay(const struct builder *b, uint32_t offset, const struct ins
         !fits_signed((int64_t)(insn->target - image->end), 32 - 1) &&
         insn->target - image->start > image->end - image->start)
         return true;
+    if (b->program->arch->short_reach && insn_is_direct(insn) &&
+        insn->target - image->code_start >= image->code_end - image->code_start)
+        return true;
     if (insn->kind != INSN_CALL)
         return false;
     /* A call within a function is made for the address that it pushes. */
@@ -116,6 +132,20 @@ static void lead(struct builder *b, uint64_t address, uint16_t marks)
     place->marks |= marks | MARK_LEADER;
 }
 
+/* To avoid a fault of the processor, a linker may move one instruction out of line. */
+static bool is_detour(const struct builder *b, uint64_t target, uint64_t way_back)
+{
+    struct code code = program_code_at(b->program, target);
+    struct insn moved, jump;
+    if (offset_of(b, target) != NO_INDEX || code.size == 0)
+        return false;
+    b->program->arch->decode(code, &moved);
+    if (moved.kind != INSN_PLAIN || code.size == moved.size)
+        return false;
+    b->program->arch->decode(code_from(code, moved.size), &jump);
+    return jump.kind == INSN_JUMP && jump.target == way_back;
+}
+
 static void follow(struct builder *b, uint32_t offset, uint16_t marks)
 {
     struct code code = code_at_offset(b, offset);
@@ -130,6 +160,9 @@ static void follow(struct builder *b, uint32_t offset, uint16_t marks)
         code = code_from(code, insn->size);
         if (insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH)
             lead(b, insn->target, 0);
+        if (insn->kind == INSN_JUMP && b->program->arch->has_detours &&
+            is_detour(b, insn->target, code.address))
+            lead(b, code.address, BLOCK_ENTRY);
         if (insn->kind == INSN_JUMP || insn->kind == INSN_INDIRECT_JUMP ||
             insn->kind == INSN_RETURN || insn->kind == INSN_TRAP)
             return;
@@ -173,12 +206,14 @@ static void add_block(struct builder *b, uint32_t offset)
         .first_fixup = (uint32_t)b->fixups.count,
         .target_fragment = NO_INDEX,
         .traits = (uint8_t)(places->marks | (offset >= b->parts[0].size ? BLOCK_IN_COLD_PART : 0) |
-                            (insn->kind == INSN_MARKER ? BLOCK_HAS_MARKER : 0)),
+                            (insn->kind == INSN_MARKER ? BLOCK_HAS_MARKER : 0) |
+                            (insn->kind == INSN_SIGN ? BLOCK_SIGNS : 0)),
     };
     do {
         insn = decoded_insn(b, offset + block.size);
-        /* A lone one-byte nop may be a probe or a line's only instruction. */
-        bool is_padding = insn->kind == INSN_NOP && insn->size > 1;
+        /* The shortest nop may be a probe, a line's only instruction or a processor's workaround.
+         */
+        bool is_padding = insn->kind == INSN_NOP && insn->size > b->program->arch->insn_alignment;
         if (is_padding || insn->reference >= REFERENCE_ADDRESS)
             VECTOR_PUSH(&b->fixups, block.size);
         block.insn_count = (uint16_t)(block.insn_count + !is_padding);

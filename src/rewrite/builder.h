@@ -97,6 +97,8 @@ void publish_references(const struct builder *b);
 /* labels.c */
 bool read_table_entry(const struct program *program, uint64_t table, uint64_t label,
                       struct table_format format, uint32_t index, uint64_t *target);
+/* A guess at the length of a table that a jump is seen to use. */
+uint32_t measure_table(const struct builder *b, const struct jump_table *table);
 const struct guess *guess_at(const struct builder *b, uint64_t address);
 void reach_labels(struct builder *b);
 void mark_loose_labels(struct builder *b);

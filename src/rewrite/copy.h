@@ -39,6 +39,8 @@ struct piece {
     uint64_t address;
     uint32_t size;
     uint8_t *forms; /* of its ops */
+    uint32_t exit_stubs;
+    uint64_t detours; /* jumps that the profiled runs would take because a branch does not reach */
 
     /* From emitting. */
     struct bytes unwind_program, exception_table, runs;

@@ -4,6 +4,8 @@
 
 #include "profile/edges/counter_map.h"
 
+#include <float.h>
+
 enum { OUTSIDE = 0, BUCKET_COUNT = 128 };
 
 static uint32_t top_of(uint32_t block)
@@ -99,9 +101,12 @@ static void add_candidate(struct counter_planner *p, uint32_t *buckets, struct c
     VECTOR_PUSH(&p->arcs, arc);
 }
 
-static float counter_cost(const struct program *program, uint8_t live_flags)
+/* Lowering puts no counter between an exclusive load and its store, so one chosen there stays 0. */
+static float counter_cost(const struct program *program, uint8_t live_flags, float frequency)
 {
-    return live_flags & program->arch->counter_flags ? 3.0F : 1.0F;
+    if (live_flags & FLAG_EXCLUSIVE)
+        return FLT_MAX;
+    return frequency * (live_flags & program->arch->counter_flags ? 3.0F : 1.0F);
 }
 
 static void list_candidates(struct counter_planner *p, const struct program *program,
@@ -113,22 +118,21 @@ static void list_candidates(struct counter_planner *p, const struct program *pro
         float frequency = p->frequencies.items[i], taken = frequency * taken_share(graph, i);
         add_candidate(p, buckets,
                       (struct candidate_arc){top_of(i), bottom_of(i), i, .mark = PLACE_COUNT_BLOCK},
-                      frequency * counter_cost(program, block->flags_live));
+                      counter_cost(program, block->flags_live, frequency));
         /* A counter on a branch's taken edge needs a stub and a second jump. */
         if (block_jumps(block))
             add_candidate(
                 p, buckets,
                 (struct candidate_arc){bottom_of(i), top_of(block->taken), i,
                                        .mark = PLACE_COUNT_TAKEN},
-                taken * (counter_cost(program, flags_live_after(program, graph, block, true)) +
-                         (block->exit == EXIT_BRANCH ? 2.0F : 0.0F)));
+                counter_cost(program, flags_live_after(program, graph, block, true), taken) +
+                    (block->exit == EXIT_BRANCH ? 2.0F * taken : 0.0F));
         if (has_next_arc(block))
-            add_candidate(
-                p, buckets,
-                (struct candidate_arc){bottom_of(i), top_of(block->next), i,
-                                       .mark = PLACE_COUNT_NEXT},
-                (frequency - taken) *
-                    counter_cost(program, flags_live_after(program, graph, block, false)));
+            add_candidate(p, buckets,
+                          (struct candidate_arc){bottom_of(i), top_of(block->next), i,
+                                                 .mark = PLACE_COUNT_NEXT},
+                          counter_cost(program, flags_live_after(program, graph, block, false),
+                                       frequency - taken));
     }
 }
 

@@ -101,13 +101,13 @@ static void add_site(struct resolver *r, uint32_t block)
     VECTOR_PUSH(&r->sites, site);
 }
 
-static uint32_t guessed_count(const struct builder *b, uint64_t address, struct table_format format)
+static uint32_t guessed_count(const struct builder *b, const struct jump_table *table)
 {
-    const struct guess *guess = guess_at(b, address);
-    return guess && guess->format.entry_size == format.entry_size &&
-                   guess->format.anchor == format.anchor
+    const struct guess *guess = guess_at(b, table->address);
+    return guess && guess->format.entry_size == table->format.entry_size &&
+                   guess->format.anchor == table->format.anchor && guess->label == table->label
                ? guess->count
-               : 0;
+               : measure_table(b, table);
 }
 
 static bool could_be_target(const struct builder *b, uint64_t address)
@@ -160,13 +160,18 @@ static void find_table(struct resolver *r, struct site *site)
         .new_format = jump->new_format,
         .changed_registers = jump->changed_registers,
     };
-    uint32_t guessed = guessed_count(b, table.address, table.format);
+    uint32_t guessed = guessed_count(b, &table);
     table.count = site->bound ? site->bound : guessed;
     site->table = NO_INDEX;
     if (table.count == 0 || (r->entries_used += table.count) > ENTRY_BUDGET)
         return;
-    const uint64_t key[] = {table.address, table.label, table.count, table.changed_registers,
-                            (uint64_t)table.format.entry_size << 8 | table.new_format.entry_size};
+    const uint64_t key[] = {table.address,
+                            table.label,
+                            table.count,
+                            table.changed_registers,
+                            (uint64_t)table.format.entry_size << 8 | table.new_format.entry_size,
+                            (uint64_t)table.format.shift << 16 |
+                                (uint64_t)table.format.is_signed << 8 | table.new_format.anchor};
     uint32_t index =
         table_intern(&r->tables_by_key, hash_bytes(key, sizeof key), (uint32_t)b->tables.count);
     if (index == b->tables.count) {

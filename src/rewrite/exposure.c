@@ -67,7 +67,7 @@ static bool may_read(struct search *s, uint32_t start)
 static void examine_table(struct builder *b, const struct graph *graph, struct jump_table *table)
 {
     struct search s = {.b = b, .graph = graph, .is_label = table->format.anchor == ANCHOR_NONE};
-    if (!table->changed_registers || (!s.is_label && !b->has_loose_jump))
+    if (!table->changed_registers || (table->format.anchor == ANCHOR_TABLE && !b->has_loose_jump))
         return;
     for (uint32_t i = 0; i < table->block_count; i++) {
         for (s.reg = 0; s.reg < REGISTER_LIMIT && !table->is_exposed[i]; s.reg++)

@@ -26,6 +26,7 @@ enum block_trait {
     BLOCK_UNCERTAIN = 16,  /* might be data, unless it ran */
     BLOCK_HAS_MARKER = 32, /* starts with an INSN_MARKER */
     BLOCK_IN_COLD_PART = 64,
+    BLOCK_SIGNS = 128, /* starts with an INSN_SIGN */
     BLOCK_ROOTS = BLOCK_ENTRY | BLOCK_JOINED | BLOCK_LANDING_PAD | BLOCK_LABEL,
 };
 

@@ -50,6 +50,16 @@ static void describe_profile(struct rewrite *rw, const struct raw_head *raw,
     d->init_gets_environment = image_needs_library(image, "libc.so.6");
 }
 
+uint64_t locate_runtime(struct rewrite *rw)
+{
+    const struct descriptor *d = (const struct descriptor *)rw->program.arch->runtime->start;
+    uint64_t runtime = rw->counting.runtime = align_up(rw->code_end, RUNTIME_STATE);
+    rw->counting.probe = runtime + (rw->settings->counts_atomically ? d->atomic_probe : d->probe);
+    rw->counting.check_fork = runtime + d->check_fork;
+    rw->counting.check_fork_after_call = runtime + d->check_fork_after_call;
+    return runtime + RUNTIME_STATE;
+}
+
 bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *pattern,
                  struct error *err)
 {
@@ -70,11 +80,9 @@ bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *patt
     assert(state == runtime + RUNTIME_STATE);
 
     const struct descriptor *d = (const struct descriptor *)blob->start;
-    rw->counting.runtime = runtime;
+    locate_runtime(rw);
+    assert(rw->counting.runtime == runtime);
     rw->counting.counters = runtime + RUNTIME_SLOT + raw_counters_offset(&raw);
-    rw->counting.probe = runtime + (rw->settings->counts_atomically ? d->atomic_probe : d->probe);
-    rw->counting.check_fork = runtime + d->check_fork;
-    rw->counting.check_fork_after_call = runtime + d->check_fork_after_call;
     describe_profile(rw, &raw, head, pattern);
     return frames_read(&rw->added_frames, blob->start + d->frames, d->frames_end - d->frames,
                        runtime + d->frames, "the counting runtime", err);

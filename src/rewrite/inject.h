@@ -9,3 +9,7 @@ bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *patt
 
 /* Follows emit_copies. */
 bool hook_start_and_end(struct rewrite *rw, struct error *err);
+
+/* Tells the counting code where the runtime's routines will be, given where the copies end. Returns
+ * the end of the runtime. */
+uint64_t locate_runtime(struct rewrite *rw);

@@ -31,7 +31,8 @@ static uint64_t guessed_target(const struct builder *b, const struct guess *gues
 }
 
 /* Counts the entries below `limit`. Cases that cannot happen point just past the code. */
-static void measure_guess(const struct builder *b, struct guess *guess, uint64_t limit)
+static void measure_guess(const struct builder *b, struct guess *guess, uint64_t limit,
+                          unsigned targets_needed)
 {
     uint64_t seen[CONVINCING_TARGETS] = {0};
     unsigned distinct = 0;
@@ -45,8 +46,22 @@ static void measure_guess(const struct builder *b, struct guess *guess, uint64_t
             seen[distinct++] = target;
         }
     }
-    if (distinct < (guess->format.anchor == ANCHOR_LABEL ? CONVINCING_TARGETS : 1))
+    if (distinct < targets_needed)
         guess->count = 0;
+}
+
+/* Nearly any byte is a plausible entry, so the table is taken to end where the next thing starts.
+ */
+uint32_t measure_table(const struct builder *b, const struct jump_table *table)
+{
+    enum { LONGEST_TABLE = 1 << 16 };
+    const struct bitmap *formed = &b->program->formed;
+    if (!bitmap_test(formed, table->address))
+        return 0;
+    struct guess guess = {table->address, table->label, table->format, 0, false};
+    measure_guess(b, &guess,
+                  bitmap_find(formed, table->address + 1, table->address + LONGEST_TABLE, true), 1);
+    return guess.count;
 }
 
 static void guess_table(struct builder *b, uint64_t address, uint64_t limit,
@@ -58,7 +73,7 @@ static void guess_table(struct builder *b, uint64_t address, uint64_t limit,
         bool has_label = format->anchor == ANCHOR_LABEL;
         for (size_t i = 0; i < (has_label ? anchor_count : 1); i++) {
             struct guess guess = {address, has_label ? anchors[i] : 0, *format, 0, false};
-            measure_guess(b, &guess, limit);
+            measure_guess(b, &guess, limit, has_label ? CONVINCING_TARGETS : 1);
             if (guess.count > best.count)
                 best = guess;
         }

@@ -29,10 +29,14 @@ static uint64_t take_counter(struct lowering *l)
     return l->rw->counting.counters + 8ULL * l->counters++;
 }
 
-static uint8_t counter_options(const struct lowering *l, uint8_t live_flags)
+static void add_count(struct lowering *l, uint64_t origin, uint64_t counter, uint8_t live_flags)
 {
-    return (live_flags & l->rw->program.arch->counter_flags ? OPTION_KEEP_FLAGS : 0) |
-           (l->rw->settings->counts_atomically ? OPTION_ATOMIC : 0);
+    /* A store between the two could make the exclusive store fail for ever. */
+    if (live_flags & FLAG_EXCLUSIVE)
+        return;
+    add_extra(l, OP_COUNT, origin, counter,
+              (live_flags & l->rw->program.arch->counter_flags ? OPTION_KEEP_FLAGS : 0) |
+                  (l->rw->settings->counts_atomically ? OPTION_ATOMIC : 0));
 }
 
 static bool is_in_piece(const struct lowering *l, uint32_t block)
@@ -56,7 +60,8 @@ static struct stub edge_stub(const struct lowering *l, const struct block *block
 static struct stub block_stub(const struct lowering *l, uint64_t address, uint32_t block)
 {
     struct stub stub = {.origin = address, .target = address, .label = NO_INDEX};
-    stub.has_marker = block != NO_BLOCK && (l->graph->blocks[block].traits & BLOCK_HAS_MARKER);
+    stub.has_marker =
+        block != NO_BLOCK && (l->graph->blocks[block].traits & (BLOCK_HAS_MARKER | BLOCK_SIGNS));
     if (is_in_piece(l, block))
         stub.label = block;
     else if (l->has_addresses && is_copied(l->piece->function, block))
@@ -75,6 +80,18 @@ static void aim(const struct lowering *l, struct op *op, struct stub at)
     op->label = at.label;
     op->target = at.target;
     op->form = at.label == NO_INDEX ? l->rw->program.arch->outward_form : 0;
+}
+
+/* A branch of short reach leaves the piece by way of a jump, which keeps it untaken where it was.
+ */
+static void aim_branch(struct lowering *l, struct op *op, struct stub at)
+{
+    if (at.label == NO_INDEX && l->rw->program.arch->short_reach) {
+        uint32_t fresh = l->graph->block_count + (uint32_t)l->stubs.count;
+        uint32_t label = table_intern(&l->exit_labels, at.origin, fresh);
+        at = (struct stub){.label = label == fresh ? add_stub(l, at) : label};
+    }
+    aim(l, op, at);
 }
 
 static void lower_instructions(struct lowering *l, const struct block *block, struct code code,
@@ -108,21 +125,29 @@ static void add_table_stubs(struct lowering *l, const struct block *block)
         const struct block *target = &l->graph->blocks[table->blocks[i]];
         struct stub stub = block_stub(l, target->address, table->blocks[i]);
         stub.counter = take_counter(l);
-        stub.counter_options = counter_options(l, target->flags_live);
+        stub.live_flags = target->flags_live;
         stub.offset = &l->piece->function->copy->stub_offsets[block->taken][i];
         add_stub(l, stub);
     }
 }
 
-static void lower_dispatch(struct lowering *l, const struct block *block, struct code code)
+static void lower_dispatch(struct lowering *l, const struct block *block, struct code code,
+                           uint32_t start)
 {
     const struct dispatch *dispatch = &l->graph->dispatches[block->taken];
     uint32_t load = (uint32_t)(dispatch->jump.load_address - block->address);
-    lower_instructions(l, block, code, 0, load);
+    lower_instructions(l, block, code, start, load);
+    if (dispatch->needs_guard) {
+        uint64_t original = dispatch->jump.load_address;
+        struct op *guard = add_extra(l, OP_TABLE_GUARD, original, 0, 0);
+        guard->code = code.bytes + load;
+        guard->jump = &dispatch->jump;
+        guard->value = block_table(l->graph, block)->count;
+        aim_branch(l, guard, (struct stub){original, original, .label = NO_INDEX});
+    }
     struct op *op =
         add_op(l, OP_TABLE_LOAD, code_before(code_from(code, load), dispatch->jump.load_size));
     op->jump = &dispatch->jump;
-    op->value = dispatch->needs_guard ? block_table(l->graph, block)->count : 0;
     op->target = l->piece->function->copy
                      ->table_addresses[l->rw->is_counting ? block->taken : dispatch->table];
     lower_instructions(l, block, code, load + dispatch->jump.load_size, block->size);
@@ -144,7 +169,8 @@ uint64_t bypassed_slot(const struct rewrite *rw, const struct piece *piece,
     const struct program *program = &rw->program;
     bool is_call =
         block->exit == EXIT_CALL || (block->exit == EXIT_JUMP && block->taken == NO_BLOCK);
-    if (!is_call || rw->is_counting || rw->settings->keeps_slots || piece->tier == TIER_COLD ||
+    if (!is_call || !program->arch->calls_through_slots || rw->is_counting ||
+        rw->settings->keeps_slots || piece->tier == TIER_COLD ||
         (block->target_fragment != NO_INDEX &&
          program->fragments.items[block->target_fragment].reason != REASON_STUB))
         return 0;
@@ -178,7 +204,7 @@ static void count_edge(struct lowering *l, const struct block *block, bool is_ta
                        uint64_t origin)
 {
     uint8_t live = flags_live_after(&l->rw->program, l->graph, block, is_taken);
-    add_extra(l, OP_COUNT, origin, take_counter(l), counter_options(l, live));
+    add_count(l, origin, take_counter(l), live);
 }
 
 static void lower_exit(struct lowering *l, uint32_t place, const struct block *block,
@@ -198,14 +224,17 @@ static void lower_exit(struct lowering *l, uint32_t place, const struct block *b
         struct stub target = edge_stub(l, block, !plan.is_inverted);
         if (marks & PLACE_COUNT_TAKEN) {
             target.counter = take_counter(l);
-            target.counter_options =
-                counter_options(l, flags_live_after(&l->rw->program, l->graph, block, true));
+            target.live_flags = flags_live_after(&l->rw->program, l->graph, block, true);
             target = (struct stub){.label = add_stub(l, target)};
         }
         struct op *branch = add_op(l, OP_BRANCH, last);
         branch->options = plan.is_inverted ? OPTION_INVERTED : 0;
-        aim(l, branch, target);
+        aim_branch(l, branch, target);
     }
+    /* longjmp comes back with an indirect jump. */
+    if (block_calls(block) && block->next != NO_BLOCK &&
+        (l->graph->blocks[block->next].traits & BLOCK_HAS_MARKER))
+        add_extra(l, OP_MARKER, block_end(block), 0, 0);
     if ((marks & PLACE_CHECK_FORK) && block->exit == EXIT_SYSTEM_CALL)
         add_extra(l, OP_CHECK_FORK, block_end(block), l->rw->counting.check_fork, 0);
     else if (marks & PLACE_CHECK_FORK)
@@ -219,6 +248,19 @@ static void lower_exit(struct lowering *l, uint32_t place, const struct block *b
     }
 }
 
+/* A patch lies after a signing instruction and leads to after its copy, so that comes before all
+ * that is added to the block. Returns its size. */
+static uint32_t lower_signing(struct lowering *l, uint32_t block, struct code code)
+{
+    if (!(l->graph->blocks[block].traits & BLOCK_SIGNS))
+        return 0;
+    uint32_t size = l->rw->program.arch->insn_alignment;
+    add_op(l, OP_COPY, code_before(code, size));
+    if (block == 0 && l->piece->function->copy->checks_fork_on_entry)
+        add_extra(l, OP_CHECK_FORK, code.address + size, l->rw->counting.check_fork, 0);
+    return size;
+}
+
 static void lower_block(struct lowering *l, uint32_t place)
 {
     const struct placement *placement = &l->piece->placements[place];
@@ -230,21 +272,21 @@ static void lower_block(struct lowering *l, uint32_t place)
         align->size = LOOP_PADDING_LIMIT;
     }
     l->op_of_label.items[placement->block] = (uint32_t)l->ops.count;
+    uint32_t start = lower_signing(l, placement->block, code);
     if (placement->marks & PLACE_COUNT_BLOCK) {
         if (block->traits & BLOCK_HAS_MARKER)
             add_extra(l, OP_MARKER, block->address, 0, 0);
-        add_extra(l, OP_COUNT, block->address, take_counter(l),
-                  counter_options(l, block->flags_live));
+        add_count(l, block->address + start, take_counter(l), block->flags_live);
     }
     uint32_t last = block->size - block->last_size;
     if (l->rw->is_counting && block_is_probed(l->graph, block)) {
-        lower_instructions(l, block, code, 0, last);
+        lower_instructions(l, block, code, start, last);
         add_probe(l, code_from(code, last));
         lower_instructions(l, block, code, last, block->size);
     } else if (block->exit == EXIT_TABLE) {
-        lower_dispatch(l, block, code);
+        lower_dispatch(l, block, code, start);
     } else {
-        lower_instructions(l, block, code, 0,
+        lower_instructions(l, block, code, start,
                            block_jumps(block) || block->exit == EXIT_CALL ? last : block->size);
     }
     lower_exit(l, place, block, code_from(code, last));
@@ -291,7 +333,7 @@ static void lower_stubs(struct lowering *l)
         if (stub->has_marker)
             add_extra(l, OP_MARKER, stub->origin, 0, 0);
         if (stub->counter)
-            add_extra(l, OP_COUNT, stub->origin, stub->counter, stub->counter_options);
+            add_count(l, stub->origin, stub->counter, stub->live_flags);
         aim(l, add_extra(l, OP_JUMP, stub->origin, 0, 0), *stub);
     }
 }
@@ -308,7 +350,10 @@ void lower_piece(struct lowering *l, const struct rewrite *rw, const struct piec
     l->sites = piece->first_site;
     VECTOR_RESERVE(&l->op_of_label, l->graph->block_count);
     read_exceptions(l);
-    if (piece->function->copy->checks_fork_on_entry && piece->placements[0].block == 0)
+    if (l->exit_labels.count)
+        table_free(&l->exit_labels);
+    if (piece->function->copy->checks_fork_on_entry && piece->placements[0].block == 0 &&
+        !(l->graph->blocks[0].traits & BLOCK_SIGNS))
         add_extra(l, OP_CHECK_FORK, l->graph->blocks[0].address, rw->counting.check_fork, 0);
     for (uint32_t place = 0; place < piece->placement_count; place++)
         lower_block(l, place);
@@ -325,5 +370,6 @@ void lowering_free(struct lowering *l)
     VECTOR_FREE(&l->op_of_label);
     VECTOR_FREE(&l->stubs);
     exceptions_free(&l->exceptions);
+    table_free(&l->exit_labels);
     table_free(&l->pad_labels);
 }

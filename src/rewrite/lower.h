@@ -9,7 +9,7 @@ struct stub {
     uint64_t target;  /* if `label` is NO_INDEX */
     uint64_t counter; /* or 0 */
     uint32_t label;
-    uint8_t counter_options;
+    uint8_t live_flags;
     bool has_marker;
     uint32_t *offset; /* where to note its place; may be NULL */
 };
@@ -29,6 +29,7 @@ struct lowering {
     struct exception_table exceptions; /* the original's; no sites if there is none */
     bool has_exceptions;
     struct table pad_labels;
+    struct table exit_labels; /* of the stubs through which branches leave, by origin */
 };
 
 void lower_piece(struct lowering *l, const struct rewrite *rw, const struct piece *piece,

@@ -207,6 +207,7 @@ static void describe_result(struct optimizer *o)
     VECTOR_SORT(&report->functions, compare_hottest_first);
     count_patch_jumps(o->rw, &o->analysed, &report->after);
     report->patches = o->rw->patches.count;
+    count_stubs(o->rw, &report->hot_stubs, &report->cold_stubs);
     report->retargeted_slots = o->rw->slots.count;
     report->output_size = o->rw->output.size;
 }

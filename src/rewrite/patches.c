@@ -2,6 +2,7 @@
  * covers, but for the first. Decoded code says what it refers to. All other code is scanned at
  * every byte, and decoded only where the scan finds something that would be in the way. */
 #include "base/sort.h"
+#include "rewrite/free_registers.h"
 #include "rewrite/rewrite.h"
 
 enum { SCAN_CHUNK = 1 << 18, LONGEST_INSN = 15 };
@@ -113,6 +114,24 @@ static uint64_t find_relay(const struct planner *p, const struct site *site, uin
     return relay;
 }
 
+/* Nothing is known of the callers, so the register must be free by proof. */
+static bool make_distant(const struct program *program, struct patch *patch)
+{
+    const struct arch *arch = program->arch;
+    uint8_t landing[LONGEST_INSN] = {0};
+    arch->encode(&(struct op){.kind = OP_MARKER}, 0, landing);
+    struct free_registers free = {.proven = find_free_registers(program, patch->address).proven};
+    struct op jump = {.kind = OP_JUMP};
+    if (!arch->short_reach->make_distant(&program->image, (struct code){landing, 0, sizeof landing},
+                                         free, &jump))
+        return false;
+    patch->is_distant = true;
+    patch->form = jump.form;
+    patch->reg = (uint8_t)jump.value;
+    patch->size = (uint8_t)arch->op_size(&jump);
+    return true;
+}
+
 static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
 {
     const struct function *function = &p->program->functions.items[index];
@@ -125,11 +144,11 @@ static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
             ((block->traits & BLOCK_UNCERTAIN) && !has_run))
             continue;
         struct insn marker = {0};
-        if (block->traits & BLOCK_HAS_MARKER)
+        if (block->traits & (BLOCK_HAS_MARKER | BLOCK_SIGNS))
             p->program->arch->decode(block_code(p->program, function, block), &marker);
-        VECTOR_PUSH(
-            &p->sites,
-            (struct site){{block->address + marker.size, 0, index, i, 0}, block->address, i == 0});
+        struct patch patch = {block->address + marker.size, 0, index, i, .size = p->long_size};
+        if (!is_too_distant_to_patch(p->rw, patch.address) || make_distant(p->program, &patch))
+            VECTOR_PUSH(&p->sites, (struct site){patch, block->address, i == 0});
     }
 }
 
@@ -209,13 +228,12 @@ static void choose_patches(struct planner *p)
         struct site *site = &p->sites.items[i];
         if (site->start < claimed)
             continue;
-        if (may_cover(p, site, p->long_size))
-            site->patch.size = p->long_size;
-        else if (may_cover(p, site, p->short_size) &&
-                 (site->patch.relay = find_relay(p, site, claimed)) != 0)
+        if (!may_cover(p, site, site->patch.size)) {
             site->patch.size = p->short_size;
-        else
-            continue;
+            if (!may_cover(p, site, p->short_size) ||
+                (site->patch.relay = find_relay(p, site, claimed)) == 0)
+                continue;
+        }
         claimed = site->patch.address + site->patch.size;
         VECTOR_PUSH(&p->rw->patches, site->patch);
     }
@@ -239,7 +257,7 @@ void plan_patches(struct rewrite *rw, const u32_vector *functions, const bool *p
     p->wanted = bitmap_make(program->image.code_start, program->image.code_end);
     for (size_t i = 0; i < p->sites.count; i++) {
         const struct site *site = &p->sites.items[i];
-        bitmap_set_range(&p->wanted, site->start + 1, site->patch.address + p->long_size);
+        bitmap_set_range(&p->wanted, site->start + 1, site->patch.address + site->patch.size);
         bitmap_set_range(&p->wanted, gap_before(p, site), site->start);
     }
     scan_undecoded_code(p);
@@ -254,8 +272,11 @@ void plan_patches(struct rewrite *rw, const u32_vector *functions, const bool *p
 
 uint64_t patch_destination(const struct rewrite *rw, const struct patch *patch)
 {
-    const struct copy *copy =
-        representative(&rw->program, &rw->program.functions.items[patch->function])->copy;
+    struct function *function = &rw->program.functions.items[patch->function];
+    const struct copy *copy = representative(&rw->program, function)->copy;
+    const struct block *block = &function->graph->blocks[patch->block];
+    if (block->traits & BLOCK_SIGNS) /* the original has signed already */
+        return copy_address(copy, patch->block) + (patch->address - block->address);
     return copy_address(copy, patch->block) -
            (copy->checks_fork_on_entry && patch->block == 0 ? copy->offsets[0] : 0);
 }

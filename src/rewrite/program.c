@@ -62,6 +62,7 @@ bool program_open(struct program *program, const char *path, const void *data, s
     program->address_taken = bitmap_make(image->code_start, image->code_end);
     program->decoded = bitmap_make(image->code_start, image->code_end);
     discover_functions(program);
+    find_formed_addresses(program);
     leave_sensitive_functions(program);
     return true;
 }
@@ -77,6 +78,7 @@ void program_close(struct program *program)
     bitmap_free(&program->referenced);
     bitmap_free(&program->decoded);
     bitmap_free(&program->address_taken);
+    bitmap_free(&program->formed);
     free(program->first_fragment_of_page);
     for (unsigned i = 0; i < WORKER_LIMIT; i++)
         arena_free(&program->arenas[i]);

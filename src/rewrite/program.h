@@ -77,6 +77,8 @@ struct program {
      * the instructions whose references are in there. */
     struct bitmap pointed_to, referenced, decoded;
     struct bitmap address_taken; /* the part of `referenced` that is no branch target */
+    /* Over the image, if the architecture has find_addresses: all those that any code forms. */
+    struct bitmap formed;
 
     uint32_t *first_fragment_of_page;
     struct arena arenas[WORKER_LIMIT]; /* each worker's, for what lasts as long as the program */
@@ -93,6 +95,7 @@ uint32_t *rank_local_names(const struct program *program);
 /* The steps of program_open. */
 bool check_rewritable(const struct program *program, struct error *err);
 void discover_functions(struct program *program);
+void find_formed_addresses(struct program *program);
 void leave_sensitive_functions(struct program *program);
 
 enum { FRAGMENT_PAGE_BITS = 8 };

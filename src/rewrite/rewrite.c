@@ -22,6 +22,7 @@ void rewrite_close(struct rewrite *rw)
     VECTOR_FREE(&rw->pieces);
     VECTOR_FREE(&rw->patches);
     VECTOR_FREE(&rw->slots);
+    free_islands(rw);
     program_close(&rw->program);
 }
 
@@ -140,6 +141,7 @@ static void write_table(struct rewrite *rw, const struct function *function, uin
     struct table_format format = table->new_format;
     uint64_t anchor = format.anchor == ANCHOR_TABLE   ? table->address
                       : format.anchor == ANCHOR_LABEL ? table->label
+                      : format.anchor == ANCHOR_COPY  ? *address
                                                       : 0;
     uint8_t *out = extension_bytes(&rw->output, *address);
     for (uint32_t i = 0; i < table->count; i++) {
@@ -151,10 +153,9 @@ static void write_table(struct rewrite *rw, const struct function *function, uin
     *written_up_to = *address + 1;
 }
 
-static bool write_jump(struct rewrite *rw, uint64_t address, uint64_t target, uint8_t form,
-                       struct error *err)
+static bool write_jump(struct rewrite *rw, uint64_t address, struct op jump, struct error *err)
 {
-    struct op jump = {.kind = OP_JUMP, .target = target, .form = form};
+    jump.kind = OP_JUMP;
     if (!rw->program.arch->op_reaches(&jump, address))
         return FAIL(err, rw->program.image.path, "leave that function out with --skip",
                     "the code at 0x%" PRIx64 " cannot reach its copy", address);
@@ -166,9 +167,12 @@ static bool write_patches(struct rewrite *rw, struct error *err)
 {
     for (size_t i = 0; i < rw->patches.count; i++) {
         const struct patch *patch = &rw->patches.items[i];
-        if ((patch->relay && !write_jump(rw, patch->address, patch->relay, 0, err)) ||
-            !write_jump(rw, patch->relay ? patch->relay : patch->address,
-                        patch_destination(rw, patch), rw->program.arch->outward_form, err))
+        struct op jump = {.target = patch_target(rw, patch),
+                          .form = patch->is_distant ? patch->form : rw->program.arch->outward_form,
+                          .value = patch->reg};
+        if ((patch->relay &&
+             !write_jump(rw, patch->address, (struct op){.target = patch->relay}, err)) ||
+            !write_jump(rw, patch->relay ? patch->relay : patch->address, jump, err))
             return false;
     }
     return true;

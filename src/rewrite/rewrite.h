@@ -2,6 +2,7 @@
 #pragma once
 #include "elf/extension.h"
 #include "rewrite/copy.h"
+#include "rewrite/islands.h"
 #include "rewrite/settings.h"
 
 /* A jump written over original code. */
@@ -10,6 +11,8 @@ struct patch {
     uint64_t relay; /* unless 0: the jump is a short one, to a longer one in the padding there */
     uint32_t function, block;
     uint8_t size;
+    bool is_distant; /* it jumps through register `reg` to a marker, in `form` */
+    uint8_t form, reg;
 };
 
 /* A word of data that gets a copy's address. */
@@ -36,6 +39,7 @@ struct rewrite {
     VECTOR(struct piece *) pieces; /* in the order of their addresses, once they have them */
     VECTOR(struct patch) patches;  /* sorted */
     VECTOR(struct retargeted_slot) slots;
+    VECTOR(struct island) islands;
     uint64_t code_start, code_end;
     struct frames added_frames; /* of code other than the pieces */
     struct extension output;

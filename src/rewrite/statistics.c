@@ -97,6 +97,10 @@ void count_copy(const struct rewrite *rw, const struct function *function, struc
         for (uint32_t place = 0; place < piece->placement_count; place++)
             if (function->flow[piece->placements[place].block].count > 0)
                 count_placement(rw, piece, place, sum);
+    for (uint32_t i = 0; i < function->copy->piece_count; i++) {
+        count_jump(sum, function->copy->pieces[i].detours);
+        sum->counts[STAT_INSTRUCTIONS] += function->copy->pieces[i].detours;
+    }
 }
 
 /* Of an indirect jump: how often it stayed within its function. */

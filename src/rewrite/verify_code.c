@@ -56,8 +56,31 @@ static struct code new_code_at(const struct checker *c, uint64_t address)
 
 static uint64_t origin_in_run(const struct checker *c, const struct run *run, uint64_t address);
 
+static bool is_in_island(const struct rewrite *rw, uint64_t address)
+{
+    size_t count = COUNT_BELOW(rw->islands.items, rw->islands.count, address + 1);
+    return count &&
+           address - rw->islands.items[count - 1].address < rw->islands.items[count - 1].size;
+}
+
+static uint64_t past_islands(const struct checker *c, uint64_t address)
+{
+    const struct arch *arch = c->v->rw->program.arch;
+    for (unsigned step = 0; is_in_island(c->v->rw, address); step++) {
+        struct code code = new_code_at(c, address);
+        struct insn insn;
+        arch->decode(code, &insn);
+        address = insn.kind == INSN_MARKER ? address + insn.size : insn.target;
+        if (step == STEP_LIMIT || (insn.kind != INSN_MARKER && insn.kind != INSN_JUMP &&
+                                   !arch->short_reach->read_distant_jump(code, &address)))
+            return NOWHERE;
+    }
+    return address;
+}
+
 static uint64_t origin_of(const struct checker *c, uint64_t address)
 {
+    address = past_islands(c, address);
     if (address - c->v->new_code.address >= c->v->new_code.size)
         return bitmap_test(&c->v->inside_patches, address) ? NOWHERE : address;
     struct run run;
@@ -157,6 +180,13 @@ static const char *compare_insn(struct checker *c, const struct run *run, struct
         return "an exception would land in another place";
     if (insn_is_direct(&old))
         return compare_transfer(c, run, new_code, new, &old, old_next);
+    uint64_t run_end = run->address + run->size;
+    if (is_relative(&old) && old_next == run->origin + run->original_size && new_next < run_end) {
+        if (!arch->is_expansion ||
+            !arch->is_expansion(old_code, code_before(new_code, run_end - new_code.address)))
+            return "an instruction differs";
+        return continues_at(c, run, run_end, old_next) ? NULL : "the next instruction differs";
+    }
     bool is_same =
         is_relative(&old)
             ? is_relative(new) && new->target == old.target &&
@@ -196,13 +226,16 @@ static bool check_copied(struct checker *c, const struct run *run, struct code o
     return true;
 }
 
-static bool is_for_counting(const struct rewrite *rw, const struct insn *insn)
+static bool is_for_counting(const struct checker *c, const struct run *run, const struct insn *insn)
 {
-    if (!rw->is_counting || insn->kind > INSN_CALL || insn->kind == INSN_BRANCH)
+    const struct rewrite *rw = c->v->rw;
+    if (!rw->is_counting || insn->kind > INSN_CALL)
         return false;
-    return insn->kind != INSN_CALL || insn->target == rw->counting.probe ||
-           insn->target == rw->counting.check_fork ||
-           insn->target == rw->counting.check_fork_after_call;
+    if (insn->kind == INSN_BRANCH) /* an atomic increment tries again */
+        return insn->target - run->address < run->size;
+    uint64_t callee = insn->kind == INSN_CALL ? past_islands(c, insn->target) : 0;
+    return insn->kind != INSN_CALL || callee == rw->counting.probe ||
+           callee == rw->counting.check_fork || callee == rw->counting.check_fork_after_call;
 }
 
 static bool check_added(struct checker *c, const struct run *run)
@@ -212,7 +245,7 @@ static bool check_added(struct checker *c, const struct run *run)
     for (; at < run->address + run->size; at += insn.size) {
         c->v->rw->program.arch->decode(new_code_at(c, at), &insn);
         if (insn.kind == INSN_JUMP ? !stands_for(c, insn.target, run->origin)
-                                   : !does_nothing(&insn) && !is_for_counting(c->v->rw, &insn))
+                                   : !does_nothing(&insn) && !is_for_counting(c, run, &insn))
             return report_fault(c, at, "added code does more than it should");
     }
     return (at == run->address + run->size &&
@@ -220,15 +253,17 @@ static bool check_added(struct checker *c, const struct run *run)
            report_fault(c, run->address, "added code leads to another place");
 }
 
-static uint64_t entry_target(const struct image *image, uint64_t address,
-                             struct table_format format, const struct jump_table *table)
+static uint64_t entry_target(const struct image *image, uint64_t copy, uint32_t index,
+                             const struct jump_table *table)
 {
-    struct cursor in = image_bytes_at(image, address);
+    struct table_format format = table->new_format;
+    struct cursor in = image_bytes_at(image, copy + (uint64_t)index * format.entry_size);
     uint64_t entry = format.entry_size == 8 ? cursor_u64(&in) : cursor_u32(&in);
     if (format.is_signed)
         entry = (uint64_t)sign_extend(entry, format.entry_size * 8U);
     uint64_t anchor = format.anchor == ANCHOR_TABLE   ? table->address
                       : format.anchor == ANCHOR_LABEL ? table->label
+                      : format.anchor == ANCHOR_COPY  ? copy
                                                       : 0;
     return in.failed ? NOWHERE : anchor + (entry << format.shift);
 }
@@ -240,18 +275,17 @@ static bool check_table_load(struct checker *c, const struct run *run, struct co
     struct table_load load;
     if (block == NO_BLOCK || graph->blocks[block].exit != EXIT_TABLE ||
         !c->v->rw->program.arch->read_table_load(
+            &graph->dispatches[graph->blocks[block].taken].jump,
             code_before(old_code, run->original_size),
             code_before(new_code_at(c, run->address), run->size), &load))
         return report_fault(c, run->address, "a jump table is read in another way");
     const struct jump_table *table = block_table(graph, &graph->blocks[block]);
     bool needs_guard = graph->dispatches[graph->blocks[block].taken].needs_guard;
-    if (load.limit != (needs_guard ? table->count : 0) ||
-        (needs_guard && !stands_for(c, run->origin, run->origin)))
+    if ((load.limit != 0) != needs_guard || load.limit > table->count ||
+        (needs_guard && !stands_for(c, load.beyond_limit, run->origin)))
         return report_fault(c, run->address, "a jump table is not guarded");
     for (uint32_t i = 0; i < table->count; i++) {
-        uint64_t entry =
-            table->address + load.displacement + (uint64_t)i * table->new_format.entry_size;
-        uint64_t target = entry_target(&c->v->output, entry, table->new_format, table);
+        uint64_t target = entry_target(&c->v->output, load.table, i, table);
         if (target != table->entries[i].address &&
             !stands_for(c, target, table->entries[i].address))
             return report_fault(c, run->address, "a jump table has another target");

@@ -21,17 +21,18 @@ static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
 }
 
-static bool read_guard(struct code *copy, ZydisRegister index, uint64_t original, uint32_t *limit)
+static bool read_guard(struct code *copy, ZydisRegister index, struct table_load *load)
 {
     struct full_insn compare, branch;
-    *limit = 0;
+    load->limit = 0;
     if (!take(copy, ZYDIS_MNEMONIC_CMP, &compare))
         return true;
-    *limit = (uint32_t)compare.operands[1].imm.value.u;
+    if (!take(copy, ZYDIS_MNEMONIC_JNB, &branch))
+        return false;
+    load->limit = (uint32_t)compare.operands[1].imm.value.u;
+    load->beyond_limit = copy->address + branch.operands[0].imm.value.u;
     return is_register(&compare.operands[0], index) &&
-           compare.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-           take(copy, ZYDIS_MNEMONIC_JNB, &branch) &&
-           copy->address + branch.operands[0].imm.value.u == original;
+           compare.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
 static bool adds_base(struct code *copy, ZydisRegister base, ZydisRegister entry)
@@ -43,7 +44,8 @@ static bool adds_base(struct code *copy, ZydisRegister base, ZydisRegister entry
            terms->disp.value == 0;
 }
 
-bool x86_read_table_load(struct code original, struct code copy, struct table_load *load)
+bool x86_read_table_load(const struct table_jump *jump, struct code original, struct code copy,
+                         struct table_load *load)
 {
     struct full_insn old, new;
     if (!x86_decode_full(original, &old))
@@ -51,14 +53,14 @@ bool x86_read_table_load(struct code original, struct code copy, struct table_lo
     unsigned source = old.head.mnemonic != ZYDIS_MNEMONIC_JMP;
     const ZydisDecodedOperandMem *from = &old.operands[source].mem, *to = &new.operands[source].mem;
     if (old.operands[source].type != ZYDIS_OPERAND_TYPE_MEMORY ||
-        !read_guard(&copy, from->index, original.address, &load->limit))
+        !read_guard(&copy, from->index, load))
         return false;
     bool is_narrowed = !take(&copy, old.head.mnemonic, &new);
     if (is_narrowed &&
         (old.head.mnemonic != ZYDIS_MNEMONIC_MOV || !take(&copy, ZYDIS_MNEMONIC_MOVSXD, &new) ||
          !adds_base(&copy, from->base, old.operands[0].reg.value)))
         return false;
-    load->displacement = (uint64_t)(to->disp.value - from->disp.value);
+    load->table = jump->table + (uint64_t)(to->disp.value - from->disp.value);
     return copy.size == 0 && new.operands[source].type == ZYDIS_OPERAND_TYPE_MEMORY &&
            (source == 0 || is_register(&new.operands[0], old.operands[0].reg.value)) &&
            to->base == from->base && to->index == from->index &&

@@ -109,16 +109,19 @@ static void put_indexed(struct emitter *e, unsigned reg, const struct table_jump
     put_u32(e, displacement);
 }
 
+static void encode_table_guard(struct emitter *e, const struct op *op)
+{
+    const struct table_jump *jump = op->jump;
+    put_u8(e, 0x48 | jump->index >> 3);
+    put_u8(e, op->value < 128 ? 0x83 : 0x81);
+    put_u8(e, 0xf8 | (jump->index & 7U)); /* cmp $limit, index */
+    op->value < 128 ? put_u8(e, op->value) : put_u32(e, op->value);
+    put_jcc(e, NOT_BELOW, op->target, FORM_NEAR);
+}
+
 static void encode_table_load(struct emitter *e, const struct op *op)
 {
     const struct table_jump *jump = op->jump;
-    if (op->value) {
-        put_u8(e, 0x48 | jump->index >> 3);
-        put_u8(e, op->value < 128 ? 0x83 : 0x81);
-        put_u8(e, 0xf8 | (jump->index & 7U)); /* cmp $limit, index */
-        op->value < 128 ? put_u8(e, op->value) : put_u32(e, op->value);
-        put_jcc(e, NOT_BELOW, op->origin, FORM_NEAR);
-    }
     struct full_insn load;
     bool decoded = x86_decode_full((struct code){op->code, op->origin, op->size}, &load);
     assert(decoded);
@@ -228,6 +231,9 @@ static void encode(struct emitter *e, const struct op *op)
         put_u8(e, 0xff);
         put_u8(e, op->kind == OP_CALL_SLOT ? 0x15 : 0x25);
         put_distance_32(e, op->target);
+        break;
+    case OP_TABLE_GUARD:
+        encode_table_guard(e, op);
         break;
     case OP_TABLE_LOAD:
         encode_table_load(e, op);

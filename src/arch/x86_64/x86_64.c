@@ -34,7 +34,7 @@ const struct arch arch_x86_64 = {
 
     .counter_flags = ALL_FLAGS & ~FLAG_C,
     .outward_form = FORM_NEAR,
-    .outward_form_reaches = true,
+    .calls_through_slots = true,
     .padding_byte = 0xcc,
     .can_invert = x86_can_invert,
     .op_size = x86_op_size,
