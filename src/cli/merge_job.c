@@ -224,7 +224,7 @@ static bool check_weights(const struct merge_job *job, struct error *err)
 
 bool merge_job_run(struct merge_job *job, struct error *err)
 {
-    bool ok = (job->kind ? merge_verdict(job, err) : merge_job_survey(job, err)) &&
+    bool ok = (job->kind ? merge_verdict(job, err) : merge_job_survey(job, err)) && job->kind &&
               kind_can(job->kind, TASK_MERGE, job->inputs.items[0].path, err) &&
               check_weights(job, err) && job->kind->merge(job, err);
     for (size_t i = 0; i < job->skipped.count && job->skip_bad; i++)

@@ -166,7 +166,7 @@ static void set_option(struct parser *p, const struct option *option, const char
         add_argument(p, option->list, value);
     else if (option->number)
         set_number(p, option, value);
-    else
+    else if (option->choices)
         set_choice(p, option, value);
 }
 

@@ -169,6 +169,7 @@ static void add_side(const struct edge_profile *profile, unsigned side, bool by_
 {
     row_vector rows = {0};
     uint64_t total = make_rows(profile, &rows);
+    VECTOR_RESERVE(changes, changes->count + rows.count);
     for (const struct row *row = rows.items; row < rows.items + rows.count; row++) {
         const char *name = row->function->name;
         uint64_t key = *name && !by_address

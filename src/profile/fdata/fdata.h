@@ -82,7 +82,7 @@ void fdata_add(struct fdata *sum, const struct fdata *part);
 void fdata_add_heading(struct fdata *sum, struct fdata_heading heading);
 uint32_t fdata_intern_symbol(struct fdata *sum, struct fdata_symbol symbol);
 uint32_t fdata_intern_entry(struct fdata *sum, struct fdata_key key);
-void fdata_add_counts(struct fdata *sum, uint32_t entry, struct fdata_counts counts,
+void fdata_add_counts(struct fdata *sum, uint32_t index, struct fdata_counts counts,
                       uint64_t weight);
 
 /* Replaces the content of `name` by the symbol's name and a terminating zero. */

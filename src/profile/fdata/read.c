@@ -4,6 +4,8 @@
 #include "base/lines.h"
 #include "profile/fdata/fdata.h"
 
+#include <ctype.h>
+
 enum { NAME_LIMIT = 1 << 24, RELEASE_STEP = 4 << 20 };
 
 static const char BOLTED_HEADING[] = "boltedcollection", SAMPLES_HEADING[] = "no_lbr";
@@ -199,7 +201,10 @@ static struct fdata_heading read_heading(struct lines *line, const char *path)
         else
             break;
     }
-    size_t length = heading.has_samples ? MINIMUM((size_t)(r.end - r.at), NAME_LIMIT) : 0;
+    size_t length = 0;
+    while (heading.has_samples && r.at + length < r.end && length < NAME_LIMIT &&
+           isgraph((unsigned char)r.at[length]))
+        length++;
     heading.event = format_string("%.*s", (int)length, length ? r.at : "");
     return heading;
 }
