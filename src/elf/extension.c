@@ -54,7 +54,7 @@ static uint64_t choose_shift(const struct extension *ext)
 {
     enum { LOWEST_ADDRESS = 1 << 16 };
     const struct image *input = ext->input;
-    uint64_t shift = align_up((input->segment_count + 16) * sizeof(Elf64_Phdr), ext->page_size);
+    uint64_t shift = align_up(2 * (input->segment_count + 16) * sizeof(Elf64_Phdr), ext->page_size);
     return !image_is_relocatable(input) && input->start >= LOWEST_ADDRESS + shift ? shift : 0;
 }
 
@@ -334,6 +334,7 @@ static void write_headers(struct extension *ext, const uint32_t *new_index, uint
         if (ext->segments.items[i].p_type == PT_PHDR)
             ext->segments.items[i].p_filesz = ext->segments.items[i].p_memsz = size;
     memcpy(header + 1, ext->segments.items, size);
+    mirror_headers(ext);
 }
 
 static void renew_build_id(struct extension *ext)

@@ -72,5 +72,6 @@ void extension_free(struct extension *ext);
 uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size);
 uint64_t extension_claim(struct extension *ext, Elf64_Shdr *header);
 bool make_room_for_headers(struct extension *ext, struct error *err);
+void mirror_headers(struct extension *ext);
 void rewrite_symbols(struct extension *ext, const uint32_t *new_index);
 void add_symbol_sections(struct extension *ext);

@@ -100,6 +100,34 @@ static uint64_t limit_of_first_segment(const struct extension *ext, const Elf64_
     return MAXIMUM(limit, first->p_filesz);
 }
 
+/* Static programs of glibc 2.36 find their program headers through the original ELF header, and
+ * must learn of the new segments to unwind through them. So a second table lies just before it. */
+static uint64_t mirror_size(const struct extension *ext)
+{
+    const struct image *input = ext->input;
+    if (!ext->shift || image_segment(input, PT_INTERP) ||
+        input->header->e_phoff != sizeof(Elf64_Ehdr))
+        return 0;
+    return (input->segment_count + ext->new_segment_limit) * sizeof(Elf64_Phdr);
+}
+
+void mirror_headers(struct extension *ext)
+{
+    if (mirror_size(ext) == 0)
+        return;
+    Elf64_Ehdr *old = (Elf64_Ehdr *)(ext->data + ext->shift);
+    old->e_phoff = -mirror_size(ext);
+    old->e_phnum = (uint16_t)ext->segments.count;
+    Elf64_Phdr *mirror = (Elf64_Phdr *)(ext->data + ext->shift - mirror_size(ext));
+    for (size_t i = 0; i < ext->segments.count; i++) {
+        mirror[i] = ext->segments.items[i];
+        if (mirror[i].p_type == PT_LOAD && mirror[i].p_offset == 0)
+            mirror[i] = *image_segment(ext->input, PT_LOAD);
+        else if (mirror[i].p_filesz || mirror[i].p_offset)
+            mirror[i].p_offset -= ext->shift;
+    }
+}
+
 /* The original headers stay where the program may look for them, in a section so that strip keeps
  * them. */
 static void prepend_page(struct extension *ext, Elf64_Phdr *first)
@@ -107,14 +135,14 @@ static void prepend_page(struct extension *ext, Elf64_Phdr *first)
     const Elf64_Ehdr *old = ext->input->header;
     if (old->e_phoff == sizeof *old)
         VECTOR_PUSH(&ext->sections,
-                    (struct output_section){
-                        .name = ".hone.old_headers",
-                        .header = {.sh_type = SHT_PROGBITS,
-                                   .sh_flags = SHF_ALLOC,
-                                   .sh_addr = first->p_vaddr,
-                                   .sh_offset = ext->shift,
-                                   .sh_size = sizeof *old + old->e_phnum * sizeof(Elf64_Phdr),
-                                   .sh_addralign = 8}});
+                    (struct output_section){.name = ".hone.old_headers",
+                                            .header = {.sh_type = SHT_PROGBITS,
+                                                       .sh_flags = SHF_ALLOC,
+                                                       .sh_addr = first->p_vaddr - mirror_size(ext),
+                                                       .sh_offset = ext->shift - mirror_size(ext),
+                                                       .sh_size = mirror_size(ext) + sizeof *old +
+                                                                  old->e_phnum * sizeof(Elf64_Phdr),
+                                                       .sh_addralign = 8}});
     first->p_offset = 0;
     first->p_vaddr -= ext->shift;
     first->p_paddr = first->p_vaddr;
@@ -148,7 +176,7 @@ static bool clear_front(struct extension *ext, Elf64_Phdr *first, const front_ve
     uint64_t free_end = limit_of_first_segment(ext, first);
     size_t count = count_displaced(ext, front, table_end, &free_end);
     if (ext->shift)
-        free_end = ext->shift;
+        free_end = ext->shift - mirror_size(ext);
     if (free_end < table_end)
         return false;
     for (size_t i = 0; i < count; i++)
