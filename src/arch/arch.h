@@ -31,6 +31,13 @@ struct short_reach {
     bool (*read_distant_jump)(struct code code, uint64_t *target);
 };
 
+/* What it reads from an OP_GUESS. */
+struct guess_test {
+    uint64_t expected;
+    uint64_t if_equal, if_unequal; /* where control goes */
+    bool is_relative;
+};
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -97,6 +104,14 @@ struct arch {
     bool (*is_expansion)(struct code original, struct code copy);
     bool (*read_table_load)(const struct table_jump *jump, struct code original, struct code copy,
                             struct table_load *load);
+
+    /* Shortcuts. Without the first there is no inlining, and without the others no OP_GUESS. */
+
+    /* Whether code could tell that its return address has not been stored yet. A plain return
+     * cannot. */
+    bool (*uses_frame)(struct code code);
+    bool (*can_guess)(struct code transfer);
+    bool (*read_guess)(struct code transfer, struct code copy, struct guess_test *test);
 };
 
 /* NULL, with an error, if hone does not know the image's architecture. */

@@ -12,6 +12,8 @@ enum op_kind {
     OP_TABLE_GUARD, /* goes to `target` if the index of `jump` is `value` or more */
     OP_TABLE_LOAD,  /* the load of `jump`, from the table at `target` */
     OP_JUMP,        /* to `target` */
+    OP_GUESS, /* goes to `target` unless the original indirect jump or call would go to `expected`.
+                 It destroys the flags. */
     /* The rest do nothing that the program can see. */
     OP_MARKER,
     OP_NOP,
@@ -23,18 +25,23 @@ enum op_kind {
 };
 
 enum op_option {
-    OPTION_INVERTED = 1,   /* OP_BRANCH */
+    OPTION_INVERTED = 1,   /* OP_BRANCH, OP_GUESS */
     OPTION_KEEP_FLAGS = 2, /* OP_COUNT */
     OPTION_ATOMIC = 4,     /* OP_COUNT */
     OPTION_AFTER_CALL = 8, /* OP_CHECK_FORK: what a call destroys is free */
     OPTION_ADDED = 16,     /* it stands for no instruction of the original */
+    OPTION_RELATIVE = 128, /* OP_GUESS: `expected` cannot be an immediate */
 };
 
 struct op {
     uint64_t origin; /* the original address whose machine state holds before this step */
     uint64_t target;
     const uint8_t *code; /* the original instructions, `size` bytes */
-    const struct table_jump *jump;
+    union {
+        const struct table_jump *jump;
+        uint64_t expected;
+    };
+    uint64_t return_to; /* in an inlined callee: the return address that is not stored yet */
     uint32_t size;
     uint32_t value;
     uint32_t label;  /* for shared code: what `target` is, within the piece */

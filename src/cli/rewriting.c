@@ -12,7 +12,7 @@ static struct {
     argument_vector skip, only;
     uint64_t function_limit, growth_percent, shuffle_seed;
     int block_order, function_order, folding;
-    bool atomic, no_split, keep_slots;
+    bool atomic, no_split, keep_slots, keep_calls;
 } parsed = {.function_limit = UINT64_MAX};
 
 const struct option selection_options[] = {
@@ -46,6 +46,8 @@ const struct option layout_options[] = {
     {"no-split", .help = "keep code that did not run with its function", .flag = &parsed.no_split},
     {"keep-slots", .help = "leave virtual tables and calls through the PLT as they are",
      .flag = &parsed.keep_slots},
+    {"keep-calls", .help = "inline no call, and make no indirect call direct",
+     .flag = &parsed.keep_calls},
     {"max-growth", .value = "PERCENT", .help = "how much larger the file may get, roughly",
      .number = &parsed.growth_percent, .limit = 10000},
     {"shuffle", .value = "SEED", .help = "lay the code out at random, for testing",
@@ -66,6 +68,7 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .keeps_cold_blocks_inline = parsed.no_split,
         .folding = (enum switch_setting)parsed.folding,
         .keeps_slots = parsed.keep_slots,
+        .keeps_calls = parsed.keep_calls,
         .growth_percent = parsed.growth_percent,
         .shuffle_seed = parsed.shuffle_seed,
     };

@@ -175,6 +175,7 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
     if (old) {
         old->name = is_unwind_index ? ".hone.old_frame_index" : ".hone.old_frames";
         old->header.sh_type = SHT_PROGBITS;
+        old->is_superseded = true;
     }
     bool takes_no_room = (flags & SHF_WRITE) && !starts_segment(ext, flags);
     struct output_section section = {

@@ -10,6 +10,7 @@ struct output_section {
     const char *name;
     uint32_t input_index; /* 0 for a new one */
     bool is_dropped;
+    bool is_superseded;    /* by a new section of its name */
     bool is_displaced;     /* from behind the program headers to a new segment */
     struct buffer content; /* replaces that of a section that is not loaded, if it has data */
 };
@@ -63,6 +64,10 @@ void extension_end_segments(struct extension *ext);
 
 /* After that: where a loaded byte of the input file is now. */
 uint8_t *extension_input_bytes(const struct extension *ext, uint64_t input_offset);
+
+/* Saves the room of the superseded sections, if they lie together. It takes a segment more, and
+ * nothing loaded can be written afterwards but by address. */
+void extension_remove_superseded(struct extension *ext);
 
 /* Leaves the whole file in `data`, with a build id of its own. */
 void extension_finish(struct extension *ext);

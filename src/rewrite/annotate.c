@@ -62,14 +62,16 @@ static void write_unwind_program(struct annotator *a, const struct lowering *l,
                             *written = NULL;
     for (size_t i = 0; i < l->ops.count; i++) {
         const struct op *op = &l->ops.items[i];
+        uint64_t origin = op->return_to ? op->return_to - 1 : op->origin;
         /* An added jump that leaves the function keeps the state before it. */
         if (op_length(op) > 0 &&
-            (!op_is_added(op) || has_unwind_row(program, l->piece->function, op->origin))) {
-            if (op->origin < row->address || (row < last && op->origin >= row[1].address))
-                row = unwind_row_at(&a->unwind, op->origin);
+            (!op_is_added(op) || has_unwind_row(program, l->piece->function, origin))) {
+            if (origin < row->address || (row < last && origin >= row[1].address))
+                row = unwind_row_at(&a->unwind, origin);
             if (row != written)
                 unwind_write_state(&writer, op->offset, row);
-            while (op->kind == OP_COPY && row < last && row[1].address < op->origin + op->size) {
+            while (op->kind == OP_COPY && !op->return_to && row < last &&
+                   row[1].address < op->origin + op->size) {
                 row++;
                 unwind_write_state(&writer, op->offset + (uint32_t)(row->address - op->origin),
                                    row);
@@ -114,11 +116,12 @@ static void write_exception_table(struct annotator *a, const struct lowering *l)
     a->sites.count = a->type_pointers.count = 0;
     for (size_t i = 0; i < l->ops.count; i++) {
         const struct op *op = &l->ops.items[i];
-        if (op->kind == OP_COPY) {
+        if (op->kind == OP_COPY && !op->return_to) {
             add_sites_of_copy(a, l, op);
-        } else if (!op_is_added(op)) {
+        } else if (op->return_to || !op_is_added(op)) {
             /* An unwinder looks a call up by its last byte. */
-            const struct call_site *site = call_site_at(&l->exceptions, op->origin + op->size - 1);
+            const struct call_site *site = call_site_at(
+                &l->exceptions, (op->return_to ? op->return_to : op->origin + op->size) - 1);
             if (site)
                 add_site(a, l, site, op->offset, op[1].offset);
         } else if (a->sites.count && VECTOR_LAST(&a->sites).end == l->piece->address + op->offset) {
@@ -131,7 +134,8 @@ static void write_exception_table(struct annotator *a, const struct lowering *l)
 
 static bool continues(const struct run *run, const struct run *next)
 {
-    if (run->kind != next->kind || next->origin != run->origin + run->original_size)
+    if (run->kind != next->kind || run->return_to != next->return_to ||
+        next->origin != run->origin + run->original_size)
         return false;
     /* What stands for nothing is added code, or the guard before a table's load. */
     return run->original_size == 0 || (run->kind == RUN_COPIED && run->size == run->original_size);
@@ -142,9 +146,14 @@ static void write_runs(struct annotator *a, const struct lowering *l)
     struct run written = {0}, open = {0};
     for (size_t i = 0; i < l->ops.count; i++) {
         const struct op *op = &l->ops.items[i];
-        struct run run = {.origin = op->origin, .size = op_length(op), .kind = RUN_ADDED};
+        struct run run = {.origin = op->origin,
+                          .size = op_length(op),
+                          .kind = RUN_ADDED,
+                          .return_to = op->return_to};
         if (!op_is_added(op)) {
-            run.kind = op->kind == OP_TABLE_LOAD ? RUN_TABLE_LOAD : RUN_COPIED;
+            run.kind = op->kind == OP_TABLE_LOAD ? RUN_TABLE_LOAD
+                       : op->kind == OP_GUESS    ? RUN_GUESS
+                                                 : RUN_COPIED;
             run.original_size = op->size;
         }
         if (op->kind == OP_TABLE_GUARD)

@@ -1,4 +1,5 @@
 /* The sections that describe the copies: to unwinders, to debuggers and profilers, and to hone. */
+#include "base/compress.h"
 #include "dwarf/exceptions.h"
 #include "dwarf/extend/extend.h"
 #include "dwarf/frames_write.h"
@@ -91,15 +92,35 @@ static void add_symbol(struct rewrite *rw, const struct piece *piece)
                 (struct new_symbol){piece->address, piece->size, name, suffix});
 }
 
-static void add_address_map(struct rewrite *rw)
+enum { PIECES_PER_FRAME = 2048 };
+
+struct map_writer {
+    const struct rewrite *rw;
+    struct buffer *frames;
+};
+
+static void write_map_frame(void *context, size_t index, unsigned worker)
 {
-    struct buffer records = {0}, section = {0};
-    for (size_t i = 0; i < rw->pieces.count; i++) {
-        const struct piece *piece = rw->pieces.items[i];
+    (void)worker;
+    const struct map_writer *w = context;
+    struct buffer records = {0};
+    for (size_t i = index * PIECES_PER_FRAME;
+         i < MINIMUM((index + 1) * PIECES_PER_FRAME, w->rw->pieces.count); i++) {
+        const struct piece *piece = w->rw->pieces.items[i];
         address_map_add_piece(&records, piece->address, piece->runs.data, piece->runs.size);
     }
-    address_map_write(&records, &section);
+    compress_frame(records.data, records.size, &w->frames[index]);
     buffer_free(&records);
+}
+
+static void add_address_map(struct rewrite *rw)
+{
+    size_t count = (rw->pieces.count + PIECES_PER_FRAME - 1) / PIECES_PER_FRAME;
+    struct map_writer w = {rw, ALLOCATE(struct buffer, count)};
+    parallel_for(count, 1, write_map_frame, &w);
+    struct buffer section = {0};
+    address_map_write(w.frames, count, &section);
+    free(w.frames);
     extension_put(&rw->output, SECTION_ADDRESS_MAP, &section);
 }
 

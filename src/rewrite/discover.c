@@ -260,8 +260,10 @@ static void form_functions(struct program *program)
             VECTOR_PUSH(&program->functions,
                         (struct function){{i, cold_part[i] - 1}, .reason = fragments[i].reason});
     for (uint32_t i = 0; i < program->functions.count; i++)
-        for (unsigned part = 0; part < part_count(&program->functions.items[i]); part++)
+        for (unsigned part = 0; part < part_count(&program->functions.items[i]); part++) {
             function_part(program, &program->functions.items[i], part)->function = i;
+            function_part(program, &program->functions.items[i], part)->is_cold_part = part > 0;
+        }
     free(cold_part);
 }
 

@@ -25,12 +25,13 @@ static uint8_t live_at_target(const struct liveness *l, const struct block *bloc
 {
     if (block->target_fragment == NO_INDEX)
         return block->exit == EXIT_CALL ? 0 : ALL_FLAGS;
-    const struct function *function = function_of_fragment(l->program, block->target_fragment);
-    if (l->program->fragments.items[block->target_fragment].reason == REASON_STUB)
+    const struct fragment *fragment = &l->program->fragments.items[block->target_fragment];
+    if (fragment->reason == REASON_STUB)
         return 0;
-    if (block_target(block) != function_address(l->program, function))
+    if (block_target(block) != fragment->address || fragment->is_cold_part)
         return ALL_FLAGS;
-    return l->looks_outside && function->graph ? function->graph->flags_at_entry : 0;
+    return l->looks_outside ? atomic_load_explicit(&fragment->flags_at_entry, memory_order_relaxed)
+                            : 0;
 }
 
 static uint8_t live_on_edge(const struct liveness *l, const struct block *block, bool is_taken)
@@ -89,21 +90,47 @@ static void solve(struct liveness *l, struct graph *graph)
     free(at_tables);
 }
 
-bool find_live_flags(const struct program *program, struct graph *graph, bool looks_outside)
+static uint64_t count_live_flags(const struct graph *graph)
 {
-    struct liveness l = {program, graph, looks_outside, 0};
-    solve(&l, graph);
-    bool changed = graph->flags_at_entry != graph->blocks[0].flags_live;
-    graph->flags_at_entry = graph->blocks[0].flags_live;
-    for (uint32_t i = 0; looks_outside && i < graph->block_count; i++) {
-        const struct block *block = &graph->blocks[i];
-        if (block->target_fragment == NO_INDEX ||
-            !(block->exit == EXIT_CALL ? live_on_edge(&l, block, false) : live_at_return(graph)))
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < graph->block_count; i++)
+        count += (uint64_t)__builtin_popcount(graph->blocks[i].flags_live);
+    return count;
+}
+
+/* Returns whether those at its entry changed. */
+static bool solve_function(struct liveness *l, const struct function *function, struct graph *graph)
+{
+    solve(l, graph);
+    uint8_t live = graph->blocks[0].flags_live;
+    return atomic_exchange(&function_part(l->program, function, 0)->flags_at_entry, live) != live;
+}
+
+void find_live_flags(const struct program *program, const struct function *function,
+                     struct graph *graph)
+{
+    solve_function(&(struct liveness){program, graph, false, 0}, function, graph);
+}
+
+bool share_live_flags(const struct program *program, const struct function *function)
+{
+    struct graph *graph = function->graph;
+    struct liveness l = {program, graph, true, 0};
+    bool is_affected = graph->returns_flags, changed = false;
+    for (const struct block *block = graph->blocks; block < graph->blocks + graph->block_count;
+         block++) {
+        if (block->target_fragment == NO_INDEX)
             continue;
-        struct graph *callee = target_graph(program, block);
-        changed |= callee && !atomic_exchange(&callee->returns_flags, true);
+        is_affected |= program->fragments.items[block->target_fragment].flags_at_entry != 0;
+        if (block->exit == EXIT_CALL ? live_on_edge(&l, block, false) : live_at_return(graph)) {
+            struct graph *callee = target_graph(program, block);
+            changed |= callee && !atomic_exchange(&callee->returns_flags, true);
+        }
     }
-    return changed;
+    if (!is_affected)
+        return changed;
+    uint64_t before = count_live_flags(graph);
+    return solve_function(&l, function, graph) || changed || count_live_flags(graph) != before;
 }
 
 uint8_t flags_live_after(const struct program *program, const struct graph *graph,

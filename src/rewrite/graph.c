@@ -169,7 +169,7 @@ static struct graph *build(struct builder *b, enum reason *reason)
         }
         struct graph view = view_of(b);
         mark_exposed_entries(b, &view);
-        find_live_flags(b->program, &view, false);
+        find_live_flags(b->program, b->function, &view);
         refuse_unsafe_guards(b, &view);
         if (b->refused_loads.count == refused_before &&
             (b->late_targets.count == late_before || round >= ROUND_LIMIT)) {

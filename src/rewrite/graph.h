@@ -79,7 +79,6 @@ struct graph {
     bool is_opaque;
     /* Against the ABI, something reads the flags after it returns. */
     atomic_bool returns_flags;
-    _Atomic uint8_t flags_at_entry;
 };
 
 /* Builds the graphs of the functions listed, or sets their reasons. Where one jumps into the middle
@@ -91,9 +90,11 @@ void keep_functions_with_graphs(const struct program *program, u32_vector *funct
 /* Only adds the references of these functions to program->referenced. */
 void collect_references(struct program *program, const u32_vector *functions);
 
-/* Works out `flags_live`, from what is known of the other functions if `looks_outside`. Returns
- * whether that may change what holds for them. */
-bool find_live_flags(const struct program *program, struct graph *graph, bool looks_outside);
+/* Works out `flags_live` from the function alone. */
+void find_live_flags(const struct program *program, const struct function *function,
+                     struct graph *graph);
+/* Adds what follows from the other functions, and tells them. Returns whether anything changed. */
+bool share_live_flags(const struct program *program, const struct function *function);
 uint8_t flags_live_after(const struct program *program, const struct graph *graph,
                          const struct block *block, bool is_taken);
 
@@ -184,7 +185,8 @@ static inline uint32_t block_successors(const struct graph *graph, const struct 
 /* What a profile says about a block. */
 struct flow {
     uint64_t count;
-    uint64_t next, taken; /* `taken` also counts calls and indirect jumps */
-    uint64_t arrivals;    /* by call, exception or a jump from another function */
-    uint8_t extent;       /* the least enum extent that includes it */
+    uint64_t next, taken;            /* `taken` also counts calls and indirect jumps */
+    uint64_t arrivals;               /* by call, exception or a jump from another function */
+    const struct shortcut *shortcut; /* for its call or indirect jump, or NULL */
+    uint8_t extent;                  /* the least enum extent that includes it */
 };

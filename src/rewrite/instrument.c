@@ -51,7 +51,7 @@ static void update_live_flags(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct instrumenter *in = context;
-    if (find_live_flags(in->program, listed(in, index)->graph, true))
+    if (share_live_flags(in->program, listed(in, index)))
         in->changed = true;
 }
 
@@ -247,15 +247,15 @@ bool instrument_binary(struct rewrite *rw, const char *pattern, struct instrumen
     *report = (struct instrument_report){.input_size = program->image.size};
 
     bool ok = can_instrument(program, err) && plan(in, report, err) && place_pieces(rw, err) &&
-              add_runtime(rw, &in->head, pattern, err) && emit_copies(rw, err) &&
-              hook_start_and_end(rw, err) && finish_output(rw, err);
+              add_runtime(rw, &in->head, pattern, err);
+    buffer_free(&in->head);
+    ok = ok && emit_copies(rw, err) && hook_start_and_end(rw, err) && finish_output(rw, err);
     report->output_size = rw->output.size;
 
     for (unsigned i = 0; i < WORKER_LIMIT; i++)
         counter_planner_free(&in->planners[i]);
     VECTOR_FREE(&in->functions);
     VECTOR_FREE(&in->chunks);
-    buffer_free(&in->head);
     free(in->is_patched);
     free(in->may_fork_unseen);
     free(in->local_ranks);

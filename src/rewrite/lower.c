@@ -4,19 +4,19 @@
 
 enum { LOOP_ALIGNMENT = 32, LOOP_PADDING_LIMIT = 24 };
 
-/* Valid until the next is added. */
-static struct op *add_op(struct lowering *l, enum op_kind kind, struct code original)
+struct op *add_op(struct lowering *l, enum op_kind kind, struct code original)
 {
     VECTOR_PUSH(&l->ops, (struct op){.kind = (uint8_t)kind,
                                      .origin = original.address,
                                      .code = original.bytes,
                                      .size = (uint32_t)original.size,
+                                     .return_to = l->return_to,
                                      .label = NO_INDEX});
     return &VECTOR_LAST(&l->ops);
 }
 
-static struct op *add_extra(struct lowering *l, enum op_kind kind, uint64_t origin, uint64_t target,
-                            unsigned options)
+struct op *add_extra(struct lowering *l, enum op_kind kind, uint64_t origin, uint64_t target,
+                     unsigned options)
 {
     struct op *op = add_op(l, kind, (struct code){.address = origin});
     op->target = target;
@@ -94,12 +94,13 @@ static void aim_branch(struct lowering *l, struct op *op, struct stub at)
     aim(l, op, at);
 }
 
-static void lower_instructions(struct lowering *l, const struct block *block, struct code code,
-                               uint32_t start, uint32_t end)
+void lower_instructions_of(struct lowering *l, const struct function *function,
+                           const struct block *block, uint32_t start, uint32_t end)
 {
+    struct code code = block_code(&l->rw->program, function, block);
     const struct arch *arch = l->rw->program.arch;
     for (uint32_t i = block->first_fixup; i <= block[1].first_fixup && start < end; i++) {
-        uint32_t fixup = i < block[1].first_fixup ? MINIMUM(l->graph->fixups[i], end) : end;
+        uint32_t fixup = i < block[1].first_fixup ? MINIMUM(function->graph->fixups[i], end) : end;
         if (fixup < start)
             continue;
         if (fixup > start)
@@ -107,7 +108,7 @@ static void lower_instructions(struct lowering *l, const struct block *block, st
         if (fixup == end)
             return;
         const struct fragment *fragment =
-            function_part(&l->rw->program, l->piece->function, block_part(block));
+            function_part(&l->rw->program, function, block_part(block));
         struct code rest = code_from(code, fixup);
         rest.size = fragment->address + fragment->size - rest.address;
         struct insn insn;
@@ -136,7 +137,7 @@ static void lower_dispatch(struct lowering *l, const struct block *block, struct
 {
     const struct dispatch *dispatch = &l->graph->dispatches[block->taken];
     uint32_t load = (uint32_t)(dispatch->jump.load_address - block->address);
-    lower_instructions(l, block, code, start, load);
+    lower_instructions_of(l, l->piece->function, block, start, load);
     if (dispatch->needs_guard) {
         uint64_t original = dispatch->jump.load_address;
         struct op *guard = add_extra(l, OP_TABLE_GUARD, original, 0, 0);
@@ -150,7 +151,8 @@ static void lower_dispatch(struct lowering *l, const struct block *block, struct
     op->jump = &dispatch->jump;
     op->target = l->piece->function->copy
                      ->table_addresses[l->rw->is_counting ? block->taken : dispatch->table];
-    lower_instructions(l, block, code, load + dispatch->jump.load_size, block->size);
+    lower_instructions_of(l, l->piece->function, block, load + dispatch->jump.load_size,
+                          block->size);
     if (l->rw->is_counting)
         add_table_stubs(l, block);
 }
@@ -207,6 +209,11 @@ static void count_edge(struct lowering *l, const struct block *block, bool is_ta
     add_count(l, origin, take_counter(l), live);
 }
 
+static bool has_shortcut(const struct lowering *l, uint32_t block)
+{
+    return l->piece->function->flow && l->piece->function->flow[block].shortcut;
+}
+
 static void lower_exit(struct lowering *l, uint32_t place, const struct block *block,
                        struct code last)
 {
@@ -218,7 +225,9 @@ static void lower_exit(struct lowering *l, uint32_t place, const struct block *b
         lower_jump(l, block, last, plan.needs_jump);
         return;
     }
-    if (block->exit == EXIT_CALL)
+    if (has_shortcut(l, l->piece->placements[place].block))
+        lower_shortcut(l, l->piece->placements[place].block);
+    else if (block->exit == EXIT_CALL)
         lower_call(l, block, last);
     if (block->exit == EXIT_BRANCH) {
         struct stub target = edge_stub(l, block, !plan.is_inverted);
@@ -280,14 +289,16 @@ static void lower_block(struct lowering *l, uint32_t place)
     }
     uint32_t last = block->size - block->last_size;
     if (l->rw->is_counting && block_is_probed(l->graph, block)) {
-        lower_instructions(l, block, code, start, last);
+        lower_instructions_of(l, l->piece->function, block, start, last);
         add_probe(l, code_from(code, last));
-        lower_instructions(l, block, code, last, block->size);
+        lower_instructions_of(l, l->piece->function, block, last, block->size);
     } else if (block->exit == EXIT_TABLE) {
         lower_dispatch(l, block, code, start);
     } else {
-        lower_instructions(l, block, code, start,
-                           block_jumps(block) || block->exit == EXIT_CALL ? last : block->size);
+        bool is_last_replaced =
+            block_jumps(block) || block->exit == EXIT_CALL || has_shortcut(l, placement->block);
+        lower_instructions_of(l, l->piece->function, block, start,
+                              is_last_replaced ? last : block->size);
     }
     lower_exit(l, place, block, code_from(code, last));
 }
@@ -329,6 +340,8 @@ static void lower_stubs(struct lowering *l)
     VECTOR_RESERVE(&l->op_of_label, l->graph->block_count + l->stubs.count);
     for (size_t i = 0; i < l->stubs.count; i++) {
         const struct stub *stub = &l->stubs.items[i];
+        if (stub->is_only_label)
+            continue;
         l->op_of_label.items[l->graph->block_count + i] = (uint32_t)l->ops.count;
         if (stub->has_marker)
             add_extra(l, OP_MARKER, stub->origin, 0, 0);
@@ -345,7 +358,7 @@ void lower_piece(struct lowering *l, const struct rewrite *rw, const struct piec
     l->piece = piece;
     l->graph = piece->function->graph;
     l->has_addresses = has_addresses;
-    l->ops.count = l->stubs.count = 0;
+    l->ops.count = l->stubs.count = l->shortcut_sites.count = 0;
     l->counters = piece->first_counter;
     l->sites = piece->first_site;
     VECTOR_RESERVE(&l->op_of_label, l->graph->block_count);
@@ -357,6 +370,7 @@ void lower_piece(struct lowering *l, const struct rewrite *rw, const struct piec
         add_extra(l, OP_CHECK_FORK, l->graph->blocks[0].address, rw->counting.check_fork, 0);
     for (uint32_t place = 0; place < piece->placement_count; place++)
         lower_block(l, place);
+    lower_shortcut_ends(l);
     for (uint32_t place = 0; l->has_exceptions && place < piece->placement_count; place++)
         lower_landing_pads(l, &l->graph->blocks[piece->placements[place].block]);
     lower_stubs(l);
@@ -369,6 +383,7 @@ void lowering_free(struct lowering *l)
     VECTOR_FREE(&l->ops);
     VECTOR_FREE(&l->op_of_label);
     VECTOR_FREE(&l->stubs);
+    VECTOR_FREE(&l->shortcut_sites);
     exceptions_free(&l->exceptions);
     table_free(&l->exit_labels);
     table_free(&l->pad_labels);

@@ -11,7 +11,12 @@ struct stub {
     uint32_t label;
     uint8_t live_flags;
     bool has_marker;
-    uint32_t *offset; /* where to note its place; may be NULL */
+    bool is_only_label; /* of code that a shortcut places */
+    uint32_t *offset;   /* where to note its place; may be NULL */
+};
+
+struct shortcut_site {
+    uint32_t block, first_label;
 };
 
 struct lowering {
@@ -26,6 +31,9 @@ struct lowering {
     VECTOR(struct stub) stubs; /* short stretches of added code, at the end of the piece */
     uint32_t counters, sites;  /* the next of each */
 
+    VECTOR(struct shortcut_site) shortcut_sites;
+    uint64_t return_to; /* for the ops that are added next */
+
     struct exception_table exceptions; /* the original's; no sites if there is none */
     bool has_exceptions;
     struct table pad_labels;
@@ -39,6 +47,16 @@ void lowering_free(struct lowering *l);
 /* The word that the block's copy calls through instead of its PLT stub, or 0. */
 uint64_t bypassed_slot(const struct rewrite *rw, const struct piece *piece,
                        const struct block *block);
+
+/* For the files that implement this. An op is valid until the next is added. */
+struct op *add_op(struct lowering *l, enum op_kind kind, struct code original);
+struct op *add_extra(struct lowering *l, enum op_kind kind, uint64_t origin, uint64_t target,
+                     unsigned options);
+void lower_instructions_of(struct lowering *l, const struct function *function,
+                           const struct block *block, uint32_t start, uint32_t end);
+/* In place of the block's last instruction. */
+void lower_shortcut(struct lowering *l, uint32_t block);
+void lower_shortcut_ends(struct lowering *l);
 
 static inline uint32_t label_offset(const struct lowering *l, uint32_t label)
 {

@@ -5,6 +5,7 @@
 #include "rewrite/budget.h"
 #include "rewrite/flow.h"
 #include "rewrite/fold.h"
+#include "rewrite/shortcuts.h"
 #include "rewrite/statistics.h"
 #include "rewrite/vtables.h"
 
@@ -92,6 +93,7 @@ static void choose_copies(struct optimizer *o)
     for (size_t i = 0; i < o->analysed.count; i++)
         if (!function_in(o, &o->analysed, i)->folded_into)
             VECTOR_PUSH(&o->copied, o->analysed.items[i]);
+    rw->drops_old_frames = !are_old_frames_needed(o->program);
     choose_extents(rw, &o->copied);
     size_t kept = 0;
     for (size_t i = 0; i < o->copied.count; i++)
@@ -152,10 +154,12 @@ static void plan(struct optimizer *o)
     for (size_t i = 0; !rw->keeps_lines && i < o->copied.count; i++)
         thread_jumps(function_in(o, &o->copied, i));
     arrange_blocks(rw, &o->copied);
-    measure_pieces(rw);
-    arrange_pieces(rw);
     if (!rw->settings->keeps_slots)
         retarget_virtual_tables(rw);
+    if (!rw->settings->keeps_calls)
+        plan_shortcuts(rw, &o->copied);
+    measure_pieces(rw);
+    arrange_pieces(rw);
 }
 
 static void describe_function(struct optimizer *o, struct function *function,

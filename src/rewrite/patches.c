@@ -4,8 +4,9 @@
 #include "base/sort.h"
 #include "rewrite/free_registers.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/scan.h"
 
-enum { SCAN_CHUNK = 1 << 18, LONGEST_INSN = 15 };
+enum { LONGEST_INSN = 15 };
 
 struct site {
     struct patch patch;
@@ -24,7 +25,7 @@ struct planner {
     uint64_t short_reach;
     VECTOR(struct site) sites;
     struct bitmap wanted;
-    VECTOR(struct code) chunks;
+
     VECTOR(struct candidate) candidates[WORKER_LIMIT];
 };
 
@@ -152,47 +153,11 @@ static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
     }
 }
 
-static void note_candidate(void *context, uint64_t from, uint64_t to)
+static void note_candidate(void *context, uint64_t from, uint64_t to, unsigned worker)
 {
-    struct {
-        struct planner *p;
-        unsigned worker;
-    } *scan = context;
-    if (bitmap_test(&scan->p->wanted, to))
-        VECTOR_PUSH(&scan->p->candidates[scan->worker], (struct candidate){from, to});
-}
-
-static void scan_chunk(void *context, size_t index, unsigned worker)
-{
-    struct {
-        struct planner *p;
-        unsigned worker;
-    } scan = {context, worker};
-    const struct program *program = scan.p->program;
-    struct code chunk = scan.p->chunks.items[index];
-    uint64_t end = chunk.address + chunk.size;
-    for (uint64_t at = chunk.address;
-         (at = bitmap_find(&program->decoded, at, end, false)) < end;) {
-        uint64_t stop = bitmap_find(&program->decoded, at, end, true);
-        program->arch->scan(code_before(code_from(chunk, at - chunk.address), stop - at),
-                            !image_is_relocatable(&program->image), program->image.code_start,
-                            program->image.code_end, note_candidate, &scan);
-        at = stop;
-    }
-}
-
-/* Chunks overlap, so that each instruction lies whole in one. */
-static void scan_undecoded_code(struct planner *p)
-{
-    const struct image *image = &p->program->image;
-    for (uint32_t i = 1; i < image->section_count; i++) {
-        const Elf64_Shdr *section = &image->sections[i];
-        struct code code = {image->data + section->sh_offset, section->sh_addr, section->sh_size};
-        for (size_t at = 0; section_is_code(section) && at < code.size; at += SCAN_CHUNK)
-            VECTOR_PUSH(&p->chunks,
-                        code_before(code_from(code, at), MINIMUM(code.size - at, SCAN_CHUNK + 16)));
-    }
-    parallel_for(p->chunks.count, 1, scan_chunk, p);
+    struct planner *p = context;
+    if (bitmap_test(&p->wanted, to))
+        VECTOR_PUSH(&p->candidates[worker], (struct candidate){from, to});
 }
 
 static void settle_candidates(struct planner *p)
@@ -260,13 +225,14 @@ void plan_patches(struct rewrite *rw, const u32_vector *functions, const bool *p
         bitmap_set_range(&p->wanted, site->start + 1, site->patch.address + site->patch.size);
         bitmap_set_range(&p->wanted, gap_before(p, site), site->start);
     }
-    scan_undecoded_code(p);
+    scan_code(program, &program->decoded, program->image.code_start, program->image.code_end,
+              note_candidate, p);
     settle_candidates(p);
     choose_patches(p);
 
     bitmap_free(&p->wanted);
     VECTOR_FREE(&p->sites);
-    VECTOR_FREE(&p->chunks);
+
     free(p);
 }
 

@@ -36,7 +36,8 @@ struct fragment {
     uint32_t size;
     uint32_t function;
     uint32_t fde; /* or NO_INDEX */
-    bool is_local;
+    bool is_local, is_cold_part;
+    _Atomic uint8_t flags_at_entry; /* those that are live */
     uint8_t reason;                 /* enum reason */
     _Atomic uint8_t return_address; /* whether calls to it can move; 0 until someone asks */
 };

@@ -197,6 +197,8 @@ bool finish_output(struct rewrite *rw, struct error *err)
 {
     if (!describe_copies(rw, err))
         return false;
+    if (rw->drops_old_frames)
+        extension_remove_superseded(&rw->output);
     extension_finish(&rw->output);
     return verify_output(rw, err);
 }

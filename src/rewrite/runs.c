@@ -8,10 +8,12 @@ enum { VERSION = 1 };
 
 void pack_run(struct buffer *out, const struct run *previous, const struct run *run)
 {
-    buffer_uleb(out, (uint64_t)run->size << 2 | run->kind);
+    buffer_uleb(out, (uint64_t)run->size << 4 | (run->return_to ? 8U : 0U) | run->kind);
     buffer_sleb(out, (int64_t)(run->origin - previous->origin - previous->original_size));
     if (run->kind != RUN_ADDED)
         buffer_sleb(out, (int64_t)run->size - run->original_size);
+    if (run->return_to)
+        buffer_sleb(out, (int64_t)(run->return_to - run->origin));
 }
 
 void address_map_add_piece(struct buffer *records, uint64_t address, const uint8_t *runs,
@@ -22,11 +24,15 @@ void address_map_add_piece(struct buffer *records, uint64_t address, const uint8
     buffer_bytes(records, runs, size);
 }
 
-void address_map_write(const struct buffer *records, struct buffer *section)
+void address_map_write(struct buffer *frames, size_t count, struct buffer *section)
 {
     buffer_text(section, MAGIC);
     buffer_u8(section, VERSION);
-    compress_frame(records->data, records->size, section);
+    for (size_t i = 0; i < count; i++) {
+        buffer_uleb(section, frames[i].size);
+        buffer_bytes(section, frames[i].data, frames[i].size);
+        buffer_free(&frames[i]);
+    }
 }
 
 static bool read_records(struct cursor in, run_vector *runs)
@@ -58,8 +64,10 @@ bool address_map_read(const struct image *image, run_vector *runs, struct error 
     if (is_ours && version > VERSION)
         return FAIL(err, image->path, "upgrade hone", "its address map has version %u", version);
     struct buffer records = {0};
-    bool ok = is_ours && expand_frame(cursor_slice(&in, cursor_left(&in)), &records) &&
-              read_records(cursor_make(records.data, records.size), runs);
+    bool ok = is_ours && !in.failed;
+    for (; ok && cursor_left(&in) > 0; records.size = 0)
+        ok = expand_frame(cursor_slice(&in, cursor_uleb(&in)), &records) &&
+             read_records(cursor_make(records.data, records.size), runs);
     buffer_free(&records);
     return ok || FAIL(err, image->path, "copy or write it again", "its address map is damaged");
 }

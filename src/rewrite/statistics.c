@@ -2,6 +2,7 @@
 
 #include "rewrite/flow.h"
 #include "rewrite/lower.h"
+#include "rewrite/shortcuts.h"
 
 static void count_jump(struct statistics *sum, uint64_t count)
 {
@@ -60,6 +61,34 @@ void count_original(const struct program *program, const struct function *functi
     }
 }
 
+/* The branches of inlined code are counted with the callee's own copy. */
+static void count_shortcut(const struct block *block, const struct flow *flow,
+                           struct statistics *sum)
+{
+    enum { GUESS_INSTRUCTIONS = 2 };
+    uint64_t *counts = sum->counts, left = flow->count;
+    bool is_call = block_calls(block);
+    for (unsigned i = 0; i < flow->shortcut->count; i++) {
+        const struct shortcut_target *target = &flow->shortcut->targets[i];
+        uint64_t hits = MINIMUM(target->count, left), jumps = 0;
+        if (block->exit != EXIT_CALL) {
+            count_branch(sum, true, left, is_call ? left - hits : 0);
+            counts[STAT_INSTRUCTIONS] += left * GUESS_INSTRUCTIONS - (is_call ? 0 : hits);
+            counts[STAT_INDIRECT_CALLS] -= is_call ? hits : 0;
+            jumps = is_call && i == 0 ? left - hits : 0;
+        }
+        if (target->body) {
+            uint64_t saved_calls = (uint64_t)((double)hits * (1 - target->body->calls));
+            counts[STAT_CALLS] -= saved_calls;
+            counts[STAT_INSTRUCTIONS] -= 2 * saved_calls;
+            jumps += i == 0 ? (uint64_t)((double)hits * target->body->jumps) : 0;
+        }
+        count_jump(sum, jumps);
+        counts[STAT_INSTRUCTIONS] += jumps;
+        left -= hits;
+    }
+}
+
 static void count_placement(const struct rewrite *rw, const struct piece *piece, uint32_t place,
                             struct statistics *sum)
 {
@@ -71,6 +100,8 @@ static void count_placement(const struct rewrite *rw, const struct piece *piece,
     struct exit_plan plan = plan_exit(program, piece, place);
     count_block(program, block, flow,
                 block->exit != EXIT_BRANCH && bypassed_slot(rw, piece, block) != 0, sum);
+    if (flow->shortcut)
+        count_shortcut(block, flow, sum);
     if (block->exit == EXIT_BRANCH) {
         uint64_t target = edge_destination(program, function, block, !plan.is_inverted);
         count_branch(sum, target > copy_address(function->copy, index), flow->count,
@@ -154,6 +185,11 @@ static uint64_t note_direct_arrivals(const struct program *program, const struct
         if (callee)
             direct[callee - program->functions.items] +=
                 block->exit == EXIT_BRANCH ? flow->taken : flow->count;
+        for (unsigned k = 0; !callee && flow->shortcut && k < flow->shortcut->count; k++) {
+            const struct shortcut_target *target = &flow->shortcut->targets[k];
+            direct[representative(program, target->function) - program->functions.items] +=
+                target->count;
+        }
         if (flow->count > 0 && block->exit == EXIT_INDIRECT_JUMP)
             label_jumps += count_label_jumps(program, function, block);
     }

@@ -32,6 +32,15 @@ struct checker {
 /* Returns false. */
 bool report_fault(struct checker *c, uint64_t address, const char *fault);
 
+#define NOWHERE UINT64_MAX
+
+/* What an address in the output stands for, or NOWHERE. */
+uint64_t origin_of(const struct checker *c, uint64_t address);
+bool find_run(const struct checker *c, uint64_t address, struct run *run);
+struct code new_code_at(const struct checker *c, uint64_t address);
+bool is_same_insn(const struct arch *arch, struct code old_code, const struct insn *old,
+                  struct code new_code, const struct insn *new);
+
 /* Whether `address`, in the output, stands for `original`. */
 bool stands_for(const struct checker *c, uint64_t address, uint64_t original);
 
@@ -44,3 +53,7 @@ bool check_instructions(struct checker *c, const struct run *first, const struct
 bool load_unwind_state(struct checker *c);
 bool check_unwind_state(struct checker *c, const struct run *first, const struct run *end);
 bool check_landing_pad(struct checker *c, uint64_t new_return, uint64_t old_return);
+bool check_shortcut(struct checker *c, const struct run *run);
+
+/* The call that inlined code at `address` is the start of, or NOWHERE. */
+uint64_t call_entered_at(const struct checker *c, const struct run *run, uint64_t address);

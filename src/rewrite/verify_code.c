@@ -3,7 +3,7 @@
 #include "rewrite/verify.h"
 
 enum { STEP_LIMIT = 1 << 16 };
-#define NOWHERE UINT64_MAX
+
 #define SPINNING (UINT64_MAX - 1)
 
 static bool does_nothing(const struct insn *insn)
@@ -30,7 +30,7 @@ uint64_t canonical_address(const struct program *program, uint64_t address)
     return SPINNING;
 }
 
-static bool find_run(const struct checker *c, uint64_t address, struct run *run)
+bool find_run(const struct checker *c, uint64_t address, struct run *run)
 {
     size_t count = COUNT_BELOW(c->runs.items, c->runs.count, address + 1);
     if (count && address - c->runs.items[count - 1].address < c->runs.items[count - 1].size) {
@@ -49,7 +49,7 @@ static bool find_run(const struct checker *c, uint64_t address, struct run *run)
     return false;
 }
 
-static struct code new_code_at(const struct checker *c, uint64_t address)
+struct code new_code_at(const struct checker *c, uint64_t address)
 {
     return code_from(c->v->new_code, address - c->v->new_code.address);
 }
@@ -78,7 +78,7 @@ static uint64_t past_islands(const struct checker *c, uint64_t address)
     return address;
 }
 
-static uint64_t origin_of(const struct checker *c, uint64_t address)
+uint64_t origin_of(const struct checker *c, uint64_t address)
 {
     address = past_islands(c, address);
     if (address - c->v->new_code.address >= c->v->new_code.size)
@@ -90,6 +90,8 @@ static uint64_t origin_of(const struct checker *c, uint64_t address)
 static uint64_t origin_in_run(const struct checker *c, const struct run *run, uint64_t address)
 {
     uint64_t offset = address - run->address;
+    if (run->return_to)
+        return call_entered_at(c, run, address);
     if (run->kind == RUN_ADDED || offset == 0)
         return run->origin;
     if (run->kind == RUN_COPIED && offset < run->original_size)
@@ -127,6 +129,16 @@ static bool continues_at(const struct checker *c, const struct run *run, uint64_
 static bool is_relative(const struct insn *insn)
 {
     return insn->reference >= REFERENCE_ADDRESS;
+}
+
+bool is_same_insn(const struct arch *arch, struct code old_code, const struct insn *old,
+                  struct code new_code, const struct insn *new)
+{
+    if (!is_relative(old))
+        return new->size == old->size &&memcmp(old_code.bytes, new_code.bytes, old->size) == 0;
+    return is_relative(new) && new->target == old->target &&
+           arch->same_but_for_distance(code_before(old_code, old->size),
+                                       code_before(new_code, new->size));
 }
 
 /* A call may go through the word that its original callee only jumps through. */
@@ -187,13 +199,7 @@ static const char *compare_insn(struct checker *c, const struct run *run, struct
             return "an instruction differs";
         return continues_at(c, run, run_end, old_next) ? NULL : "the next instruction differs";
     }
-    bool is_same =
-        is_relative(&old)
-            ? is_relative(new) && new->target == old.target &&
-                  arch->same_but_for_distance(code_before(old_code, old.size),
-                                              code_before(new_code, new->size))
-            : new->size == old.size &&memcmp(old_code.bytes, new_code.bytes, old.size) == 0;
-    if (!is_same || old.kind >= INSN_UNMOVABLE)
+    if (!is_same_insn(arch, old_code, &old, new_code, new) || old.kind >= INSN_UNMOVABLE)
         return "an instruction differs";
     bool goes_on = old.kind != INSN_RETURN && old.kind != INSN_INDIRECT_JUMP;
     return !goes_on || continues_at(c, run, new_next, old_next) ? NULL
@@ -300,8 +306,9 @@ bool check_instructions(struct checker *c, const struct run *first, const struct
 {
     struct code segment = {0};
     for (const struct run *run = first; run < end; run++) {
-        if (run->kind == RUN_ADDED) {
-            if (!check_added(c, run))
+        bool is_shortcut = run->return_to || run->kind == RUN_GUESS;
+        if (is_shortcut || run->kind == RUN_ADDED) {
+            if (!(is_shortcut ? check_shortcut : check_added)(c, run))
                 return false;
             continue;
         }

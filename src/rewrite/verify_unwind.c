@@ -74,14 +74,19 @@ bool check_unwind_state(struct checker *c, const struct run *first, const struct
     const struct unwind_row *old = c->old_rows.rows.items, *new = c->new_rows.rows.items;
     const struct unwind_row *checked_old = NULL, *checked_new = NULL;
     for (const struct run *run = first; run < end; run++) {
-        if (!has_unwind_row(&c->v->rw->program, c->function, run->origin)) {
-            if (run->kind != RUN_ADDED)
+        /* Inlined code has its call's state throughout. */
+        uint64_t origin = run->return_to ? run->return_to - 1 : run->origin;
+        if (!has_unwind_row(&c->v->rw->program, c->function, origin)) {
+            if (run->kind != RUN_ADDED || run->return_to)
                 return report_fault(c, run->address, "it stands for code of another function");
             continue;
         }
-        uint64_t limit = run->kind == RUN_COPIED ? MINIMUM(run->size, run->original_size) : 1;
+        uint64_t limit = run->return_to            ? run->size
+                         : run->kind == RUN_COPIED ? MINIMUM(run->size, run->original_size)
+                                                   : 1;
         for (uint64_t offset = 0; offset < limit;) {
-            uint64_t old_rest = seek_row(&c->old_rows, &old, run->origin + offset);
+            uint64_t old_rest =
+                seek_row(&c->old_rows, &old, origin + (run->return_to ? 0 : offset));
             uint64_t new_rest = seek_row(&c->new_rows, &new, run->address + offset);
             if ((old != checked_old || new != checked_new) &&
                 !unwind_rows_equal(&c->old_rows, old, &c->new_rows, new))

@@ -5,6 +5,7 @@
 #include "rewrite/vtables.h"
 
 #include "base/sort.h"
+#include "rewrite/scan.h"
 
 enum { WORD = 8, LARGEST_OBJECT = 1 << 24 };
 
@@ -68,23 +69,11 @@ static bool starts_table(const struct table_finder *f, uint64_t address)
            points_to_type_information(f, address - WORD);
 }
 
-static void note_reference(void *context, uint64_t from, uint64_t to)
+static void note_reference(void *context, uint64_t from, uint64_t to, unsigned worker)
 {
     (void)from;
+    (void)worker;
     bitmap_set(&((struct table_finder *)context)->referred_to, to);
-}
-
-static void find_references_to_data(struct table_finder *f)
-{
-    const struct image *image = f->image;
-    for (uint32_t i = 1; i < image->section_count; i++) {
-        const Elf64_Shdr *section = &image->sections[i];
-        if (section_is_code(section))
-            f->program->arch->scan(
-                (struct code){image->data + section->sh_offset, section->sh_addr, section->sh_size},
-                !image_is_relocatable(image), f->pointers.items[0].address,
-                VECTOR_LAST(&f->pointers).address + WORD, note_reference, f);
-    }
 }
 
 static bool is_referred_to(const struct table_finder *f, uint64_t start, uint64_t slot)
@@ -110,7 +99,8 @@ static void mark_typed_tables(struct table_finder *f)
         is_in_table = start == previous + WORD ? is_in_table && !is_referred_to(f, start, address)
                                                : starts_table(f, start);
         if (is_in_table && !has_scanned)
-            find_references_to_data(f);
+            scan_code(f->program, NULL, address, VECTOR_LAST(&f->pointers).address + WORD,
+                      note_reference, f);
         has_scanned |= is_in_table;
         if (is_in_table)
             bitmap_set(&f->in_table, address);

@@ -260,6 +260,7 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
         break;
     case OP_CALL_SLOT:
     case OP_JUMP_SLOT:
+    case OP_GUESS:
     case OP_COPY:
     case OP_ALIGN:
         assert(!"shared code does not ask for these");

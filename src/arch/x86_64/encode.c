@@ -201,6 +201,38 @@ static void push_destination(struct emitter *e, const struct op *op)
         put_bytes(e, at + 2, (size_t)(end - at - 2));
 }
 
+/* cmp with the operand of an indirect jump or call: 81 /7 for an immediate, or 39 /r for r11. */
+static void compare_destination(struct emitter *e, const struct op *op, bool is_with_r11)
+{
+    const uint8_t *at = op->code, *end = at + op->size;
+    uint8_t rex = 0;
+    for (; *at != 0xff; at++)
+        rex = (*at & 0xf0) == 0x40 ? *at & 3 : 0;
+    put_u8(e, (is_with_r11 ? 0x4cU : 0x48U) | rex);
+    put_u8(e, is_with_r11 ? 0x39 : 0x81);
+    put_u8(e, (at[1] & 0xc7U) | (is_with_r11 ? 3U : 7U) << 3);
+    if ((at[1] & 0xc7) == 5)
+        put_distance_32(e, op->origin + op->size + (uint64_t)(int32_t)load_u32(at + 2) -
+                               (is_with_r11 ? 0 : 4));
+    else
+        put_bytes(e, at + 2, (size_t)(end - at - 2));
+    if (!is_with_r11)
+        put_u32(e, op->expected);
+}
+
+static void encode_guess(struct emitter *e, const struct op *op)
+{
+    if (op->options & OPTION_RELATIVE) {
+        PUT(e, "\x4c\x89\x5c\x24\xf8\x4c\x8d\x1d"); /* mov %r11, -8(%rsp); lea expected, %r11 */
+        put_distance_32(e, op->expected);
+        compare_destination(e, op, true);
+        PUT(e, "\x4c\x8b\x5c\x24\xf8"); /* mov -8(%rsp), %r11 */
+    } else {
+        compare_destination(e, op, false);
+    }
+    put_jcc(e, op->options & OPTION_INVERTED ? EQUAL : NOT_EQUAL, op->target, op->form);
+}
+
 /* The runtime's routines return with the stack pointer back in its place. */
 static void encode_runtime_call(struct emitter *e, const struct op *op)
 {
@@ -241,6 +273,9 @@ static void encode(struct emitter *e, const struct op *op)
     case OP_JUMP:
         put_jump(e, op->target, op->form);
         break;
+    case OP_GUESS:
+        encode_guess(e, op);
+        break;
     case OP_MARKER:
         PUT(e, "\xf3\x0f\x1e\xfa");
         break;
@@ -269,25 +304,34 @@ uint32_t x86_op_size(const struct op *op)
 {
     if (op->kind == OP_RELOCATE)
         return op->size;
+    if (op->kind == OP_CALL || op->kind == OP_JUMP)
+        return op->kind == OP_JUMP && op->form == FORM_SHORT ? 2 : 5;
+    if (op->kind == OP_BRANCH && x86_can_invert(op->code))
+        return op->form == FORM_SHORT ? 2 : 6;
     uint8_t scratch[LONGEST_OP];
     struct emitter e = {scratch, 0, 0};
     encode(&e, op);
     return e.size;
 }
 
+static bool is_short(const struct op *op)
+{
+    return (op->kind == OP_JUMP || op->kind == OP_BRANCH || op->kind == OP_GUESS) &&
+           op->form == FORM_SHORT;
+}
+
 bool x86_op_reaches(const struct op *op, uint64_t address)
 {
     int64_t distance = (int64_t)(op->target - address);
-    if ((op->kind == OP_JUMP || op->kind == OP_BRANCH) && op->form == FORM_SHORT)
-        return fits_signed(
-            distance - (op->kind == OP_JUMP || x86_can_invert(op->code) ? 2 : op->size), 8);
+    if (is_short(op))
+        return fits_signed(distance - x86_op_size(op), 8);
     return op->kind == OP_MARKER || op->kind == OP_NOP ||
            (fits_signed(distance, 32) && fits_signed(distance - LONGEST_OP, 32));
 }
 
 bool x86_widen(struct op *op)
 {
-    bool can_widen = (op->kind == OP_JUMP || op->kind == OP_BRANCH) && op->form == FORM_SHORT;
+    bool can_widen = is_short(op);
     op->form = FORM_NEAR;
     return can_widen;
 }

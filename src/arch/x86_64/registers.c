@@ -144,6 +144,11 @@ bool x86_touches_return_address(struct code callee)
         struct full_insn insn;
         if (!memchr(callee.bytes, SIB_OF_RSP, brief.size) || !x86_decode_full(callee, &insn))
             continue;
+        /* Compilers make a fence of a locked instruction that changes nothing. */
+        if ((insn.head.attributes & ZYDIS_ATTRIB_HAS_LOCK) && insn.head.raw.imm[0].size &&
+            insn.head.raw.imm[0].value.u == 0 &&
+            (insn.head.mnemonic == ZYDIS_MNEMONIC_OR || insn.head.mnemonic == ZYDIS_MNEMONIC_ADD))
+            continue;
         for (unsigned k = 0; k < insn.head.operand_count_visible; k++) {
             const ZydisDecodedOperand *operand = &insn.operands[k];
             if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -190,4 +195,35 @@ unsigned x86_memory_use(struct code code)
         use |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? MEMORY_STORES : 0;
     }
     return use;
+}
+
+bool x86_uses_frame(struct code code)
+{
+    for (struct full_insn insn; code.size > 0; code = code_from(code, insn.head.length)) {
+        if (!x86_decode_full(code, &insn))
+            return true;
+        if (insn.head.mnemonic == ZYDIS_MNEMONIC_RET)
+            return insn.head.raw.imm[0].size != 0;
+        bool sees_shadow_stack = insn.head.meta.category == ZYDIS_CATEGORY_CET &&
+                                 insn.head.mnemonic != ZYDIS_MNEMONIC_ENDBR64;
+        if (sees_shadow_stack ||
+            ((x86_registers_read(&insn) | x86_registers_written(&insn)) >> RSP & 1))
+            return true;
+    }
+    return false;
+}
+
+/* The comparison may borrow r11, and the word below the stack pointer to keep it in. */
+bool x86_can_guess(struct code transfer)
+{
+    struct full_insn insn;
+    if (!x86_decode_full(transfer, &insn))
+        return false;
+    const ZydisDecodedOperand *operand = &insn.operands[0];
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return operand->reg.value != ZYDIS_REGISTER_R11;
+    return operand->mem.base != ZYDIS_REGISTER_R11 && operand->mem.index != ZYDIS_REGISTER_R11 &&
+           insn.head.address_width == 64 &&
+           (operand->mem.base != ZYDIS_REGISTER_RSP || operand->mem.disp.value >= 0) &&
+           !(insn.head.attributes & (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS));
 }

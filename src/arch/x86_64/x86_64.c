@@ -48,4 +48,8 @@ const struct arch arch_x86_64 = {
 
     .same_but_for_distance = x86_same_but_for_distance,
     .read_table_load = x86_read_table_load,
+
+    .uses_frame = x86_uses_frame,
+    .can_guess = x86_can_guess,
+    .read_guess = x86_read_guess,
 };

@@ -9,7 +9,15 @@ enum x86_register { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R1
 enum x86_flag { FLAG_C = 1, FLAG_P = 2, FLAG_A = 4, FLAG_Z = 8, FLAG_S = 16, FLAG_O = 32 };
 
 /* The low four bits of a jcc's opcode. loop and jrcxz come after them, and have no opposite. */
-enum x86_condition { BELOW = 2, NOT_BELOW = 3, NOT_ABOVE = 6, ABOVE = 7, FIRST_SHORT_ONLY = 16 };
+enum x86_condition {
+    BELOW = 2,
+    NOT_BELOW = 3,
+    EQUAL = 4,
+    NOT_EQUAL = 5,
+    NOT_ABOVE = 6,
+    ABOVE = 7,
+    FIRST_SHORT_ONLY = 16
+};
 
 enum x86_form { FORM_SHORT, FORM_NEAR };
 
@@ -47,6 +55,9 @@ uint32_t x86_table_bound(struct code guard, bool is_taken, struct code block,
 void x86_track_registers(struct code code, struct register_values *values);
 enum register_use x86_first_use(struct code code, uint8_t reg);
 
+bool x86_uses_frame(struct code code);
+bool x86_can_guess(struct code transfer);
+
 bool x86_can_invert(const uint8_t *branch);
 uint32_t x86_op_size(const struct op *op);
 bool x86_op_reaches(const struct op *op, uint64_t address);
@@ -58,3 +69,4 @@ unsigned x86_stack_steps(const struct op *op, struct stack_step steps[STACK_STEP
 bool x86_same_but_for_distance(struct code a, struct code b);
 bool x86_read_table_load(const struct table_jump *jump, struct code original, struct code copy,
                          struct table_load *load);
+bool x86_read_guess(struct code transfer, struct code copy, struct guess_test *test);
