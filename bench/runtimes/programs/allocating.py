@@ -2,7 +2,7 @@
 import argparse, ast, collections, json, typing
 
 total = 0
-for module in (argparse, ast, collections, typing) * 2:
+for module in (argparse, ast, collections, typing):
     with open(module.__file__) as file:
         tree = ast.parse(file.read())
     total += len(ast.unparse(tree)) + len(compile(tree, "", "exec").co_consts)

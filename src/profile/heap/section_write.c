@@ -1,4 +1,4 @@
-#include "base/random.h"
+#include "base/sort.h"
 #include "profile/heap/section.h"
 #include "profile/heap/stats.h"
 #include "profile/llvm/disk_table.h"
@@ -10,14 +10,14 @@ struct writer {
     size_t schema_size;
     heap_record_vector records;
     u32_vector used_stacks; /* those that records refer to */
-    uint32_t *radix_index;  /* of each used stack */
+    uint32_t *references; /* to each used stack: its index in the radix array, or among the used */
     u32_vector site_order;
 };
 
-/* Ids are also hashes, so they should fill the buckets evenly. */
+/* Ids are also hashes. Consecutive ones fill the buckets evenly, and compress. */
 static uint64_t id_of(size_t index)
 {
-    return mix_bits(index + 1);
+    return index + 1;
 }
 
 static void write_schema(struct writer *w, uint32_t fields, struct buffer *out)
@@ -53,7 +53,7 @@ static void write_stack_item(void *context, size_t index, struct buffer *out)
     const struct heap_stack *stacks = w->profile->stacks.items;
     uint32_t stack = w->used_stacks.items[index];
     buffer_u64(out, 8 * (uint64_t)stacks[stack].depth);
-    buffer_u64(out, id_of(stack));
+    buffer_u64(out, id_of(index));
     for (; stack != NO_INDEX; stack = stacks[stack].caller)
         buffer_u64(out, id_of(stacks[stack].frame));
 }
@@ -61,9 +61,9 @@ static void write_stack_item(void *context, size_t index, struct buffer *out)
 static void write_stack_reference(const struct writer *w, uint32_t stack, struct buffer *out)
 {
     if (w->version >= MEMPROF_WITH_RADIX_ARRAY)
-        buffer_u32(out, w->radix_index[stack]);
+        buffer_u32(out, w->references[stack]);
     else
-        buffer_u64(out, id_of(stack));
+        buffer_u64(out, id_of(w->references[stack]));
 }
 
 static void write_site(const struct writer *w, const struct heap_site *site, struct buffer *out)
@@ -108,18 +108,49 @@ static uint64_t write_records(struct writer *w, struct buffer *out)
     return offset;
 }
 
+/* Each stack's place in a walk that takes a caller first, and its callees by their frames. Parts of
+ * the tree that are alike are then written alike, and compress. */
+static uint32_t *number_in_preorder(const struct heap_profile *profile)
+{
+    const struct heap_stack *stacks = profile->stacks.items;
+    uint32_t count = (uint32_t)profile->stacks.count, taken_by_roots = 0;
+    uint32_t *below = ALLOCATE(uint32_t, count), *taken = ALLOCATE(uint32_t, count);
+    uint32_t *places = ALLOCATE(uint32_t, count);
+    struct sort_entry *by_frame = ALLOCATE(struct sort_entry, count);
+    for (uint32_t i = count; i-- > 0;) {
+        by_frame[i] = (struct sort_entry){stacks[i].frame, i};
+        if (stacks[i].caller != NO_INDEX)
+            below[stacks[i].caller] += below[i] + 1;
+    }
+    sort_by_key(by_frame, count, sizeof *by_frame);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t stack = by_frame[i].index, caller = stacks[stack].caller;
+        uint32_t *by_siblings = caller == NO_INDEX ? &taken_by_roots : &taken[caller];
+        places[stack] = *by_siblings;
+        *by_siblings += below[stack] + 1;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        places[i] += stacks[i].caller == NO_INDEX ? 0 : places[stacks[i].caller] + 1;
+    free(by_frame);
+    free(taken);
+    free(below);
+    return places;
+}
+
 static u32_vector list_used_stacks(const struct heap_profile *profile)
 {
-    bool *used = ALLOCATE(bool, profile->stacks.count);
+    uint32_t *places = number_in_preorder(profile);
+    uint32_t *used = ALLOCATE(uint32_t, profile->stacks.count); /* by place: the stack, plus 1 */
     for (size_t i = 0; i < profile->sites.count; i++)
-        used[profile->sites.items[i].stack] = true;
+        used[places[profile->sites.items[i].stack]] = profile->sites.items[i].stack + 1;
     for (size_t i = 0; i < profile->calls.count; i++)
-        used[profile->calls.items[i].stack] = true;
+        used[places[profile->calls.items[i].stack]] = profile->calls.items[i].stack + 1;
     u32_vector list = {0};
     for (uint32_t i = 0; i < profile->stacks.count; i++)
         if (used[i])
-            VECTOR_PUSH(&list, i);
+            VECTOR_PUSH(&list, used[i] - 1);
     free(used);
+    free(places);
     return list;
 }
 
@@ -130,7 +161,6 @@ static void write_radix_array(struct writer *w, struct buffer *out)
     const struct heap_stack *stacks = w->profile->stacks.items;
     uint32_t *words_through = ALLOCATE(uint32_t, w->profile->stacks.count); /* its frame's word */
     u32_vector words = {0}, fresh = {0};
-    w->radix_index = ALLOCATE(uint32_t, w->profile->stacks.count);
     for (size_t i = 0; i < w->used_stacks.count; i++) {
         uint32_t stack = w->used_stacks.items[i], shared = stack;
         for (; shared != NO_INDEX && !words_through[shared]; shared = stacks[shared].caller)
@@ -144,10 +174,10 @@ static void write_radix_array(struct writer *w, struct buffer *out)
             words_through[next] = (uint32_t)words.count;
         }
         VECTOR_PUSH(&words, stacks[stack].depth);
-        w->radix_index[stack] = (uint32_t)words.count;
+        w->references[stack] = (uint32_t)words.count;
     }
     for (size_t i = 0; i < w->used_stacks.count; i++) {
-        uint32_t *index = &w->radix_index[w->used_stacks.items[i]];
+        uint32_t *index = &w->references[w->used_stacks.items[i]];
         *index = (uint32_t)words.count - *index;
     }
     for (size_t i = words.count; i-- > 0;)
@@ -186,6 +216,8 @@ static void write_with_tables(struct writer *w, uint32_t fields, struct buffer *
     size_t start = out->size;
     buffer_zeros(out, sizeof header);
     write_schema(w, fields, out);
+    for (uint32_t i = 0; i < w->used_stacks.count; i++)
+        w->references[w->used_stacks.items[i]] = i;
     header[RECORDS] = write_records(w, out);
     u64_vector ids = {0};
     for (size_t i = 0; i < w->profile->frames.count; i++)
@@ -194,7 +226,7 @@ static void write_with_tables(struct writer *w, uint32_t fields, struct buffer *
     header[FRAMES] = disk_table_write(&ids, write_frame_item, NULL, w, out);
     ids.count = 0;
     for (size_t i = 0; i < w->used_stacks.count; i++)
-        VECTOR_PUSH(&ids, id_of(w->used_stacks.items[i]));
+        VECTOR_PUSH(&ids, id_of(i));
     header[STACK_CHAINS] = out->size;
     header[STACKS] = disk_table_write(&ids, write_stack_item, NULL, w, out);
     VECTOR_FREE(&ids);
@@ -207,7 +239,8 @@ u32_vector memprof_write_section(const struct heap_profile *profile, uint32_t ve
     struct writer w = {.profile = profile,
                        .version = version,
                        .records = heap_list_records(profile),
-                       .used_stacks = list_used_stacks(profile)};
+                       .used_stacks = list_used_stacks(profile),
+                       .references = ALLOCATE(uint32_t, profile->stacks.count)};
     uint32_t fields = full_schema ? profile->fields : HEAP_COMPILER_FIELDS;
     buffer_u64(out, version);
     if (version >= MEMPROF_WITH_RADIX_ARRAY)
@@ -216,6 +249,6 @@ u32_vector memprof_write_section(const struct heap_profile *profile, uint32_t ve
         write_with_tables(&w, fields, out);
     heap_records_free(&w.records);
     VECTOR_FREE(&w.used_stacks);
-    free(w.radix_index);
+    free(w.references);
     return w.site_order;
 }
