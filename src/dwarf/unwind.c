@@ -86,11 +86,18 @@ static void restore_rule(struct machine *m, uint16_t column)
     set_rule(m, rule);
 }
 
+/* No instruction undefines the CFA, so a row without one could not be written after another. */
+static void add_row(struct machine *m)
+{
+    m->in.failed |= m->row.cfa.kind == RULE_UNSET;
+    VECTOR_PUSH(&m->table->rows, m->row);
+}
+
 static void advance(struct machine *m, uint64_t steps)
 {
     if (steps == 0)
         return;
-    VECTOR_PUSH(&m->table->rows, m->row);
+    add_row(m);
     m->row.address = add_saturating(m->row.address, steps * m->cie->code_alignment);
     m->rules_are_shared = true;
 }
@@ -255,8 +262,8 @@ bool unwind_add_rows(struct unwind_table *table, const struct cie *cie, const st
     if (!run_program(&m, fde->program, fde->program_size, end))
         return false;
     if (m.row.address < end)
-        VECTOR_PUSH(&table->rows, m.row);
-    return end > fde->start;
+        add_row(&m);
+    return end > fde->start && !m.in.failed;
 }
 
 void unwind_table_clear(struct unwind_table *table)

@@ -14,11 +14,19 @@ struct piece {
     size_t row_count;
 };
 
+/* A row of a copy that is marked as a statement. */
+struct statement {
+    uint32_t scope, file, line;
+    uint64_t original;
+    size_t row;
+};
+
 struct line_work {
     const struct debug_sections *x;
     bool stops_at_entries; /* gdb skips no prologue in GCC's units that have location lists */
     line_row_vector old_rows, rows;
     VECTOR(struct piece) pieces;
+    VECTOR(struct statement) statements;
 };
 
 static void find_pieces(struct line_work *w, const struct line_row *rows, size_t count)
@@ -49,10 +57,22 @@ static void add_row_at(struct line_work *w, struct line_row row, uint64_t addres
     VECTOR_PUSH(&w->rows, row);
 }
 
+static void add_copied_row(struct line_work *w, const struct line_row *row, uint64_t address,
+                           uint8_t flags)
+{
+    if (flags & ROW_STATEMENT)
+        VECTOR_PUSH(&w->statements, (struct statement){spans_find(&w->x->scopes, row->address),
+                                                       row->file, row->line, row->address,
+                                                       w->rows.count});
+    add_row_at(w, *row, address, flags);
+}
+
 static void end_sequence(struct line_work *w, uint64_t address)
 {
     while (is_in_sequence(w) && VECTOR_LAST(&w->rows).address == address)
         w->rows.count--;
+    while (w->statements.count > 0 && VECTOR_LAST(&w->statements).row >= w->rows.count)
+        w->statements.count--;
     if (is_in_sequence(w))
         VECTOR_PUSH(&w->rows, (struct line_row){.address = address, .flags = ROW_END_SEQUENCE});
 }
@@ -99,6 +119,16 @@ static bool is_same_place(const struct line_row *a, const struct line_row *b)
     return a->file == b->file && a->line == b->line;
 }
 
+/* The row that gdb shows for the address of `last`: the last statement there, if there is one. */
+static const struct line_row *preferred_row(const struct line_row *rows, const struct line_row *last)
+{
+    const struct line_row *row = last;
+    while (!(row->flags & ROW_STATEMENT) && row > rows && row[-1].address == last->address &&
+           last - row < LOOK_BACK_LIMIT)
+        row--;
+    return row->flags & ROW_STATEMENT ? row : last;
+}
+
 /* For a piece that starts in the middle of the row `covering`. That makes no new place to stop,
  * except where gdb prefers a statement to the last row at an address, and must do so again. */
 static void continue_row(struct line_work *w, const struct piece *piece, size_t covering)
@@ -106,12 +136,9 @@ static void continue_row(struct line_work *w, const struct piece *piece, size_t 
     const struct line_row *last = &piece->rows[covering];
     const struct line_row *previous =
         w->rows.count > 1 && is_in_sequence(w) ? &VECTOR_LAST(&w->rows) : NULL;
-    const struct line_row *preferred = last;
-    while (!(preferred->flags & ROW_STATEMENT) && preferred > piece->rows &&
-           preferred[-1].address == last->address && last - preferred < LOOK_BACK_LIMIT)
-        preferred--;
-    if ((preferred->flags & ROW_STATEMENT) && !is_same_place(preferred, last))
-        add_row_at(w, *preferred, piece->copy_start, ROW_STATEMENT);
+    const struct line_row *preferred = preferred_row(piece->rows, last);
+    if (!is_same_place(preferred, last))
+        add_copied_row(w, preferred, piece->copy_start, ROW_STATEMENT);
     else if (previous && is_same_place(previous, last) && previous->column == last->column &&
              previous->discriminator == last->discriminator &&
              previous[-1].address != previous->address)
@@ -142,7 +169,7 @@ static void add_piece(struct line_work *w, const struct piece *piece)
      * follows, so that a breakpoint on it is still hit. */
     for (; i < piece->row_count && piece->rows[i].address < piece->original.end; i++) {
         const struct line_row *row = &piece->rows[i];
-        add_row_at(w, *row, place_in_copy(piece->run, row->address), row->flags);
+        add_copied_row(w, row, place_in_copy(piece->run, row->address), row->flags);
     }
 }
 
@@ -152,6 +179,49 @@ static int compare_pieces(const void *left, const void *right)
     int order = compare_u64(a->copy_start, b->copy_start);
     order = order ? order : compare_u64(a->copy_end, b->copy_end);
     return order ? order : compare_u64(a->original.start, b->original.start);
+}
+
+static int compare_lines(const struct statement *a, const struct statement *b)
+{
+    int order = compare_u64(a->scope, b->scope);
+    order = order ? order : compare_u64(a->file, b->file);
+    return order ? order : compare_u64(a->line, b->line);
+}
+
+static int compare_statements(const void *left, const void *right)
+{
+    const struct statement *a = left, *b = right;
+    int order = compare_lines(a, b);
+    order = order ? order : compare_u64(a->original, b->original);
+    return order ? order : compare_u64(a->row, b->row);
+}
+
+/* Unless that would change the line that is shown there. */
+static void unmark_statement(struct line_work *w, struct line_row *row)
+{
+    const struct line_row *last = row;
+    while (last - row < LOOK_BACK_LIMIT && !(last->flags & ROW_END_SEQUENCE) &&
+           last[1].address == row->address)
+        last++;
+    const struct line_row *shown = preferred_row(w->rows.items, last);
+    row->flags &= (uint8_t)~ROW_STATEMENT;
+    if (!is_same_place(shown, preferred_row(w->rows.items, last)))
+        row->flags |= ROW_STATEMENT;
+}
+
+/* gdb puts a line's breakpoint on its lowest statement in each scope. That should be the same one
+ * as in the original, however the blocks have moved. */
+static void keep_first_statements_first(struct line_work *w)
+{
+    VECTOR_SORT(&w->statements, compare_statements);
+    const struct statement *first = w->statements.items;
+    for (size_t i = 1; i < w->statements.count; i++) {
+        const struct statement *statement = &w->statements.items[i];
+        if (compare_lines(first, statement) != 0)
+            first = statement;
+        else if (w->rows.items[statement->row].address < w->rows.items[first->row].address)
+            unmark_statement(w, &w->rows.items[statement->row]);
+    }
 }
 
 static bool rises(const struct line_row *rows, size_t count)
@@ -164,7 +234,7 @@ static bool rises(const struct line_row *rows, size_t count)
 
 static void extend_rows(struct line_work *w)
 {
-    w->rows.count = w->pieces.count = 0;
+    w->rows.count = w->pieces.count = w->statements.count = 0;
     for (size_t first = 0, last = 0; last < w->old_rows.count; last++) {
         if (!(w->old_rows.items[last].flags & ROW_END_SEQUENCE))
             continue;
@@ -185,6 +255,7 @@ static void extend_rows(struct line_work *w)
         if (i + 1 == w->pieces.count || piece[1].copy_start != piece->copy_end)
             end_sequence(w, piece->copy_end);
     }
+    keep_first_statements_first(w);
 }
 
 /* `c` is after the initial length. */
@@ -212,6 +283,7 @@ static void extend_program(struct line_work *w, struct cursor *c, uint8_t offset
 bool extend_line_programs(struct debug_sections *x)
 {
     struct line_work w = {.x = x};
+    spans_finish(&x->scopes);
     struct buffer *out = &x->out[DEBUG_LINE];
     for (size_t start = 0; start < x->in[DEBUG_LINE].size && !x->fault;) {
         VECTOR_PUSH(&x->line_offsets, (struct moved_offset){start, out->size});
@@ -230,5 +302,6 @@ bool extend_line_programs(struct debug_sections *x)
     VECTOR_FREE(&w.old_rows);
     VECTOR_FREE(&w.rows);
     VECTOR_FREE(&w.pieces);
+    VECTOR_FREE(&w.statements);
     return !x->fault;
 }

@@ -187,6 +187,7 @@ void debug_sections_free(struct debug_sections *x)
     VECTOR_FREE(&x->entry_references);
     VECTOR_FREE(&x->line_references);
     VECTOR_FREE(&x->gained_ranges);
+    VECTOR_FREE(&x->scopes);
     table_free(&x->changed_line_programs);
     VECTOR_FREE(&x->loc.references);
     VECTOR_FREE(&x->loc.additions);

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/table.h"
 #include "dwarf/extend/extend.h"
+#include "dwarf/spans.h"
 
 #include <dwarf.h>
 
@@ -66,8 +67,9 @@ struct debug_sections {
     moved_offset_vector unit_offsets, line_offsets;
     late_offset_vector entry_references, line_references;
     VECTOR(struct gained_range) gained_ranges;
-    struct table
-        changed_line_programs; /* from their offsets to whether the unit has location lists */
+    span_index scopes; /* the originals of the copied functions, inlined calls and blocks */
+    /* From their offsets to whether the unit has location lists. */
+    struct table changed_line_programs;
     struct location_changes loc, loclists;
 
     /* The first fault in the input. It sticks, as a cursor's failure does. */

@@ -91,10 +91,20 @@ static void move_out_of_patches(struct unit_walk *w)
     }
 }
 
-static void note_function(struct unit_walk *w)
+/* Returns whether any of the entry's code was copied. */
+static bool note_scope(struct unit_walk *w)
 {
     find_copies(&w->cloner, &w->entry);
-    if (w->cloner.copies.count == 0)
+    size_t scope = w->x->scopes.count;
+    for (size_t i = 0; w->cloner.copies.count > 0 && i < w->cloner.ranges.count; i++)
+        spans_add(&w->x->scopes, w->cloner.ranges.items[i].start, w->cloner.ranges.items[i].end,
+                  scope);
+    return w->cloner.copies.count > 0;
+}
+
+static void note_function(struct unit_walk *w)
+{
+    if (!note_scope(w))
         return;
     uint64_t entrance = w->cloner.ranges.items[0].start;
     /* The jump may follow an instruction that must stay first. */
@@ -140,9 +150,12 @@ static void visit_entry(struct unit_walk *w)
     }
     if (!w->is_affected || w->open_entries.count == 0)
         return;
+    bool is_inner_scope = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
     if (tag == DW_TAG_subprogram)
         note_function(w);
-    else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block || tag == DW_TAG_label)
+    if (is_inner_scope)
+        note_scope(w);
+    if (is_inner_scope || tag == DW_TAG_label)
         move_out_of_patches(w);
 }
 

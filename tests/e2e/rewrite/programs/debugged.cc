@@ -46,9 +46,10 @@ OPAQUE unsigned Box::area(unsigned scale) const
     unsigned result = width * height;
     if (scale > 1000) {
         unsigned excess = scale - 1000;
-        complain(excess); // BREAK
-        result += leaf(excess, "untrained");
+        complain(excess);
     }
+    if (width > 3003)
+        result += leaf(scale, "untrained"); // BREAK
     switch (scale % 6) {
     case 0: result += outer(scale, 2); break;
     case 1: result *= 3; break; // BREAK
@@ -70,7 +71,7 @@ void exercise(bool is_test)
 {
     unsigned sum = 0;
     for (unsigned round = 0; round < (is_test ? 8u : 3000u); round++) {
-        shapes::Box box{round + 2, round % 7 + 1};
+        shapes::Box box{is_test && round == 4 ? 5000 : round + 2, round % 7 + 1};
         sum += shapes::tail(box, is_test && round > 5 ? 1000 + round : round % 600); // BREAK
     }
     printf("%u\n", sum);
