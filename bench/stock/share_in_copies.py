@@ -1,42 +1,67 @@
 """Prints the share of perf's samples in some files that fell in their copies, the number of those
 samples, and the files' growth. It asks perf and readelf, and takes nothing on hone's word.
 
+A sample on a jump that hone wrote over the original counts for the copy that it leads to. The most
+sampled places in the original code go to FOLDER/in-original.
+
 share_in_copies.py FOLDER FILE...    FOLDER holds perf.data and each NAME.optimized"""
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? .*\[(\w+)\((\w+)\) @ (\w+) .*\]: ..x. (.*)")
 SAMPLE = re.compile(r"\s*([0-9a-f]+) \((.*)\)")
+CODE_SECTION = re.compile(r"(\S+)\s+PROGBITS\s+(\w+) (\w+) (\w+) \w+\s+AX")
+JUMPS = (0xE9, 0xEB)
 
 
-def copies_in(path):
-    """The file offsets of the code that hone added."""
-    headers = subprocess.check_output(["readelf", "-SW", path], text=True)
-    found = re.findall(r"\.hone\.text\S*\s+PROGBITS\s+\w+ (\w+) (\w+)", headers)
-    return [range(int(offset, 16), int(offset, 16) + int(size, 16)) for offset, size in found]
+class Code:
+    """The executable sections of a file."""
+
+    def __init__(self, path):
+        self.data = memoryview(Path(path).read_bytes())
+        headers = subprocess.check_output(["readelf", "-SW", path], text=True)
+        self.sections = [(name, *(int(number, 16) for number in numbers))
+                         for name, *numbers in CODE_SECTION.findall(headers)]
+
+    def locate(self, offset):
+        return next(((name, address + offset - start) for name, address, start, size in self.sections
+                     if start <= offset < start + size), ("", 0))
+
+    def bytes_at(self, wanted):
+        return next((self.data[start + wanted - address:][:5] for _, address, start, size in self.sections
+                     if address <= wanted < address + size), b"")
 
 
-def main(folder, *files):
-    optimized = {file: Path(folder, Path(file).name + ".optimized") for file in files}
-    copies = {file: copies_in(optimized[file]) for file in files}
+def sampled_offsets(recording, files):
     mappings = {file: [] for file in files}
-    inside = total = 0
-    script = ["perf", "script", "-i", f"{folder}/perf.data", "-F", "ip,dso", "--show-mmap-events"]
+    script = ["perf", "script", "-i", recording, "-F", "ip,dso", "--show-mmap-events"]
     for line in subprocess.check_output(script, text=True, stderr=subprocess.DEVNULL).splitlines():
         if (mapping := MAPPING.search(line)) and mapping[4] in mappings:
             mappings[mapping[4]].append([int(number, 16) for number in mapping.groups()[:3]])
         elif (sample := SAMPLE.fullmatch(line)) and sample[2] in mappings:
             address = int(sample[1], 16)
-            offset = next(address - start + offset
-                          for start, size, offset in reversed(mappings[sample[2]])
-                          if start <= address < start + size)
-            inside += any(offset in section for section in copies[sample[2]])
-            total += 1
-    growth = sum(optimized[file].stat().st_size for file in files) / sum(
-        Path(file).stat().st_size for file in files)
-    print(f"{inside / total:.1%} | {total:,} | {growth - 1:+.0%}")
+            yield sample[2], next(address - start + offset
+                                  for start, size, offset in reversed(mappings[sample[2]])
+                                  if start <= address < start + size)
+
+
+def main(folder, *files):
+    before = {file: Code(file) for file in files}
+    after = {file: Code(Path(folder, Path(file).name + ".optimized")) for file in files}
+    samples = Counter(sampled_offsets(f"{folder}/perf.data", files))
+    outside = Counter()
+    for (file, offset), count in samples.items():
+        section, address = after[file].locate(offset)
+        now = after[file].bytes_at(address)
+        is_patch = now and now[0] in JUMPS and now != before[file].bytes_at(address)
+        if section != ".hone.text" and not is_patch:
+            outside[f"{file} {section} {address:#x}"] += count
+    Path(folder, "in-original").write_text("".join(f"{n} {place}\n" for place, n in outside.most_common()))
+    growth = sum(len(code.data) for code in after.values()) / sum(len(code.data) for code in before.values())
+    print(f"{1 - outside.total() / samples.total():.1%} | {samples.total():,} | {growth - 1:+.0%}")
 
 
 main(*sys.argv[1:])

@@ -258,6 +258,7 @@ bool unwind_add_rows(struct unwind_table *table, const struct cie *cie, const st
     if (!run_program(&m, cie->program, cie->program_size, end) || m.row.address != fde->start)
         return false;
     *initial = m.initial = m.row;
+    m.remembered_count = 0; /* a state from halfway through the CIE could not be written */
     m.rules_are_shared = true;
     if (!run_program(&m, fde->program, fde->program_size, end))
         return false;

@@ -61,9 +61,9 @@ static void add_copied_row(struct line_work *w, const struct line_row *row, uint
                            uint8_t flags)
 {
     if (flags & ROW_STATEMENT)
-        VECTOR_PUSH(&w->statements, (struct statement){spans_find(&w->x->scopes, row->address),
-                                                       row->file, row->line, row->address,
-                                                       w->rows.count});
+        VECTOR_PUSH(&w->statements,
+                    (struct statement){spans_find(&w->x->scopes, row->address), row->file,
+                                       row->line, row->address, w->rows.count});
     add_row_at(w, *row, address, flags);
 }
 
@@ -120,7 +120,8 @@ static bool is_same_place(const struct line_row *a, const struct line_row *b)
 }
 
 /* The row that gdb shows for the address of `last`: the last statement there, if there is one. */
-static const struct line_row *preferred_row(const struct line_row *rows, const struct line_row *last)
+static const struct line_row *preferred_row(const struct line_row *rows,
+                                            const struct line_row *last)
 {
     const struct line_row *row = last;
     while (!(row->flags & ROW_STATEMENT) && row > rows && row[-1].address == last->address &&

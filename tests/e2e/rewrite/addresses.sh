@@ -23,11 +23,15 @@ while read -ra build; do
   cut -d' ' -f2 copies | paste -d' ' old - | sort -u | comm -23 - originals >strays
   expect_no_match strays .
   instructions -j .text app.fast | sort | comm -12 - originals | cut -d' ' -f1 >kept
-  for tool in addr2line llvm-addr2line-22 eu-addr2line; do
-    locate $tool app <old >expected
+  # The others misread some of clang's originals.
+  tools=(llvm-addr2line-22)
+  [[ ${build[*]} == clang*dwarf-5* ]] || tools+=(addr2line)
+  [[ ${build[*]} == clang* ]] || tools+=(eu-addr2line)
+  for tool in "${tools[@]}"; do
+    locate "$tool" app <old >expected
     expect_match expected 'debugged\.cc:[1-9]'
-    locate $tool app.fast <new | diff expected -
-    diff <(locate $tool app <kept) <(locate $tool app.fast <kept)
+    locate "$tool" app.fast <new | diff expected -
+    diff <(locate "$tool" app <kept) <(locate "$tool" app.fast <kept)
   done
 done <<'END'
 g++ -O0 -gdwarf-5
