@@ -4,6 +4,7 @@
 #include "cli/fdata_job.h"
 #include "cli/kind.h"
 #include "profile/edges/raw.h"
+#include "profile/perf/to_edges.h"
 #include "report/text.h"
 
 struct training {
@@ -12,6 +13,18 @@ struct training {
     struct fdata fdata;
     size_t used, foreign; /* files */
 };
+
+static bool add_recording(struct training *t, const struct file *file, struct error *err)
+{
+    struct perf_profile recording;
+    bool ok =
+        perf_profile_read(&recording, file, &(struct perf_options){.with_branches = true}, err) &&
+        perf_add_edges(&recording, &t->program->image, &t->sum.profile, err);
+    for (size_t i = 0; ok && i < recording.warnings.count; i++)
+        print_error_as_warning(&recording.warnings.items[i]);
+    perf_profile_free(&recording);
+    return ok;
+}
 
 static bool add_file(struct training *t, const struct file *file, struct error *err)
 {
@@ -22,6 +35,8 @@ static bool add_file(struct training *t, const struct file *file, struct error *
         return read_fdata_file(&t->fdata, file, 1, err);
     if (kind == &kind_edges)
         return edge_sum_add(&t->sum, file, 1, err);
+    if (kind == &kind_perf)
+        return add_recording(t, file, err);
     return FAIL(err, file->path,
                 "give the profile of a binary that hone instrumented, fdata or perf.data",
                 "it is %s, which says nothing about a binary's branches", kind->title);
@@ -50,6 +65,14 @@ static bool add_path(struct training *t, const char *path, struct error *err)
     return ok;
 }
 
+static bool mixes_samples_and_counts(const struct edge_profile *profile)
+{
+    size_t samples = 0;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        samples += profile->edges.items[i].kind == EDGE_SAMPLE;
+    return samples > 0 && samples < profile->edges.count;
+}
+
 bool read_training_data(struct program *program, const argument_vector *paths,
                         struct edge_profile *profile, struct error *err)
 {
@@ -68,6 +91,9 @@ bool read_training_data(struct program *program, const argument_vector *paths,
     edge_profile_settle(profile);
     if (ok && t.foreign)
         print_note("passed over %zu profile%s of another binary", t.foreign, plural(t.foreign));
+    if (ok && mixes_samples_and_counts(profile))
+        return FAIL(err, paths->items[0], "give only the counts: they say more",
+                    "plain samples cannot be added to counts of branches");
     if (ok && profile->edges.count == 0)
         return FAIL(err, paths->items[0], "run the instrumented binary on a real input",
                     "the profile is empty: none of the binary's code ran");

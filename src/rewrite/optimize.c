@@ -5,6 +5,7 @@
 #include "rewrite/budget.h"
 #include "rewrite/flow.h"
 #include "rewrite/fold.h"
+#include "rewrite/sampled.h"
 #include "rewrite/shortcuts.h"
 #include "rewrite/statistics.h"
 #include "rewrite/vtables.h"
@@ -52,7 +53,8 @@ static void analyse(struct optimizer *o)
     }
     build_graphs(o->program, &o->analysed);
     keep_functions_with_graphs(o->program, &o->analysed);
-    attach_flows(o->program, &o->analysed);
+    o->report->is_estimate = edge_profile_has_samples(o->program->profile);
+    (o->report->is_estimate ? infer_flows : attach_flows)(o->program, &o->analysed);
 }
 
 /* Runs before folding and threading change the flows. */
@@ -70,6 +72,10 @@ static void describe_original(struct optimizer *o)
                 edge_profile_function_at(o->program->profile, fragment->address);
             entry.size += fragment->size;
             entry.instructions += profiled ? (uint64_t)profiled->instructions : 0;
+        }
+        if (o->report->is_estimate) {
+            entry.instructions = sampled_instructions(o->program, function);
+            entry.calls = function->flow ? function->flow[0].arrivals : 0;
         }
         if (function->flow) {
             count_original(o->program, function, &o->report->before);
@@ -209,7 +215,10 @@ static void describe_result(struct optimizer *o)
     }
     report->functions.count = kept;
     VECTOR_SORT(&report->functions, compare_hottest_first);
-    count_patch_jumps(o->rw, &o->analysed, &report->after);
+    /* This compares each function's arrivals with its callers' counts, which samples leave apart.
+     */
+    if (!report->is_estimate)
+        count_patch_jumps(o->rw, &o->analysed, &report->after);
     report->patches = o->rw->patches.count;
     count_stubs(o->rw, &report->hot_stubs, &report->cold_stubs);
     report->retargeted_slots = o->rw->slots.count;

@@ -44,6 +44,7 @@ struct function_report {
 struct optimize_report {
     struct statistics before, after;
     struct instruction_mix mix;
+    bool is_estimate; /* from samples: only the ratios of its counts have meaning */
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
     uint64_t profiled_instructions, optimized_instructions;

@@ -246,7 +246,8 @@ static void warn_of_damage(struct reader *reader)
                   (unsigned long long)reader->malformed);
     /* Newer releases of perf report one loss in both ways. */
     profile->lost_samples = MAXIMUM(reader->lost_records, reader->lost_samples);
-    if (profile->lost_samples)
+    /* At a high rate a few are always lost, which changes nothing. */
+    if (profile->lost_samples > profile->events.items[profile->event].samples / 100)
         error_set(perf_profile_warning(profile), profile->path,
                   "give perf record larger buffers with -m, or sample less often",
                   "perf lost %llu records", (unsigned long long)profile->lost_samples);
