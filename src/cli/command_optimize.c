@@ -1,5 +1,5 @@
 #include "cli/console.h"
-#include "cli/rewriting.h"
+#include "cli/tuning_page.h"
 
 static void print_report(const struct optimize_report *report, const char *output, bool as_json)
 {
@@ -19,11 +19,12 @@ static void print_report(const struct optimize_report *report, const char *outpu
 static int run(int argc, char **argv)
 {
     static argument_vector profiles;
-    const char *output = NULL;
+    const char *output = NULL, *page = NULL;
     bool as_json = false;
     const struct option options[] = {
         {"profile", 'p', "PROFILE", "a file or a folder; may repeat", .list = &profiles},
         {"output", 'o', "OUT", "the faster binary", .text = &output},
+        {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
         {.more = selection_options},
         {.more = layout_options},
         {"json", .help = "print the result as JSON", .flag = &as_json},
@@ -38,12 +39,15 @@ static int run(int argc, char **argv)
         return usage_error(&command_optimize,
                            output ? "name a profile with -p" : "name the output with -o");
     struct rewrite_settings settings = parsed_rewrite_settings();
-    struct optimize_report report;
+    const char *binary = arguments.positional.items[0];
+    struct optimize_report report = {0};
     struct error err;
-    bool ok =
-        optimize_file(arguments.positional.items[0], &profiles, output, &settings, &report, &err);
+    bool ok = check_tuning_page(page, binary, output, &err) &&
+              optimize_file(binary, &profiles, output, &settings, &report, &err);
     if (ok && strcmp(output, "-") != 0)
         print_report(&report, output, as_json);
+    ok = ok &&
+         write_tuning_page(page, &(struct tuning_page){binary, output, .report = &report}, &err);
     optimize_report_free(&report);
     return ok ? STATUS_OK : print_error(&err);
 }

@@ -1,6 +1,6 @@
 #include "cli/console.h"
 #include "cli/options.h"
-#include "cli/tuning.h"
+#include "cli/tuning_page.h"
 #include "report/paired.h"
 #include "report/text.h"
 
@@ -24,17 +24,17 @@ static enum verdict verdict_of(const struct tuning_result *result, size_t pairs)
     return estimate.low > 1 ? VERDICT_FASTER : estimate.high < 1 ? VERDICT_SLOWER : VERDICT_UNCLEAR;
 }
 
+static const char *const CHECK_TEXTS[] = {
+    [OUTPUT_SAME] = "the same exit status and standard output as the original",
+    [OUTPUT_EMPTY] = "the same exit status as the original; the command prints nothing to compare",
+    [OUTPUT_VARIES] =
+        "the same exit status only, as the original's own output varies from run to run",
+    [OUTPUT_IGNORED] = "the same exit status as the original; the output was not compared",
+};
+
 static void add_check(struct buffer *out, const struct tuning_result *result)
 {
-    static const char *const texts[] = {
-        [OUTPUT_SAME] = "the same exit status and standard output as the original",
-        [OUTPUT_EMPTY] =
-            "the same exit status as the original; the command prints nothing to compare",
-        [OUTPUT_VARIES] =
-            "the same exit status only, as the original's own output varies from run to run",
-        [OUTPUT_IGNORED] = "the same exit status as the original; the output was not compared",
-    };
-    buffer_printf(out, "Check      %s\n", texts[result->output]);
+    buffer_printf(out, "Check      %s\n", CHECK_TEXTS[result->output]);
     const struct steady_lines *steady = &result->steady;
     if (steady->count > 0)
         buffer_printf(
@@ -138,11 +138,15 @@ static void print_json(const struct tuning_request *request, const struct tuning
 static int run(int argc, char **argv)
 {
     struct tuning_request request = {.placeholder = "{}", .pairs = DEFAULT_PAIRS};
+    const char *page = NULL;
     bool as_json = false;
     const struct option options[] = {
         {"output", 'o', "OUT", "where the tuned binary goes", .text = &request.output},
         {"runs", 0, "N", "measured runs of each binary; the default is 10, and 0 measures nothing",
          .number = &request.pairs, .limit = PAIR_LIMIT},
+        {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
+        {"sample", 0, NULL, "train under perf, with no instrumented run; gains less",
+         .flag = &request.samples},
         {"ignore-output", 0, NULL, "check only the exit status", .flag = &request.ignores_output},
         {"show-errors", 0, NULL, "let the command's standard error through",
          .flag = &request.shows_errors},
@@ -168,10 +172,16 @@ static int run(int argc, char **argv)
     request.settings = parsed_rewrite_settings();
 
     struct error err;
-    struct tuning_result result;
-    bool ok = tune(&request, &result, &err);
+    struct tuning_result result = {0};
+    bool ok = check_tuning_page(page, request.binary, request.output, &err) &&
+              tune(&request, &result, &err);
     if (ok)
         (as_json ? print_json : print_text)(&request, &result);
+    ok = ok && write_tuning_page(
+                   page,
+                   &(struct tuning_page){request.binary, request.output, &result.optimization,
+                                         CHECK_TEXTS[result.output], &result.cpu, request.pairs},
+                   &err);
     if (ok && result.steady.missed > 0)
         print_warning("the original printed line %zu the same twice, but the tuned binary did not; "
                       "compare their outputs before you rely on it",
@@ -184,7 +194,7 @@ const struct command command_tune = {
     .name = "tune",
     .rank = 10,
     .summary = "make a binary faster: instrument, train, optimize, check and measure",
-    .usage = "BINARY -o OUT [--runs N] -- COMMAND...",
+    .usage = "BINARY -o OUT [--runs N] [--report PAGE.html] -- COMMAND...",
     .details =
         "BINARY is a program or a shared library, and COMMAND is typical work for it. {} in\n"
         "COMMAND stands for the binary under test. Without {}, COMMAND runs unchanged and finds\n"

@@ -31,10 +31,11 @@ static void add_statistics(struct json *json, const char *key, const struct stat
     json_end_object(json);
 }
 
-void optimize_report_json(const struct optimize_report *report, struct json *json)
+void optimize_totals_json(const struct optimize_report *report, struct json *json)
 {
     json_unsigned(json, "processes", report->processes);
     json_unsigned(json, "unfinished", report->unfinished);
+    json_bool(json, "estimated_from_samples", report->is_estimate);
     json_double(json, "optimized_percent",
                 percent(report->optimized_instructions, report->profiled_instructions));
     json_unsigned(json, "functions_copied", report->copied);
@@ -49,6 +50,11 @@ void optimize_report_json(const struct optimize_report *report, struct json *jso
     json_unsigned(json, "output_size", report->output_size);
     add_statistics(json, "before", &report->before);
     add_statistics(json, "after", &report->after);
+}
+
+void optimize_report_json(const struct optimize_report *report, struct json *json)
+{
+    optimize_totals_json(report, json);
     json_begin_array(json, "left_alone");
     for (size_t i = 0; i < report->functions.count; i++) {
         const struct function_report *function = &report->functions.items[i];
@@ -67,8 +73,9 @@ void optimize_report_json(const struct optimize_report *report, struct json *jso
 
 static void list_statistics(const struct optimize_report *report, struct buffer *out)
 {
-    buffer_printf(out, "\n  %-32s %18s %18s %8s\n", "executed by the profiled runs", "before",
-                  "after", "change");
+    buffer_printf(out, "\n  %-32s %18s %18s %8s\n",
+                  report->is_estimate ? "estimated from samples" : "executed by the profiled runs",
+                  "before", "after", "change");
     for (enum statistic i = 0; i < STAT_COUNT; i++) {
         uint64_t before = report->before.counts[i], after = report->after.counts[i];
         if (before == 0 && after == 0 && i != STAT_TAKEN)

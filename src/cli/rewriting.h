@@ -25,7 +25,8 @@ bool optimize_file(const char *input, const argument_vector *profiles, const cha
                    const struct rewrite_settings *settings, struct optimize_report *report,
                    struct error *err);
 
-/* Both add members or lines to what is there. */
+/* Each adds members or lines to what is there. The totals are the report without its lists. */
+void optimize_totals_json(const struct optimize_report *report, struct json *json);
 void optimize_report_json(const struct optimize_report *report, struct json *json);
 void optimize_report_text(const struct optimize_report *report, struct buffer *out);
 /* The text without its table. */

@@ -6,6 +6,7 @@
 #include "base/output.h"
 #include "base/temporary.h"
 #include "cli/console.h"
+#include "cli/sampling.h"
 #include "cli/trial.h"
 #include "report/text.h"
 
@@ -36,6 +37,8 @@ struct tuning {
     const char *folder; /* within `scratch` */
     const char *binaries[VERSION_COUNT], *outputs[VERSION_COUNT];
     const char *first_output, *profiles;
+    const struct sampler *sampler; /* with --sample */
+    double original_seconds;       /* of CPU time */
     struct trials trials;
     struct output output;
 };
@@ -107,7 +110,7 @@ static bool prepare(struct tuning *t, struct error *err)
                        t->folder, err);
 }
 
-static bool make_stand_ins(struct tuning *t, struct error *err)
+static bool instrument(struct tuning *t, struct error *err)
 {
     unsetenv("HONE_PROFILE");
     progress("instrumenting");
@@ -115,8 +118,27 @@ static bool make_stand_ins(struct tuning *t, struct error *err)
     bool ok = instrument_file(t->request->binary, t->binaries[INSTRUMENTED], pattern,
                               &t->request->settings, &(struct instrument_report){0}, err);
     free(pattern);
+    return ok;
+}
+
+/* A binary that cannot be rewritten costs no training. */
+static bool prepare_sampling(struct tuning *t, struct error *err)
+{
+    struct file file;
+    if (!file_open(&file, t->request->binary, err))
+        return false;
+    struct rewrite rw;
+    bool ok = rewrite_open(&rw, file.path, file.data, file.size, &t->request->settings, err);
+    rewrite_close(&rw);
+    file_close(&file);
+    return ok && (t->sampler = find_sampler(err)) != NULL;
+}
+
+static bool make_stand_ins(struct tuning *t, struct error *err)
+{
     struct output copy;
-    return ok && output_open(&copy, t->binaries[ORIGINAL], t->mode, err) &&
+    return (t->request->samples ? prepare_sampling : instrument)(t, err) &&
+           output_open(&copy, t->binaries[ORIGINAL], t->mode, err) &&
            commit_copy(&copy, t->request->binary, err);
 }
 
@@ -219,6 +241,7 @@ static bool run_original(struct tuning *t, struct error *err)
     struct trial trial;
     if (!run_well(t, ORIGINAL, "the original", &trial, err))
         return false;
+    t->original_seconds = trial.cpu_seconds;
     double seconds = trial.wall_seconds * (double)runs;
     if (seconds > LONG_WAIT_SECONDS && pairs > 0)
         print_note("that will take about %.0f minutes; --runs 0 leaves out the measuring",
@@ -227,8 +250,22 @@ static bool run_original(struct tuning *t, struct error *err)
            FAIL_ERRNO(err, t->first_output, "create it");
 }
 
+static bool sample(struct tuning *t, struct error *err)
+{
+    string_vector *command = &t->trials.stand_in.command, plain = *command;
+    *command = sampling_command(t->sampler, t->original_seconds,
+                                path_in_folder(t, "profiles/perf", ".data"), plain.items);
+    print_note("training on %s from perf", sampler_title(t->sampler));
+    bool ok = run_well(t, ORIGINAL, "sampling", &(struct trial){0}, err);
+    string_vector_free(command);
+    *command = plain;
+    return ok;
+}
+
 static bool train(struct tuning *t, struct error *err)
 {
+    if (t->sampler)
+        return sample(t, err);
     if (!run_well(t, INSTRUMENTED, "training", &(struct trial){0}, err))
         return false;
     relay_errors(t, true);

@@ -9,6 +9,7 @@ struct tuning_request {
     const char *placeholder;
     uint64_t pairs; /* of measured runs */
     bool ignores_output, shows_errors;
+    bool samples; /* trains under perf, on the original */
     struct rewrite_settings settings;
 };
 

@@ -51,7 +51,7 @@ function tableCell(column, row, largest) {
   return cell;
 }
 
-// A column has a title, a kind ('number', 'name' or 'label') and value(row). It may have
+// A column has a title, a kind ('number', 'name', 'label' or 'text') and value(row). It may have
 // format(value, row), tone(value) and bar. It starts in the order of the column that has `sorted`.
 // Only the first rows are in the document, so that any number of them is quick.
 function sortableTable(columns, rows, omitted = 0) {

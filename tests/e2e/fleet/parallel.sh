@@ -7,15 +7,17 @@ export HOME=$WORK FAN_IN=2 SSH=ssh REAL_HONE=$HONE_BUILD/hone CALLS=$WORK/calls
 
 clang-14 -g -Wl,--build-id "$HERE/programs/visits.c" -o plain
 clang-14 -fprofile-generate "$HERE/programs/visits.c" -o counters
+hone instrument plain -o edges
 for host in 1 2 3 4 5; do
   for run in 1 2; do
     LLVM_PROFILE_FILE="hosts/$host/it's counters/$run" ./counters $((host * run))
+    HONE_PROFILE="hosts/$host/it's edges/%m" ./edges $((host * run))
     mkdir -p "hosts/$host/it's heap"
     hone heap -o "hosts/$host/it's heap/$run" -- ./plain $((host * run)) 2>/dev/null
   done
 done
 
-for kind in counters heap; do
+for kind in edges counters heap; do
   printf '%s\r\n' {1,2,3,4}":it's $kind" '' "hosts/5/it's $kind" >list.txt
   rm -rf calls && mkdir calls
   PATH=$HERE/programs:$PATH "$recipe" list.txt tree.$kind

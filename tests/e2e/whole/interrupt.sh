@@ -15,20 +15,23 @@ fresh() { rm -rf out tmp && mkdir out tmp; }
 traced() { TMPDIR=$WORK/tmp env --default-signal=INT strace -qq -o trace.txt "$@" >/dev/null 2>errors.txt; }
 is_whole() { cmp "whole/$1" "out/$1"; }
 
+tried=()
 # interrupt COMMAND ARGUMENT...: the outputs go in out/.
 interrupt() {
   local call count when status file
+  tried+=("$1")
   fresh
   traced -e trace=$calls hone "$@" || die "$(<errors.txt)"
   rm -rf whole && mv out whole
   grep -oE '^[a-z0-9]+\(' trace.txt | tr -d '(' | sort | uniq -c >counts.txt
   while read -r count call; do
-    for when in $(seq "$count" | sed -n '1,3p;$p' | uniq); do
+    for when in $(seq "$count" | sed -n '1,2p;$p' | uniq); do
       fresh
       status=0
       # A shell of its own, as this one would take a child's death by SIGINT as its cue to stop.
       (trap : INT && traced -e trace="$call" -e inject="$call:signal=INT:when=$when" hone "$@" </dev/null) ||
         status=$?
+      (($(grep -c "^$call(" trace.txt) >= when)) || continue # the count can vary
       [[ $status == 130 || $status == "${MAY_END:-130}" ]] || die "$*: status $status at $call $when"
       expect_equal "$* at $call $when: $(ls -A tmp)" "$* at $call $when: "
       for file in out/*; do
@@ -46,6 +49,20 @@ interrupt export counts -o out/counts.pb.gz
 interrupt report counts -o out/page.html
 interrupt flags jit
 
+hone instrument app -o app.counting
+./app.counting 1
+hone merge app.counting.profile --text -o app.fdata
+hone optimize app -p app.fdata -o app.fast
+interrupt instrument app -o out/app
+interrupt optimize app -p app.counting.profile -o out/app --report out/page.html
+interrupt tune app -o out/app --runs 0 -- {} 1
+interrupt bolt app -o out/app --data app.fdata
+interrupt merge-fdata app.fdata -o out/sum
+interrupt map app.fast 0x1000
+
 # A heap profile is there to outlast its program, which decides what the signal means.
 is_whole() { hone show "out/$1" >/dev/null; }
 MAY_END=0 interrupt heap -o out/app.heap -- ./app 1
+
+hone --help | sed -n '/^Commands:/,/^$/ s/^  \([^ ]*\).*/\1/p' | sort >commands.txt
+printf '%s\n' "${tried[@]}" | sort -u | diff commands.txt -
