@@ -159,7 +159,7 @@ void count_mix(const struct program *program, const struct function *function,
         for (struct code code = block_code(program, function, block); code.size;
              code = code_from(code, insn.size)) {
             program->arch->decode(code, &insn);
-            unsigned use = program->arch->memory_use ? program->arch->memory_use(code) : 0;
+            unsigned use = program->arch->memory_use(code);
             mix->loads += use & MEMORY_LOADS ? count : 0;
             mix->stores += use & MEMORY_STORES ? count : 0;
         }

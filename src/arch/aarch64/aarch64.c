@@ -44,6 +44,7 @@ const struct arch arch_aarch64 = {
     .touches_return_address = a64_touches_return_address,
     .call_must_stay = call_must_stay,
     .stub_slot = a64_stub_slot,
+    .memory_use = a64_memory_use,
 
     .table_formats = table_formats,
     .match_table_jump = a64_match_table_jump,

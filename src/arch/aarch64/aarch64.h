@@ -104,6 +104,7 @@ void a64_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint6
 void a64_find_addresses(struct code code, address_visitor *found, void *context);
 bool a64_touches_return_address(struct code callee);
 uint64_t a64_stub_slot(struct code code);
+unsigned a64_memory_use(struct code code);
 
 struct register_access a64_register_access(struct code code);
 void a64_track_registers(struct code code, struct register_values *values);

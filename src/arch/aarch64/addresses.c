@@ -126,3 +126,19 @@ uint64_t a64_stub_slot(struct code code)
                    (word_at(code, 8) & 0xffc003ff) == 0x91000210 && word_at(code, 12) == 0xd61f0220;
     return is_stub ? adr_value(page, code.address) + scaled_offset(load) : 0;
 }
+
+/* By the encoding group "Loads and Stores". Those of SVE are elsewhere, and are not counted. */
+unsigned a64_memory_use(struct code code)
+{
+    uint32_t word = code.size >= WORD_SIZE ? word_at(code, 0) : 0;
+    if ((word & 0x0a000000) != 0x08000000)
+        return 0;
+    bool is_atomic = (word & 0x3f200c00) == 0x38200000;
+    bool compares_and_swaps =
+        (word & 0x3fa00000) == 0x08a00000 || (word & 0xbfa00000) == 0x08200000;
+    if (is_atomic || compares_and_swaps)
+        return MEMORY_LOADS | MEMORY_STORES;
+    bool is_literal = (word & 0x3b000000) == 0x18000000;
+    bool extends_sign = (word & 0x1c800000) == 0x18800000;
+    return is_literal || extends_sign || bits(word, 22, 1) ? MEMORY_LOADS : MEMORY_STORES;
+}

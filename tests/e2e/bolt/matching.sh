@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # fdata does not say which binary it is of. What does not fit is reported, and never does harm.
+# targets: x86_64 aarch64
 . "$(dirname "$0")/common.sh"
 
 build_app dispatch.c "$CC" -O2

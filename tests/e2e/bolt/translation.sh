@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # BOLT's flags stand for hone's own options, and fdata says what hone's own profile does.
+# targets: x86_64 aarch64
 . "$(dirname "$0")/common.sh"
 
 build_app dispatch.c "$CC" -O2
@@ -28,7 +29,7 @@ expect_equal "$(sort outputs | uniq -d)" ''
 expect_failure 1 'funcs matches no function' llvm-bolt app -data app.fdata -o none -funcs=twin
 
 echo "nothing that layout needs is lost on the way through fdata"
-before() { hone optimize app -o app.fast --json "$@" 2>warnings | jq -c '.before | [.taken_branches, .calls, .table_jumps]'; }
+before() { hone optimize app -o app.fast --json "$@" 2>warnings | jq -c '.before | [.taken_branches, .indirect_calls, .table_jumps]'; }
 counted=$(before -p app.fdata.*.fdata)
 expect_equal "$(before -p app.fdata)" "$counted"
 test ! -s warnings
