@@ -33,6 +33,12 @@ static bool is_crowded(size_t count, size_t capacity)
     return count * 3 >= capacity * 2;
 }
 
+/* Probes land anywhere, so with small pages a large table spends most of its time on TLB misses. */
+static bool wants_huge_pages(size_t capacity)
+{
+    return capacity * sizeof(struct table_entry) >= 2 << 20;
+}
+
 void table_reserve(struct table *table, size_t count)
 {
     struct table old = *table;
@@ -40,11 +46,13 @@ void table_reserve(struct table *table, size_t count)
         return;
     while (is_crowded(count, table->capacity))
         table->capacity = MAXIMUM(table->capacity * 2, 16);
-    table->entries = ALLOCATE(struct table_entry, table->capacity);
+    table->entries = wants_huge_pages(table->capacity)
+                         ? allocate_pages(table->capacity * sizeof *table->entries)
+                         : ALLOCATE(struct table_entry, table->capacity);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.entries[i].index_plus_one)
             *probe(table, old.entries[i].key, never_equal, NULL) = old.entries[i];
-    free(old.entries);
+    table_free(&old);
 }
 
 uint32_t table_find(const struct table *table, uint64_t key)
@@ -80,7 +88,10 @@ void table_prefetch(const struct table *table, uint64_t key)
 
 void table_free(struct table *table)
 {
-    free(table->entries);
+    if (wants_huge_pages(table->capacity))
+        free_pages(table->entries, table->capacity * sizeof *table->entries);
+    else
+        free(table->entries);
     *table = (struct table){0};
 }
 

@@ -34,7 +34,7 @@ static void check_sums(const struct fdata *once, const uint8_t *data, size_t siz
     text.size = 0;
     add(&twice, data, size, 2);
     fdata_write(&twice, &text, NULL, NULL);
-    add(&again, data, size, 1); /* this time along the guesses */
+    add(&again, data, size, 1); /* this time along the chain */
     assert_written_as(&again, &text);
     fdata_add(&joined, once);
     fdata_add(&joined, once);

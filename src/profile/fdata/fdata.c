@@ -80,7 +80,7 @@ uint32_t fdata_intern_entry(struct fdata *sum, struct fdata_key key)
     uint32_t index = table_intern_hashed(&sum->entry_index, hash, (uint32_t)sum->entries.count,
                                          is_sought_entry, &(struct search){sum, .key = &key});
     if (index == sum->entries.count)
-        VECTOR_PUSH(&sum->entries, (struct fdata_entry){key, .follower = index});
+        VECTOR_PUSH(&sum->entries, (struct fdata_entry){key, .follower = NO_INDEX});
     return index;
 }
 

@@ -42,7 +42,7 @@ struct fdata_entry {
     struct fdata_key key;
     struct fdata_counts total;
     struct fdata_counts pending; /* of the file that is being read */
-    uint32_t follower;           /* the entry on the line after, when it was last read */
+    uint32_t follower;           /* the entry that files tend to list next, or NO_INDEX */
     bool is_pending;
     bool is_listed; /* false if only a refused file had it */
 };

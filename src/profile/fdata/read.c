@@ -1,12 +1,14 @@
-/* Nearly all of a file is long names, and the files of one program list the same lines in the same
- * order. So each entry remembers which came after it, and a line is first compared with that guess.
- * Only a line that differs is hashed. */
+/* Nearly all of a file is long names, and the entries are too many for the cache. But the files of
+ * one program list much the same lines in the same order. So the entries are chained in that order,
+ * and a line is first sought a few links after the line before. Only if it is not there is it
+ * hashed. */
 #include "base/lines.h"
 #include "profile/fdata/fdata.h"
+#include "profile/fdata/numbers.h"
 
 #include <ctype.h>
 
-enum { NAME_LIMIT = 1 << 24, RELEASE_STEP = 4 << 20 };
+enum { NAME_LIMIT = 1 << 24, RELEASE_STEP = 4 << 20, LINKS_TRIED = 8 };
 
 static const char BOLTED_HEADING[] = "boltedcollection", SAMPLES_HEADING[] = "no_lbr";
 
@@ -14,6 +16,7 @@ struct reader {
     struct fdata *sum;
     bool has_samples;
     const char *at, *end; /* the rest of the line */
+    const char *file_end;
     const char *expected; /* what was missing at `at` */
     uint32_t previous;    /* the entry of the line before, or NO_INDEX */
     u32_vector touched;   /* the entries with pending counts */
@@ -36,32 +39,17 @@ static inline bool end_field(struct reader *r, const char *stop)
     return true;
 }
 
-static inline unsigned hex_digit(char c)
-{
-    unsigned digit = (unsigned)c - '0', letter = ((unsigned)c | 0x20) - 'a';
-    return digit < 10 ? digit : letter < 6 ? letter + 10 : 16;
-}
-
 static inline bool take_offset(struct reader *r, uint64_t *offset)
 {
-    const char *stop = r->at;
-    uint64_t value = 0;
-    for (unsigned digit; stop < r->end && (digit = hex_digit(*stop)) < 16 && !(value >> 60); stop++)
-        value = value << 4 | digit;
-    *offset = value;
-    return end_field(r, stop) || refuse(r, "a hexadecimal offset");
+    const char *stop = read_number(r->at, r->end, r->file_end, 16, offset);
+    return (stop && end_field(r, stop)) || refuse(r, "a hexadecimal offset");
 }
 
 static inline bool take_count(struct reader *r, uint64_t *count)
 {
-    const char *stop = r->at;
-    uint64_t value = 0;
-    for (unsigned digit; stop < r->end && (digit = (unsigned)*stop - '0') < 10; stop++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, digit, &value))
-            return refuse(r, "a count below 2^64");
-    *count = value;
-    return end_field(r, stop) || refuse(r, "a decimal count");
+    const char *stop = read_number(r->at, r->end, r->file_end, 10, count);
+    return (stop && end_field(r, stop)) ||
+           refuse(r, stop ? "a decimal count" : "a count below 2^64");
 }
 
 static inline bool take_guessed_name(struct reader *r, unsigned kind, uint32_t guess)
@@ -118,29 +106,55 @@ static void add_pending(struct reader *r, uint32_t index, struct fdata_counts co
     if (!entry->is_pending)
         VECTOR_PUSH(&r->touched, index);
     entry->is_pending = true;
-    if (r->previous != NO_INDEX)
-        r->sum->entries.items[r->previous].follower = index;
     r->previous = index;
+}
+
+/* Goes on from `*index` to an entry with the key's source and, if `is_whole`, its target. */
+static inline bool follow_chain(const struct fdata *sum, const struct fdata_key *key, bool is_whole,
+                                uint32_t *index)
+{
+    for (unsigned step = 0; step < LINKS_TRIED && *index != NO_INDEX; step++) {
+        const struct fdata_entry *entry = &sum->entries.items[*index];
+        if (is_whole ? fdata_same_key(&entry->key, key)
+                     : entry->key.from == key->from && entry->key.from_offset == key->from_offset)
+            return true;
+        *index = entry->follower;
+    }
+    *index = NO_INDEX;
+    return false;
+}
+
+/* Finds or makes the entry, and links it after the previous one. */
+static uint32_t look_up(struct reader *r, struct fdata_key key)
+{
+    size_t known = r->sum->entries.count;
+    uint32_t index = fdata_intern_entry(r->sum, key);
+    struct fdata_entry *entries = r->sum->entries.items;
+    if (r->previous != NO_INDEX) {
+        if (index == known)
+            entries[index].follower = entries[r->previous].follower;
+        entries[r->previous].follower = index;
+    }
+    return index;
 }
 
 static bool read_entry(struct reader *r)
 {
-    struct fdata *sum = r->sum;
-    struct fdata_key guess = {.from = NO_INDEX, .to = NO_INDEX}, key;
-    uint32_t index = NO_INDEX, previous_source = NO_INDEX;
-    if (r->previous != NO_INDEX) {
-        index = sum->entries.items[r->previous].follower;
-        previous_source = sum->entries.items[r->previous].key.from;
-        guess = sum->entries.items[index].key;
-    }
-    if (!take_symbol(r, guess.from, previous_source, &key.from) ||
+    const struct fdata *sum = r->sum;
+    const struct fdata_entry *entries = sum->entries.items;
+    struct fdata_key key;
+    uint32_t index = r->previous == NO_INDEX ? NO_INDEX : entries[r->previous].follower;
+    if (!take_symbol(r, r->previous == NO_INDEX ? NO_INDEX : entries[r->previous].key.from,
+                     index == NO_INDEX ? NO_INDEX : entries[index].key.from, &key.from) ||
         !take_offset(r, &key.from_offset))
         return false;
+    uint32_t likely_target =
+        follow_chain(sum, &key, false, &index) ? entries[index].key.to : NO_INDEX;
     bool is_memory = fdata_is_memory(sum, &key);
     key.to = key.from;
     key.to_offset = key.from_offset;
     if ((is_memory || !r->has_samples) &&
-        !(take_symbol(r, guess.to, key.from, &key.to) && take_offset(r, &key.to_offset)))
+        !(take_symbol(r, likely_target, key.from, &key.to) && take_offset(r, &key.to_offset)))
         return false;
     struct fdata_counts counts = {0};
     if ((!is_memory && !r->has_samples && !take_count(r, &counts.mispredicted)) ||
@@ -148,7 +162,7 @@ static bool read_entry(struct reader *r)
         return false;
     if (r->at < r->end)
         return refuse(r, "the end of the line");
-    add_pending(r, fdata_same_key(&key, &guess) ? index : fdata_intern_entry(sum, key), counts);
+    add_pending(r, follow_chain(sum, &key, true, &index) ? index : look_up(r, key), counts);
     return true;
 }
 
@@ -247,7 +261,8 @@ bool fdata_read(struct fdata *sum, const struct file *file, uint64_t weight, siz
                     "it is a profile in BOLT's YAML, which hone does not read");
     struct lines line = lines_make(file->data, file->size);
     struct fdata_heading heading = read_heading(&line, file->path);
-    struct reader r = {sum, heading.has_samples, .previous = NO_INDEX};
+    struct reader r = {sum, heading.has_samples, .file_end = line.rest + line.rest_size,
+                       .previous = NO_INDEX};
     *unended_line = 0;
     bool ok = read_entries(&r, &line, file, unended_line, err) &&
               (r.touched.count || heading.has_samples || heading.is_bolted ||
