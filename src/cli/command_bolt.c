@@ -1,5 +1,5 @@
-/* Translates llvm-bolt's command line into a call of `hone instrument` or `hone optimize`. A pass
- * that the command line does not ask for is off, as in BOLT. */
+/* Translates llvm-bolt's command line into a call of `hone instrument` or `hone optimize`. As in
+ * BOLT, ordering, splitting and folding are off unless they are asked for. */
 #include "base/parallel.h"
 #include "cli/bolt.h"
 #include "cli/console.h"
@@ -19,16 +19,18 @@ static const enum function_order OWN_FUNCTION_ORDERS[] = {FUNCTIONS_UNCHANGED, F
 static const char *const FOLDINGS[] = {"none", "0", "all", "1", "safe", NULL};
 static const char *const SPLITTINGS[] = {"false", "0", "true", "1", "2", "3", NULL};
 enum { FIRST_ON = 2 };
-static const char *const STUB_CHOICES[] = {"all", "hot", "none", NULL};
-enum { KEEPS_STUBS = 2 };
+/* In these two, the second means off. */
+static const char *const STUB_CHOICES[] = {"all", "none", "hot", NULL};
+static const char *const PROMOTIONS[] = {"all", "none", "calls", "jump-tables", NULL};
+enum { SWITCHED_OFF = 1 };
 
 struct request {
     const char *input, *output, *profile_path;
     argument_vector profiles;
     struct bolt_selection skipped, only;
     uint64_t function_limit, thread_count;
-    int block_order, function_order, folding, splitting, stubs;
-    bool instruments, appends_pid, is_conservative, prints_stats, has_one_thread;
+    int block_order, function_order, folding, splitting, stubs, promotion;
+    bool instruments, appends_pid, is_conservative, prints_stats, has_one_thread, inlines_nothing;
 };
 
 static struct name_lists as_name_lists(const struct bolt_selection *selection)
@@ -88,7 +90,8 @@ static void choose_layout(const struct request *r, struct rewrite_settings *sett
         has_order ? OWN_FUNCTION_ORDERS[r->function_order] : FUNCTIONS_CDSORT;
     settings->folding = r->folding >= FIRST_ON ? SWITCH_ON : SWITCH_OFF;
     settings->keeps_cold_blocks_inline = r->splitting < FIRST_ON;
-    settings->keeps_slots = r->stubs == KEEPS_STUBS;
+    settings->keeps_slots = r->stubs == SWITCHED_OFF;
+    settings->keeps_calls = r->inlines_nothing || r->promotion == SWITCHED_OFF;
 }
 
 static bool optimize(const struct request *r, struct rewrite_settings *settings, struct buffer *out,
@@ -130,6 +133,12 @@ static argument_vector parse(struct request *r, int argc, char **argv)
          .implied = "all"},
         {"plt", 0, "WHICH", "calls that bypass the PLT", .choice = &r->stubs,
          .choices = STUB_CHOICES},
+        {"indirect-call-promotion", 0, "WHICH",
+         "indirect calls that become direct; none also ends inlining", .choice = &r->promotion,
+         .choices = PROMOTIONS},
+        {"icp", .choice = &r->promotion, .choices = PROMOTIONS},
+        {"no-inline", .help = "inline no call, and make no indirect call direct",
+         .flag = &r->inlines_nothing},
         {"dyno-stats", .help = "print what the profiled runs execute, before and after",
          .flag = &r->prints_stats},
         {"skip-funcs", 0, "REGEX,...", "leave these functions alone", .list = &r->skipped.patterns},

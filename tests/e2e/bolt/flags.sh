@@ -38,8 +38,9 @@ works app -data app.fdata -o app.bolt -reorder-blocks=ext-tsp -reorder-functions
 
 echo CPython
 idle=(-inline-all -reorder-functions-use-hot-size -peepholes=none -jump-tables=aggressive -inline-ap
-  -indirect-call-promotion=all -frame-opt=hot)
-works app -o app.bolt -data=app.fdata -skip-funcs=A,B/1 -icf=0 "${clang[@]}" "${idle[@]}"
+  -frame-opt=hot)
+works app -o app.bolt -data=app.fdata -skip-funcs=A,B/1 -icf=0 -indirect-call-promotion=all \
+  "${clang[@]}" "${idle[@]}"
 expect_match notes 'skip-funcs matches no function'
 for flag in "${idle[@]}"; do expect_match notes "note: .*-${flag%=*}"; done
 
