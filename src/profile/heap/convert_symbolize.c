@@ -180,6 +180,7 @@ bool heap_converter_finish(struct heap_converter *converter, struct heap_profile
     struct conversion v = {.converter = converter,
                            .profile = profile,
                            .chains = ALLOCATE(struct chain, sum->addresses.count)};
+    VECTOR_RESERVE(&v.frames, sum->addresses.count + 1);
     for (size_t i = 0; i < sum->addresses.count; i++)
         v.chains[i] = symbolize(&v, sum->addresses.items[i]);
     for (size_t i = 0; i < sum->contexts.count; i++)

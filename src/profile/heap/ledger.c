@@ -70,7 +70,7 @@ static bool gather_extents(const struct file *file, gathering_vector *gatherings
             extent.head.process = at;
         }
         uint32_t owner = table_find(&by_offset, extent.head.process);
-        ok = (extent_is_sound(&extent.head, file->size - at) && owner != NO_INDEX) ||
+        ok = (extent_is_sound(&extent.head, file->size - at) && owner < gatherings->count) ||
              DAMAGED(err, file, extent.start, "no extent of a known process starts here");
         if (ok)
             VECTOR_PUSH(&gatherings->items[owner].extents, extent);

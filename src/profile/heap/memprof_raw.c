@@ -5,6 +5,7 @@
 #include "profile/heap/stats.h"
 #include "profile/llvm/source.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static const uint64_t RAW_MAGIC = 0xff6d70726f667281;
@@ -90,7 +91,9 @@ static bool read_segments(struct dump *dump, struct error *err)
                                      .end = segment.end,
                                      .offset = offset,
                                      .has_file_offsets = !has_ids};
-        memcpy(module.build_id, cursor_slice(&in, HEAP_BUILD_ID_LIMIT).data, id_size);
+        const uint8_t *id = cursor_bytes(&in, HEAP_BUILD_ID_LIMIT);
+        assert(id); /* open_section has seen room for every entry */
+        memcpy(module.build_id, id, id_size);
         VECTOR_PUSH(&dump->capture->modules, module);
         VECTOR_PUSH(&dump->segments, segment);
     }

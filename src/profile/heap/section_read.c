@@ -125,7 +125,7 @@ static bool stack_in_radix(struct reader *r, const uint8_t *reference, uint32_t 
     *stack = NO_INDEX;
     for (r->path.count = 0; r->path.count < depth && *stack == NO_INDEX;) {
         if (++at < word_count && (int32_t)load_u32(words + 4 * at) < 0)
-            at += -load_u32(words + 4 * at);
+            at += (uint32_t)-load_u32(words + 4 * at);
         if (at >= word_count)
             return DAMAGED(err, r->file, start, "a call stack runs beyond the radix array");
         *stack = r->stack_at[at] - 1;
