@@ -44,7 +44,7 @@ static int64_t count_remark(remark_vector *remarks, const struct function_report
 {
     const char *text = function->reason;
     if (!text && function->folded_into)
-        text = "shares an identical function's copy";
+        text = "folded into a twin";
     if (!text)
         return -1;
     size_t i = 0;

@@ -64,8 +64,8 @@ function statisticsTable({ before, after }) {
   const statistics = Object.keys(before).map(key => ({ title: titles[key] ?? key.replaceAll('_', ' '), before: before[key], after: after[key] }));
   return sortableTable([
     { title: 'Executed', kind: 'text', value: row => row.title },
-    { title: 'Before', kind: 'number', value: row => row.before, format: large },
-    { title: 'After', kind: 'number', value: row => row.after, format: large },
+    { title: 'Before', kind: 'number', width: 200, value: row => row.before, format: count },
+    { title: 'After', kind: 'number', width: 200, value: row => row.after, format: count },
     { title: 'Change', kind: 'number', value: row => share(row.after - row.before, row.before), format: (_, row) => change(row.before, row.after) },
   ], statistics.filter(row => row.before || row.after)).view;
 }
@@ -74,13 +74,13 @@ function statisticsTable({ before, after }) {
 function tunedFunctions(part) {
   const copied = value => (value ? bytes(value) : '');
   const table = sortableTable([
-    { title: 'Share', kind: 'number', value: row => share(row[1], part.instructions), format: percent, bar: true, sorted: true },
+    { title: 'Share', kind: 'number', width: 90, value: row => share(row[1], part.instructions), format: percent, bar: true, sorted: true },
     { title: 'Calls', kind: 'number', value: row => row[2], format: large },
-    { title: 'Size', kind: 'number', value: row => row[3], format: bytes },
-    { title: 'Hot copy', kind: 'number', value: row => row[4], format: copied },
-    { title: 'Cold copy', kind: 'number', value: row => row[5], format: copied },
+    { title: 'Size', kind: 'number', width: 100, value: row => row[3], format: bytes },
+    { title: 'Hot copy', kind: 'number', width: 100, value: row => row[4], format: copied },
+    { title: 'Cold copy', kind: 'number', width: 100, value: row => row[5], format: copied },
     { title: 'Function', kind: 'name', value: row => row[0] },
-    { title: 'Remark', kind: 'label', value: row => part.remarks[row[6]]?.text ?? '' },
+    { title: 'Remark', kind: 'label', width: 140, value: row => part.remarks[row[6]]?.text ?? '' },
   ], part.functions, part.omitted);
   return [element('h2', {}, 'Functions'), element('div', { className: 'controls' }, searchBox(table.filter)), table.view];
 }
@@ -109,7 +109,7 @@ function tuningView(part) {
       speedCard(part),
       [change(taken.before, taken.after) || 'none', 'Taken branches', `${large(taken.before)} to ${large(taken.after)}`],
       [percent(part.optimized_percent / 100), 'Of the profile optimized', `in ${count(part.functions_copied + part.functions_folded)} functions`],
-      [bytes(part.hot_size), 'Hot code', `the file goes from ${bytes(part.input_size)} to ${bytes(part.output_size)}`],
+      [bytes(part.hot_size), 'Hot code', `file: ${bytes(part.input_size)} to ${bytes(part.output_size)}`],
     ]),
     ...(part.speed ? [runChart(part.speed)] : []),
     ...codeMaps(part),

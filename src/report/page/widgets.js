@@ -52,7 +52,7 @@ function tableCell(column, row, largest) {
 }
 
 // A column has a title, a kind ('number', 'name', 'label' or 'text') and value(row). It may have
-// format(value, row), tone(value) and bar. It starts in the order of the column that has `sorted`.
+// format(value, row), tone(value), bar and width. It starts in the order of the column that has `sorted`.
 // Only the first rows are in the document, so that any number of them is quick.
 function sortableTable(columns, rows, omitted = 0) {
   const STEP = 50;
@@ -88,6 +88,7 @@ function sortableTable(columns, rows, omitted = 0) {
   const headings = columns.map(column => {
     const heading = element('th', { className: column.kind, scope: 'col' },
       element('button', { onclick: () => sort(column, heading) }, column.title));
+    if (column.width) heading.style.width = `${column.width}px`;
     return heading;
   });
   more.onclick = () => { limit *= 4; draw(); };

@@ -15,7 +15,8 @@ console.log(process.pid);
 END
 
 record raw.data -k mono node --perf-prof 'hot loop.js' >/dev/null
-perf inject --jit -i raw.data -o injected.data
+# Without its cache perf makes far fewer files.
+perf --buildid-dir /dev/null inject --jit -i raw.data -o injected.data
 expect_same_counts raw.data injected.data
 expect_match hone.counts 'fib .*hot loop.js:1'
 [[ $(hottest_line raw.data) == hot\ loop.js:[45] ]] || die "$(hone show raw.data)"
