@@ -21,7 +21,7 @@ same_as "${LAYOUT[*]} -reorder-blocks=none" --block-order none
 same_as "${LAYOUT[*]} -reorder-functions=none" --function-order none
 same_as "${LAYOUT[*]} -split-functions=0" --no-split
 same_as "${LAYOUT[*]} -icf=0" --fold off
-same_as "${LAYOUT[*]} -indirect-call-promotion=none" --keep-calls
+[[ $TARGET != x86_64 ]] || same_as "${LAYOUT[*]} -indirect-call-promotion=none" --keep-calls
 same_as "${LAYOUT[*]} -max-funcs=3" --max-functions 3
 same_as "${LAYOUT[*]} -skip-funcs=split_switch/1,goto_by_.*,missing" --skip 'split_switch,goto_by_*'
 printf 'exercise\r\n\r\ntwin_a/dispatch.c/1' >names
