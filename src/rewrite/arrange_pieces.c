@@ -3,8 +3,7 @@
 #include "layout/layout.h"
 #include "rewrite/arrange.h"
 #include "rewrite/flow.h"
-
-enum { FUNCTION_ALIGNMENT = 16 };
+#include "rewrite/shortcuts.h"
 
 /* A node is a function's first piece, which holds its entry. */
 struct call_graph {
@@ -39,8 +38,11 @@ static void add_calls(struct call_graph *g, const struct piece *piece)
         uint32_t index = piece->placements[place].block;
         const struct block *block = &caller->graph->blocks[index];
         const struct flow *flow = &caller->flow[index];
+        const struct inline_body *body = flow->shortcut ? flow->shortcut->targets[0].body : NULL;
         add_call(g, caller, index, function_of_fragment(g->program, block->target_fragment),
-                 block->exit == EXIT_BRANCH ? flow->taken : flow->count);
+                 block->exit == EXIT_BRANCH ? flow->taken
+                 : body                     ? (uint64_t)((double)flow->count * body->calls)
+                                            : flow->count);
         if (flow->count == 0 ||
             (block->exit != EXIT_INDIRECT_CALL && block->exit != EXIT_INDIRECT_JUMP))
             continue;
@@ -109,8 +111,6 @@ void arrange_pieces(struct rewrite *rw)
                             ? (uint32_t)random_next(&state)
                             : ranks[function_index(&rw->program, piece->function)];
         ranked[i] = (struct ranked_piece){(uint64_t)piece->tier << 32 | rank, piece};
-        if (piece == piece->function->copy->pieces)
-            piece->alignment = MAXIMUM(piece->alignment, FUNCTION_ALIGNMENT);
     }
     sort_by_key(ranked, rw->pieces.count, sizeof *ranked);
     for (size_t i = 0; i < rw->pieces.count; i++)

@@ -5,7 +5,7 @@
 #include "base/sort.h"
 #include "rewrite/flow.h"
 
-enum { DEFAULT_GROWTH_PERCENT = 24, SMALLEST_BUDGET = 256 << 10 };
+enum { DEFAULT_GROWTH_PERCENT = 23, SMALLEST_BUDGET = 256 << 10 };
 
 /* Measured: what a copy adds besides its instructions, in unwind rules, symbols, map and jumps. */
 enum { BYTES_PER_PIECE = 76, BYTES_PER_BLOCK = 3, BYTES_PER_FRAME = 8 };

@@ -9,6 +9,7 @@ enum placement_mark {
     PLACE_CHECK_FORK = 8,   /* after its call */
     PLACE_ALIGN = 16,       /* the top of a hot loop */
     PLACE_PREFER_NEXT = 32, /* if neither successor follows, the branch goes to `next` */
+    PLACE_REPEAT = 64, /* of a block that is elsewhere in the piece too; nothing branches here */
 };
 
 struct placement {

@@ -280,7 +280,8 @@ static void lower_block(struct lowering *l, uint32_t place)
         align->value = LOOP_ALIGNMENT;
         align->size = LOOP_PADDING_LIMIT;
     }
-    l->op_of_label.items[placement->block] = (uint32_t)l->ops.count;
+    if (!(placement->marks & PLACE_REPEAT))
+        l->op_of_label.items[placement->block] = (uint32_t)l->ops.count;
     uint32_t start = lower_signing(l, placement->block, code);
     if (placement->marks & PLACE_COUNT_BLOCK) {
         if (block->traits & BLOCK_HAS_MARKER)

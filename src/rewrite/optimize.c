@@ -2,13 +2,19 @@
 
 #include "base/sort.h"
 #include "rewrite/arrange.h"
+#include "rewrite/arrivals.h"
 #include "rewrite/budget.h"
 #include "rewrite/flow.h"
 #include "rewrite/fold.h"
+#include "rewrite/refine.h"
 #include "rewrite/sampled.h"
 #include "rewrite/shortcuts.h"
-#include "rewrite/statistics.h"
+
 #include "rewrite/vtables.h"
+
+/* Measured: a byte pays for its room in the caches if it saves one taken branch in this share of
+ * all executed instructions, and this many however short the profile is. */
+static const double LEAST_WORTH = 4e-9, LEAST_SAVING = 8;
 
 struct optimizer {
     struct rewrite *rw;
@@ -106,6 +112,9 @@ static void choose_copies(struct optimizer *o)
         if (function_in(o, &o->copied, i)->extent != EXTENT_NONE)
             o->copied.items[kept++] = o->copied.items[i];
     o->copied.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        rw->least_saving += (double)function_in(o, &o->copied, i)->instructions * LEAST_WORTH;
+    rw->least_saving = MAXIMUM(rw->least_saving, LEAST_SAVING);
 }
 
 static bool jumps_to_original_labels(const struct function *function)
@@ -164,8 +173,11 @@ static void plan(struct optimizer *o)
         retarget_virtual_tables(rw);
     if (!rw->settings->keeps_calls)
         plan_shortcuts(rw, &o->copied);
+    refine_copies(rw, &o->copied);
     measure_pieces(rw);
     arrange_pieces(rw);
+    if (!rw->settings->shuffle_seed && !o->report->is_estimate)
+        drop_costly_patches(rw, &o->analysed);
 }
 
 static void describe_function(struct optimizer *o, struct function *function,
@@ -197,6 +209,31 @@ static void describe_function(struct optimizer *o, struct function *function,
     count_copy(o->rw, function, &report->after);
 }
 
+/* Callees that lie in no function. */
+static void describe_unknown_code(struct optimizer *o)
+{
+    const struct edge_profile *profile = o->program->profile;
+    struct optimize_report *report = o->report;
+    struct table rows = {0};
+    for (const struct edge *edge = profile->edges.items;
+         edge < profile->edges.items + profile->edges.count; edge++) {
+        if (edge->kind != EDGE_CALL || edge->to == ELSEWHERE || function_at(o->program, edge->to))
+            continue;
+        const Elf64_Shdr *section = image_section_at(&o->program->image, edge->to);
+        if (!section || !section_is_code(section) ||
+            strstr(image_section_name(&o->program->image, section), "plt"))
+            continue;
+        uint32_t row = table_intern(&rows, edge->to, (uint32_t)report->functions.count);
+        if (row == report->functions.count)
+            VECTOR_PUSH(
+                &report->functions,
+                (struct function_report){"", edge->to, .reason = reason_text(REASON_UNKNOWN_CODE)});
+        report->functions.items[row].calls += (uint64_t)edge->count;
+    }
+    report->left_alone += rows.count;
+    table_free(&rows);
+}
+
 static int compare_hottest_first(const void *left, const void *right)
 {
     const struct function_report *a = left, *b = right;
@@ -214,6 +251,7 @@ static void describe_result(struct optimizer *o)
             report->functions.items[kept++] = report->functions.items[i];
     }
     report->functions.count = kept;
+    describe_unknown_code(o);
     VECTOR_SORT(&report->functions, compare_hottest_first);
     /* This compares each function's arrivals with its callers' counts, which samples leave apart.
      */

@@ -34,6 +34,8 @@ struct rewrite {
     const struct rewrite_settings *settings;
     bool is_counting;
     struct counting counting;
+    /* The taken branches that a byte of extra code has to save in the profiled runs. */
+    double least_saving;
     bool drops_old_frames;
     bool keeps_lines; /* every line of source keeps an instruction that a debugger can stop at */
 

@@ -3,14 +3,13 @@
 #include "base/random.h"
 #include "rewrite/flow.h"
 
-enum { BODY_SIZE_LIMIT = 128, GUESS_SIZE = 24, CALL_STEP_SIZE = 12 };
+enum { BODY_SIZE_LIMIT = 200, GUESS_SIZE = 24, CALL_STEP_SIZE = 12 };
 
 /* For an edge of a body that is being built. */
 enum { NOT_FOLLOWED = BODY_STEP_LIMIT };
 
-/* Savings are in taken branches. A byte of new code has to save one in this share of all executed
- * instructions, and an inlined call this many each time. */
-static const double LEAST_WORTH = 1e-7, LEAST_INLINE_SAVING = 0.7;
+/* Savings are in taken branches, for each call. */
+static const double LEAST_INLINE_SAVING = 0.7;
 
 /* What a right guess saves by being direct, and by staying away from the original code. */
 static const double DIRECT_SAVING = 0.5, PATCH_SAVING = 1.5;
@@ -20,7 +19,6 @@ struct planner {
     const struct program *program;
     const u32_vector *functions;
     const struct inline_body **bodies; /* for each function of the program */
-    double least_saving;               /* for each byte */
 };
 
 struct body_builder {
@@ -167,7 +165,7 @@ static void build_body(void *context, size_t index, unsigned worker)
 
 static bool is_worth(const struct planner *p, double saving, uint32_t size)
 {
-    return p->rw->settings->shuffle_seed || saving >= p->least_saving * size;
+    return p->rw->settings->shuffle_seed || saving >= p->rw->least_saving * size;
 }
 
 static struct shortcut_target target_at(const struct planner *p, const struct block *block,
@@ -287,10 +285,7 @@ static void plan_function(void *context, size_t index, unsigned worker)
 void plan_shortcuts(struct rewrite *rw, const u32_vector *functions)
 {
     struct planner p = {rw, &rw->program, functions,
-                        ALLOCATE(const struct inline_body *, rw->program.functions.count), 0};
-    for (size_t i = 0; i < functions->count; i++)
-        p.least_saving +=
-            (double)rw->program.functions.items[functions->items[i]].instructions * LEAST_WORTH;
+                        ALLOCATE(const struct inline_body *, rw->program.functions.count)};
     /* A debugger could not stop in an inlined function, nor show its frame. */
     if (rw->program.arch->uses_frame && !rw->keeps_lines)
         parallel_for(functions->count, 128, build_body, &p);

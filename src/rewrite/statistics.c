@@ -4,7 +4,7 @@
 #include "rewrite/lower.h"
 #include "rewrite/shortcuts.h"
 
-static void count_jump(struct statistics *sum, uint64_t count)
+void count_jump(struct statistics *sum, uint64_t count)
 {
     sum->counts[STAT_UNCONDITIONAL] += count;
     sum->counts[STAT_TAKEN] += count;
@@ -90,13 +90,12 @@ static void count_shortcut(const struct block *block, const struct flow *flow,
 }
 
 static void count_placement(const struct rewrite *rw, const struct piece *piece, uint32_t place,
-                            struct statistics *sum)
+                            const struct flow *flow, struct statistics *sum)
 {
     const struct program *program = &rw->program;
     const struct function *function = piece->function;
     uint32_t index = piece->placements[place].block;
     const struct block *block = &function->graph->blocks[index];
-    const struct flow *flow = &function->flow[index];
     struct exit_plan plan = plan_exit(program, piece, place);
     count_block(program, block, flow,
                 block->exit != EXIT_BRANCH && bypassed_slot(rw, piece, block) != 0, sum);
@@ -121,22 +120,57 @@ static void count_placement(const struct rewrite *rw, const struct piece *piece,
         count_jump(sum, jumps);
 }
 
+static struct flow scaled_flow(const struct flow *flow, uint64_t count)
+{
+    double share = (double)count / (double)MAXIMUM(flow->count, 1);
+    return count == flow->count
+               ? *flow
+               : (struct flow){count, (uint64_t)(share * (double)flow->next),
+                               (uint64_t)(share * (double)flow->taken), .shortcut = flow->shortcut};
+}
+
+/* A repeat takes over the runs that fall into it, and the block's own place keeps the rest. */
+static void count_piece(const struct rewrite *rw, const struct piece *piece, uint64_t *repeated,
+                        struct statistics *sum)
+{
+    const struct function *function = piece->function;
+    struct flow before = {0};
+    for (uint32_t place = 0; place < piece->placement_count; place++) {
+        uint32_t index = piece->placements[place].block;
+        struct flow flow = function->flow[index];
+        if (piece->placements[place].marks & PLACE_REPEAT) {
+            bool is_next =
+                function->graph->blocks[piece->placements[place - 1].block].next == index;
+            flow = scaled_flow(&flow, is_next ? before.next : before.taken);
+            repeated[index] += flow.count;
+            count_placement(rw, piece, place, &flow, sum);
+        }
+        before = flow;
+    }
+    for (uint32_t place = 0; place < piece->placement_count; place++) {
+        uint32_t index = piece->placements[place].block;
+        const struct flow *flow = &function->flow[index];
+        if (flow->count > repeated[index] && !(piece->placements[place].marks & PLACE_REPEAT)) {
+            struct flow rest = scaled_flow(flow, flow->count - repeated[index]);
+            count_placement(rw, piece, place, &rest, sum);
+        }
+    }
+}
+
 void count_copy(const struct rewrite *rw, const struct function *function, struct statistics *sum)
 {
-    for (const struct piece *piece = function->copy->pieces;
-         piece < function->copy->pieces + function->copy->piece_count; piece++)
-        for (uint32_t place = 0; place < piece->placement_count; place++)
-            if (function->flow[piece->placements[place].block].count > 0)
-                count_placement(rw, piece, place, sum);
+    uint64_t *repeated = ALLOCATE(uint64_t, function->graph->block_count);
+    for (uint32_t i = 0; i < function->copy->piece_count; i++)
+        count_piece(rw, &function->copy->pieces[i], repeated, sum);
+    free(repeated);
     for (uint32_t i = 0; i < function->copy->piece_count; i++) {
         count_jump(sum, function->copy->pieces[i].detours);
         sum->counts[STAT_INSTRUCTIONS] += function->copy->pieces[i].detours;
     }
 }
 
-/* Of an indirect jump: how often it stayed within its function. */
-static uint64_t count_label_jumps(const struct program *program, const struct function *function,
-                                  const struct block *block)
+uint64_t count_label_jumps(const struct program *program, const struct function *function,
+                           const struct block *block)
 {
     uint64_t count = 0;
     struct edge_range range = edges_of_block(program, block);
@@ -169,50 +203,4 @@ void count_mix(const struct program *program, const struct function *function,
             mix->indirect_tail_calls += count - MINIMUM(to_labels, count);
         }
     }
-}
-
-/* Notes the arrivals that this function's copy makes without a patch, and returns its jumps to
- * labels. */
-static uint64_t note_direct_arrivals(const struct program *program, const struct function *function,
-                                     uint64_t *direct)
-{
-    uint64_t label_jumps = 0;
-    for (uint32_t i = 0; i < function->graph->block_count; i++) {
-        const struct block *block = &function->graph->blocks[i];
-        const struct flow *flow = &function->flow[i];
-        const struct function *callee =
-            representative(program, function_of_fragment(program, block->target_fragment));
-        if (callee)
-            direct[callee - program->functions.items] +=
-                block->exit == EXIT_BRANCH ? flow->taken : flow->count;
-        for (unsigned k = 0; !callee && flow->shortcut && k < flow->shortcut->count; k++) {
-            const struct shortcut_target *target = &flow->shortcut->targets[k];
-            direct[representative(program, target->function) - program->functions.items] +=
-                target->count;
-        }
-        if (flow->count > 0 && block->exit == EXIT_INDIRECT_JUMP)
-            label_jumps += count_label_jumps(program, function, block);
-    }
-    return label_jumps;
-}
-
-void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
-                       struct statistics *sum)
-{
-    const struct program *program = &rw->program;
-    uint64_t *direct = ALLOCATE(uint64_t, program->functions.count), jumps = 0;
-    for (size_t i = 0; i < functions->count; i++)
-        if (program->functions.items[functions->items[i]].copy)
-            jumps += note_direct_arrivals(program, &program->functions.items[functions->items[i]],
-                                          direct);
-    for (size_t i = 0; i < functions->count; i++) {
-        const struct function *function = &program->functions.items[functions->items[i]];
-        if (function->copy && !function->has_retargeted_slots)
-            jumps += function->flow[0].arrivals -
-                     MINIMUM(function->flow[0].arrivals, direct[functions->items[i]]);
-    }
-    free(direct);
-    sum->counts[STAT_PATCH_JUMPS] += jumps;
-    sum->counts[STAT_INSTRUCTIONS] += jumps;
-    count_jump(sum, jumps);
 }

@@ -10,7 +10,8 @@ void count_copy(const struct rewrite *rw, const struct function *function, struc
 void count_mix(const struct program *program, const struct function *function,
                struct instruction_mix *mix);
 
-/* Arrivals that do not come straight from a copy or a retargeted slot. `functions` are all that
- * ran. */
-void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
-                       struct statistics *sum);
+void count_jump(struct statistics *sum, uint64_t count);
+
+/* Of an indirect jump: how often it stayed within its function. */
+uint64_t count_label_jumps(const struct program *program, const struct function *function,
+                           const struct block *block);

@@ -1,0 +1,11 @@
+/* Control that reaches a copy by way of the original code pays for a jump there. */
+#pragma once
+#include "rewrite/statistics.h"
+
+/* `functions` are all that ran. */
+void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
+                       struct statistics *sum);
+
+/* Unpatches short functions that are often called through pointers, if their copies gain less than
+ * that jump costs. Calls from other copies still go to those. */
+void drop_costly_patches(struct rewrite *rw, const u32_vector *functions);

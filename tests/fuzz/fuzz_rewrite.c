@@ -1,0 +1,51 @@
+/* Instruments and optimizes the input, and reads its address map. Any of them may refuse it. */
+#include "fuzz.h"
+
+#include "rewrite/instrument.h"
+#include "rewrite/optimize.h"
+#include "rewrite/runs.h"
+
+static void instrument(const uint8_t *data, size_t size)
+{
+    struct rewrite rw;
+    struct rewrite_settings settings = {0};
+    struct instrument_report report;
+    struct error err;
+    if (rewrite_open(&rw, "input", data, size, &settings, &err))
+        instrument_binary(&rw, "pattern", &report, &err);
+    rewrite_close(&rw);
+}
+
+static void optimize(const uint8_t *data, size_t size)
+{
+    struct rewrite rw;
+    struct rewrite_settings settings = {.shuffle_seed = size % 2};
+    struct edge_profile profile = {0};
+    struct optimize_report report = {0};
+    struct error err;
+    if (rewrite_open(&rw, "input", data, size, &settings, &err)) {
+        for (size_t i = 0; i < rw.program.fragments.count; i++)
+            edge_profile_add(
+                &profile, (struct edge){0, rw.program.fragments.items[i].address, 100, EDGE_ENTRY});
+        edge_profile_settle(&profile);
+        optimize_binary(&rw, &profile, &report, &err);
+    }
+    optimize_report_free(&report);
+    edge_profile_free(&profile);
+    rewrite_close(&rw);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct image image;
+    struct error err;
+    if (!image_parse(&image, "input", data, size, &err))
+        return 0;
+    run_vector runs = {0};
+    address_map_read(&image, &runs, &err);
+    VECTOR_FREE(&runs);
+    parallel_set_workers(1);
+    instrument(data, size);
+    optimize(data, size);
+    return 0;
+}
