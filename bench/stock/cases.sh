@@ -138,7 +138,7 @@ case_libxml2() {
 
 add libexpat C $lib/libexpat.so.1
 case_libexpat() {
-  repeat 3 python3 -c 'import sys, xml.etree.ElementTree as E; print(len(E.parse(sys.argv[1]).getroot()))' "$in/xml"
+  repeat 3 /usr/bin/python3 -c 'import sys, xml.etree.ElementTree as E; print(len(E.parse(sys.argv[1]).getroot()))' "$in/xml"
 }
 
 add libpcre2 C $lib/libpcre2-8.so.0
@@ -164,14 +164,14 @@ add xz C /usr/bin/xz $lib/liblzma.so.5
 case_xz() { round_trip xz "$(pick -4 -5)"; }
 
 add zstd C /usr/bin/zstd
-case_zstd() { round_trip zstd "$(pick -9 -10)"; }
+case_zstd() { round_trip zstd -9 "$(pick --check --no-check)"; }
 
-add brotli C $lib/libbrotlienc.so.1 $lib/libbrotlidec.so.1
+add brotli C /usr/bin/brotli
 case_brotli() { round_trip brotli -q "$(pick 7 8)"; }
 
 add libz C $lib/libz.so.1
 case_libz() {
-  python3 -c 'import sys, zlib; data = zlib.compress(sys.stdin.buffer.read(), int(sys.argv[1]))
+  /usr/bin/python3 -c 'import sys, zlib; data = zlib.compress(sys.stdin.buffer.read(), int(sys.argv[1]))
 print(zlib.crc32(data), zlib.crc32(zlib.decompress(data)))' "$(pick 6 8)" <"$in/text"
 }
 

@@ -159,17 +159,23 @@ static void end_list(const struct unit *unit, struct buffer *out)
     buffer_zeros(out, unit->version >= 5 ? 1 : 16);
 }
 
+/* 7.28, 7.29. Returns what end_contribution takes. */
+static size_t begin_lists(const struct unit *unit, struct buffer *out, size_t offset_count)
+{
+    size_t start = begin_contribution(out, unit->offset_size);
+    buffer_u16(out, 5);
+    buffer_u8(out, 8); /* the size of an address */
+    buffer_u8(out, 0); /* of a segment selector */
+    buffer_u32(out, (uint32_t)offset_count);
+    return start;
+}
+
 uint64_t write_ranges(struct list_writer *writer, const address_range_vector *ranges)
 {
     const struct unit *unit = writer->unit;
     struct buffer *out = &unit->x->out[range_section(unit)];
-    if (unit->version >= 5 && !writer->ranges_start) {
-        writer->ranges_start = begin_contribution(out, unit->offset_size);
-        buffer_u16(out, 5);
-        buffer_u8(out, 8);  /* the size of an address */
-        buffer_u8(out, 0);  /* of a segment selector */
-        buffer_u32(out, 0); /* of the table of offsets */
-    }
+    if (unit->version >= 5 && !writer->ranges_start)
+        writer->ranges_start = begin_lists(unit, out, 0);
     uint64_t base = ranges->count ? UINT64_MAX : 0;
     for (size_t i = 0; i < ranges->count; i++)
         base = MINIMUM(base, ranges->items[i].start);
@@ -190,6 +196,7 @@ uint64_t write_locations(struct list_writer *writer, const location_vector *loca
     for (size_t i = 0; i < locations->count; i++)
         base = MINIMUM(base, locations->items[i].range.start - 1);
     uint64_t offset = begin_list(unit, out, DW_LLE_base_address, base);
+    VECTOR_PUSH(&writer->location_starts, offset);
     for (size_t i = 0; i < locations->count; i++) {
         const struct location *location = &locations->items[i];
         const uint8_t *expression = unit->x->in[section].data + location->expression;
@@ -206,14 +213,37 @@ uint64_t write_locations(struct list_writer *writer, const location_vector *loca
     return offset;
 }
 
+/* Where lists have a table of offsets, readelf takes a contribution to end with the last of them.
+ * So new lists get a header and a table of their own, which are moved in front of them. */
+static void add_own_header(struct list_writer *writer)
+{
+    const struct unit *unit = writer->unit;
+    struct buffer *out = &unit->x->out[DEBUG_LOCLISTS];
+    const u64_vector *starts = &writer->location_starts;
+    struct added_lists *lists = &writer->locations;
+    size_t content = begin_lists(unit, out, starts->count);
+    for (size_t i = 0; i < starts->count; i++)
+        buffer_sized(out, starts->count * unit->offset_size + starts->items[i] - lists->start,
+                     unit->offset_size);
+    store_sized(out->data + content - unit->offset_size,
+                out->size - content + lists->end - lists->start, unit->offset_size);
+    VECTOR_PUSH(&unit->x->loclists.additions,
+                (struct added_lists){lists->after, lists->end, out->size, true});
+    lists->has_own_header = true;
+}
+
 void list_writer_finish(struct list_writer *writer)
 {
     const struct unit *unit = writer->unit;
     if (writer->ranges_start)
         end_contribution(&unit->x->out[DEBUG_RNGLISTS], writer->ranges_start, unit->offset_size);
     writer->locations.end = unit->x->out[location_section(unit)].size;
-    if (writer->locations.start < writer->locations.end)
+    if (writer->location_starts.count > 0) {
+        if (unit->version >= 5 && unit->loclists_base)
+            add_own_header(writer);
         VECTOR_PUSH(&location_changes_of(unit)->additions, writer->locations);
+    }
+    VECTOR_FREE(&writer->location_starts);
 }
 
 /* The operands of each operation (7.7.1): a digit is that many bytes, L a LEB128, B and b a block

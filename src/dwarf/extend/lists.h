@@ -37,6 +37,7 @@ struct list_writer {
     const struct unit *unit;
     size_t ranges_start; /* of the contribution; 0 before the first list */
     struct added_lists locations;
+    u64_vector location_starts; /* list_writer_finish frees it */
 };
 
 /* Both return the offset of the list. */

@@ -63,7 +63,8 @@ static void settle(struct debug_sections *x, const late_offset_vector *reference
     }
 }
 
-/* In DWARF 5 the new lists go at the end of the contribution that holds the old ones. */
+/* In DWARF 5 the new lists go at the end of the contribution that holds the old ones, or after it.
+ */
 static void widen_contributions(struct debug_sections *x, added_lists_vector *additions)
 {
     size_t next = 0;
@@ -76,8 +77,9 @@ static void widen_contributions(struct debug_sections *x, added_lists_vector *ad
         }
         uint64_t length = cursor_left(&c);
         for (; next < additions->count && additions->items[next].after <= c.size; next++) {
-            additions->items[next].after = c.size;
-            length += additions->items[next].end - additions->items[next].start;
+            struct added_lists *added = &additions->items[next];
+            added->after = c.size;
+            length += added->has_own_header ? 0 : added->end - added->start;
         }
         store_sized(x->out[DEBUG_LOCLISTS].data + c.pos - offset_size, length, offset_size);
         start = c.size;

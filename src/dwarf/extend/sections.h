@@ -44,6 +44,7 @@ struct gained_range {
 struct added_lists {
     uint64_t after; /* the end of the old ones */
     uint64_t start, end;
+    bool has_own_header;
 };
 typedef VECTOR(struct added_lists) added_lists_vector;
 

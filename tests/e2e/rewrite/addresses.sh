@@ -33,6 +33,8 @@ while read -ra build; do
     locate "$tool" app.fast <new | diff expected -
     diff <(locate "$tool" app <kept) <(locate "$tool" app.fast <kept)
   done
+  for file in app app.fast; do timeout 20 readelf --debug-dump $file 2>&1 >/dev/null | wc -l; done >complaints
+  sort --check --numeric-sort --reverse complaints
 done <<'END'
 g++ -O0 -gdwarf-5
 g++ -O2 -gdwarf-5
