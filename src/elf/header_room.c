@@ -77,7 +77,8 @@ static size_t count_displaced(const struct extension *ext, const front_vector *f
         bool joins_notes = is_note_or_interpreter(section) &&
                            (count == 0 || is_note_or_interpreter(front->items[count - 1].section));
         bool can_move =
-            is_note_or_interpreter(section) || tag_for(ext->input, &section->header) != DT_NULL;
+            !(section->header.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) &&
+            (is_note_or_interpreter(section) || tag_for(ext->input, &section->header) != DT_NULL);
         if (!can_move || (is_enough && !joins_notes) || front->items[count].offset >= *free_end)
             break;
     }
