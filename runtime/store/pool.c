@@ -99,7 +99,7 @@ static int claim_slot(struct pool *pool, int fd, const struct pool_header *heade
         error = -ERROR_BUSY;
     }
     if (!error)
-        error = store_map_over(pool->slot, pool->slot_size, fd, offset);
+        error = store_map_over(pool->slot, header->slot_stride, fd, offset);
     if (error)
         store_unlock(fd, offset, 1);
     else

@@ -19,8 +19,9 @@ struct pool_piece {
 struct pool {
     struct pool_piece head[POOL_PIECE_LIMIT]; /* joined; unused ones are empty */
     uint64_t identity_size; /* this much of head[0] must match in a file that exists */
-    /* Page-aligned memory that the slot replaces, up to the end of its last page. Counts follow
-     * the struct; any made before pool_open are dropped. */
+    /* Page-aligned memory that the slot replaces, up to a multiple of POOL_ALIGNMENT: emulators of
+     * larger pages cannot share part of one. Counts follow the struct; any made before pool_open
+     * are dropped. */
     struct pool_slot *slot;
     uint64_t slot_size; /* with the struct */
 

@@ -28,7 +28,13 @@ struct short_reach {
     /* Turns `jump` into one through a free register, to code that starts like `landing`. */
     bool (*make_distant)(const struct image *image, struct code landing, struct free_registers free,
                          struct op *jump);
+    /* For one that stands in for a PLT stub, the target is that stub's slot. */
     bool (*read_distant_jump)(struct code code, uint64_t *target);
+    /* In this form a jump reaches anywhere and needs no free register: it saves one, and must go to
+     * an OP_MARKER of the same form, which restores it. */
+    uint8_t saving_form;
+    /* Where control goes on after such a jump and its marker, or 0. */
+    uint64_t (*follow_saving_jump)(const struct image *image, uint64_t address);
 };
 
 /* What it reads from an OP_GUESS. */

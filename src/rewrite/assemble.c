@@ -73,7 +73,8 @@ static bool widen_short_ops(struct lowering *l, bool widens_all)
 static uint64_t count_detours(const struct lowering *l, const struct op *op)
 {
     const struct function *function = l->piece->function;
-    if (op->kind != OP_BRANCH || !l->rw->program.arch->short_reach || !function->flow)
+    if (op->kind != OP_BRANCH || op->return_to || !l->rw->program.arch->short_reach ||
+        !function->flow)
         return 0;
     bool is_to_stub = op->label >= l->graph->block_count;
     if (!is_to_stub && op->form == 0)

@@ -114,6 +114,18 @@ static struct graph view_of(struct builder *b)
     };
 }
 
+/* An exposed target is entered in the original, and may read more than the address: a table's copy
+ * in another format would leave other values in the registers. */
+static void refuse_exposed_formats(struct builder *b, const struct graph *graph)
+{
+    for (uint32_t i = 0; i < graph->dispatch_count; i++) {
+        const struct table_jump *jump = &graph->dispatches[i].jump;
+        if (graph->tables[graph->dispatches[i].table].has_exposed &&
+            jump->format.anchor != ANCHOR_NONE && jump->new_format.anchor != jump->format.anchor)
+            VECTOR_PUSH(&b->refused_loads, jump->load_address);
+    }
+}
+
 static void refuse_unsafe_guards(struct builder *b, const struct graph *graph)
 {
     for (uint32_t i = 0; i < graph->dispatch_count; i++) {
@@ -170,9 +182,12 @@ static struct graph *build(struct builder *b, enum reason *reason)
         struct graph view = view_of(b);
         mark_exposed_entries(b, &view);
         find_live_flags(b->program, b->function, &view);
+        /* Until all targets are known, a jump may only seem loose, and flags only seem live. */
+        if (b->late_targets.count != late_before && round < ROUND_LIMIT)
+            continue;
+        refuse_exposed_formats(b, &view);
         refuse_unsafe_guards(b, &view);
-        if (b->refused_loads.count == refused_before &&
-            (b->late_targets.count == late_before || round >= ROUND_LIMIT)) {
+        if (b->refused_loads.count == refused_before) {
             publish_references(b);
             return keep_graph(b, &view);
         }

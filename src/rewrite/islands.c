@@ -92,9 +92,15 @@ static uint64_t stub_address(const struct rewrite *rw, const struct island_stub 
     return index == NO_INDEX ? 0 : island->address + island->stubs.items[index].offset;
 }
 
+static struct op saving_marker(const struct rewrite *rw)
+{
+    return (struct op){.kind = OP_MARKER, .form = rw->program.arch->short_reach->saving_form};
+}
+
 static uint32_t marker_size(const struct rewrite *rw, const struct island_stub *stub)
 {
-    return stub->has_marker ? rw->program.arch->op_size(&(struct op){.kind = OP_MARKER}) : 0;
+    struct op marker = saving_marker(rw);
+    return stub->has_marker ? rw->program.arch->op_size(&marker) : 0;
 }
 
 static struct op jump_of(const struct island_stub *stub)
@@ -290,9 +296,9 @@ static bool emit_stub(struct rewrite *rw, const struct island_stub *stub)
 {
     const struct arch *arch = rw->program.arch;
     uint64_t address = stub_address(rw, stub);
+    struct op marker = saving_marker(rw);
     if (stub->has_marker)
-        arch->encode(&(struct op){.kind = OP_MARKER}, address,
-                     extension_bytes(&rw->output, address));
+        arch->encode(&marker, address, extension_bytes(&rw->output, address));
     address += marker_size(rw, stub);
     struct op jump = jump_of(stub);
     struct island_stub next;

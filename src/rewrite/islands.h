@@ -7,7 +7,7 @@ struct island_stub {
     uint64_t key; /* stands for the members up to `has_marker` */
     uint64_t target;
     uint8_t form, reg; /* of its jump */
-    bool has_marker;
+    bool has_marker;   /* for a distant patch */
     bool is_hot;
     uint32_t island, offset;
 };

@@ -2,7 +2,6 @@
  * covers, but for the first. Decoded code says what it refers to. All other code is scanned at
  * every byte, and decoded only where the scan finds something that would be in the way. */
 #include "base/sort.h"
-#include "rewrite/free_registers.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/scan.h"
 
@@ -115,22 +114,10 @@ static uint64_t find_relay(const struct planner *p, const struct site *site, uin
     return relay;
 }
 
-/* Nothing is known of the callers, so the register must be free by proof. */
-static bool make_distant(const struct program *program, struct patch *patch)
+uint8_t patch_form(const struct rewrite *rw, const struct patch *patch)
 {
-    const struct arch *arch = program->arch;
-    uint8_t landing[LONGEST_INSN] = {0};
-    arch->encode(&(struct op){.kind = OP_MARKER}, 0, landing);
-    struct free_registers free = {.proven = find_free_registers(program, patch->address).proven};
-    struct op jump = {.kind = OP_JUMP};
-    if (!arch->short_reach->make_distant(&program->image, (struct code){landing, 0, sizeof landing},
-                                         free, &jump))
-        return false;
-    patch->is_distant = true;
-    patch->form = jump.form;
-    patch->reg = (uint8_t)jump.value;
-    patch->size = (uint8_t)arch->op_size(&jump);
-    return true;
+    const struct arch *arch = rw->program.arch;
+    return patch->is_distant ? arch->short_reach->saving_form : arch->outward_form;
 }
 
 static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
@@ -147,9 +134,11 @@ static void add_sites(struct planner *p, uint32_t index, bool patches_labels)
         struct insn marker = {0};
         if (block->traits & (BLOCK_HAS_MARKER | BLOCK_SIGNS))
             p->program->arch->decode(block_code(p->program, function, block), &marker);
-        struct patch patch = {block->address + marker.size, 0, index, i, .size = p->long_size};
-        if (!is_too_distant_to_patch(p->rw, patch.address) || make_distant(p->program, &patch))
-            VECTOR_PUSH(&p->sites, (struct site){patch, block->address, i == 0});
+        struct patch patch = {block->address + marker.size, 0, index, i,
+                              .is_distant = is_too_distant_to_patch(p->rw, block->address)};
+        patch.size = (uint8_t)p->program->arch->op_size(
+            &(struct op){.kind = OP_JUMP, .form = patch_form(p->rw, &patch)});
+        VECTOR_PUSH(&p->sites, (struct site){patch, block->address, i == 0});
     }
 }
 

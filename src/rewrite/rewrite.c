@@ -167,9 +167,7 @@ static bool write_patches(struct rewrite *rw, struct error *err)
 {
     for (size_t i = 0; i < rw->patches.count; i++) {
         const struct patch *patch = &rw->patches.items[i];
-        struct op jump = {.target = patch_target(rw, patch),
-                          .form = patch->is_distant ? patch->form : rw->program.arch->outward_form,
-                          .value = patch->reg};
+        struct op jump = {.target = patch_target(rw, patch), .form = patch_form(rw, patch)};
         if ((patch->relay &&
              !write_jump(rw, patch->address, (struct op){.target = patch->relay}, err)) ||
             !write_jump(rw, patch->relay ? patch->relay : patch->address, jump, err))

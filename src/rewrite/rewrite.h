@@ -11,8 +11,7 @@ struct patch {
     uint64_t relay; /* unless 0: the jump is a short one, to a longer one in the padding there */
     uint32_t function, block;
     uint8_t size;
-    bool is_distant; /* it jumps through register `reg` to a marker, in `form` */
-    uint8_t form, reg;
+    bool is_distant; /* the jump is a saving one, to a stub */
 };
 
 /* A word of data that gets a copy's address. */
@@ -60,6 +59,7 @@ bool exclude_functions(struct rewrite *rw, struct error *err);
 /* Finds where jumps to the copies of `functions` can be written. A function that will patch its
  * labels must already say so in `patches_labels`, which is indexed like `functions`. */
 void plan_patches(struct rewrite *rw, const u32_vector *functions, const bool *patches_labels);
+uint8_t patch_form(const struct rewrite *rw, const struct patch *patch);
 uint64_t patch_destination(const struct rewrite *rw, const struct patch *patch);
 
 /* Lists the pieces of all copies by function, and works out their sizes. */

@@ -51,11 +51,10 @@ static void check_patch(struct checker *c, const struct patch *patch)
         struct insn insn = {0};
         if (!bytes.failed)
             v->rw->program.arch->decode((struct code){bytes.data, at, bytes.size}, &insn);
-        if (!patch->is_distant)
+        if (patch->is_distant)
+            at = v->rw->program.arch->short_reach->follow_saving_jump(&v->output, at);
+        else
             at = insn.kind == INSN_JUMP ? insn.target : 0;
-        else if (!v->rw->program.arch->short_reach->read_distant_jump(
-                     (struct code){bytes.data, at, patch->size}, &at))
-            at = 0;
     }
     if (at - v->new_code.address >= v->new_code.size || !stands_for(c, at, patch->address))
         report_fault(c, patch->address, "a patch leads to another place");

@@ -70,9 +70,9 @@ static uint64_t past_islands(const struct checker *c, uint64_t address)
         struct code code = new_code_at(c, address);
         struct insn insn;
         arch->decode(code, &insn);
-        address = insn.kind == INSN_MARKER ? address + insn.size : insn.target;
-        if (step == STEP_LIMIT || (insn.kind != INSN_MARKER && insn.kind != INSN_JUMP &&
-                                   !arch->short_reach->read_distant_jump(code, &address)))
+        address = insn.target;
+        if (step == STEP_LIMIT ||
+            (insn.kind != INSN_JUMP && !arch->short_reach->read_distant_jump(code, &address)))
             return NOWHERE;
     }
     return address;
@@ -113,7 +113,11 @@ static bool are_equivalent(const struct checker *c, uint64_t a, uint64_t b)
 
 bool stands_for(const struct checker *c, uint64_t address, uint64_t original)
 {
-    return are_equivalent(c, origin_of(c, address), original);
+    const struct program *program = &c->v->rw->program;
+    uint64_t origin = origin_of(c, address);
+    return are_equivalent(c, origin, original) ||
+           (is_in_island(c->v->rw, address) &&
+            origin == stub_slot_at(program, canonical_address(program, original)));
 }
 
 /* `address` is just after an instruction of `run`. */
@@ -181,12 +185,14 @@ static const char *compare_insn(struct checker *c, const struct run *run, struct
     uint64_t new_next = new_code.address + new->size;
     if (new->kind == INSN_JUMP)
         return stands_for(c, new->target, old_code.address) ? NULL : "a jump has another target";
-    if (does_nothing(new))
-        return continues_at(c, run, new_next, old_code.address) ? NULL
-                                                                : "an instruction is missing";
     struct insn old;
     arch->decode(old_code, &old);
     uint64_t old_next = old_code.address + old.size;
+    /* Stepping over the original's too keeps a long row of nops from being walked once for each. */
+    if (does_nothing(new))
+        return continues_at(c, run, new_next, does_nothing(&old) ? old_next : old_code.address)
+                   ? NULL
+                   : "an instruction is missing";
     if ((old.kind == INSN_CALL || old.kind == INSN_INDIRECT_CALL) &&
         !check_landing_pad(c, new_next, old_next))
         return "an exception would land in another place";

@@ -12,15 +12,26 @@ static bool is_plain_return(const struct program *program, uint64_t address)
            !program->arch->uses_frame(code_before(code, insn.size));
 }
 
+/* A branch that cannot reach far is followed by a jump that can, and is checked with it. */
+static bool is_branch_extension(const struct run *run, uint64_t address)
+{
+    return run->kind == RUN_COPIED && address - run->address >= run->original_size;
+}
+
 static bool stands_in_callee(const struct checker *c, uint64_t address, uint64_t origin,
                              uint64_t return_to)
 {
     const struct program *program = &c->v->rw->program;
     struct run run;
     origin = canonical_address(program, origin);
-    if (find_run(c, address, &run) && run.return_to == return_to)
+    if (!find_run(c, address, &run) || run.return_to != return_to)
+        return is_plain_return(program, origin) && stands_for(c, address, return_to);
+    if (!is_branch_extension(&run, address))
         return canonical_address(program, run_origin_of(&run, address)) == origin;
-    return is_plain_return(program, origin) && stands_for(c, address, return_to);
+    struct insn jump;
+    program->arch->decode(new_code_at(c, address), &jump);
+    return jump.kind == INSN_JUMP && jump.target != address &&
+           stands_in_callee(c, jump.target, origin, return_to);
 }
 
 uint64_t call_entered_at(const struct checker *c, const struct run *run, uint64_t address)
@@ -94,7 +105,8 @@ bool check_shortcut(struct checker *c, const struct run *run)
         return is_right_guess(c, run) ||
                report_fault(c, run->address, "a guessed target leads to another place");
     struct insn insn;
-    for (uint64_t at = run->address; at < run->address + run->size; at += insn.size) {
+    for (uint64_t at = run->address; at < run->address + run->size && !is_branch_extension(run, at);
+         at += insn.size) {
         c->v->rw->program.arch->decode(new_code_at(c, at), &insn);
         if (!is_right_in_callee(c, run, new_code_at(c, at), &insn))
             return report_fault(c, at, "inlined code differs from the callee");

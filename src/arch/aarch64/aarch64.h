@@ -12,7 +12,7 @@ enum a64_register { IP0 = 16, IP1 = 17, LR = 30, SP = 31, ZR = 31 };
 enum { LINKER_REGISTERS = 1 << IP0 | 1 << IP1 };
 
 /* No instruction that matters here writes only some of N, Z, C and V. */
-enum { FLAG_NZCV = 1 };
+enum { FLAG_NZCV = ALL_FLAGS };
 
 enum a64_condition { HIGHER_OR_SAME = 2, LOWER = 3, HIGHER = 8, LOWER_OR_SAME = 9 };
 
@@ -21,6 +21,8 @@ enum a64_form {
     FORM_OVER_JUMP,   /* of a branch: the opposite one, over a jump */
     FORM_BY_REGISTER, /* of a jump: br, through register `value` */
     FORM_BY_RETURN,   /* likewise with ret, which needs no landing pad */
+    FORM_BY_SLOT,     /* of a jump: as a PLT stub does, through the word at `target` */
+    FORM_SAVING, /* of a jump and the marker that it goes to: through x16, which is on the stack */
 };
 
 /* How an index register is widened; the two lowest bits give its size. */
@@ -109,6 +111,8 @@ unsigned a64_memory_use(struct code code);
 struct register_access a64_register_access(struct code code);
 void a64_track_registers(struct code code, struct register_values *values);
 enum register_use a64_first_use(struct code code, uint8_t reg);
+bool a64_uses_frame(struct code code);
+bool a64_can_guess(struct code transfer);
 
 bool a64_match_table_jump(struct code block, bool is_relocatable, struct table_jump *jump);
 uint32_t a64_table_bound(struct code guard, bool is_taken, struct code block,
@@ -128,3 +132,5 @@ bool a64_is_expansion(struct code original, struct code copy);
 bool a64_read_table_load(const struct table_jump *jump, struct code original, struct code copy,
                          struct table_load *load);
 bool a64_read_distant_jump(struct code code, uint64_t *target);
+uint64_t a64_follow_saving_jump(const struct image *image, uint64_t address);
+bool a64_read_guess(struct code transfer, struct code copy, struct guess_test *test);

@@ -10,6 +10,7 @@ struct pairing {
     uint32_t has_page, has_address; /* a bit for each register */
     uint64_t pages[REGISTER_LIMIT], addresses[REGISTER_LIMIT];
     uint64_t page_expiry[REGISTER_LIMIT];
+    uint8_t moved_parts[REGISTER_LIMIT]; /* a bit for each half-word in `addresses` */
 };
 
 static bool value_of(struct pairing *p, uint8_t reg, uint64_t at, uint64_t *value)
@@ -42,6 +43,18 @@ static void forget_overwritten(struct pairing *p, struct code code)
         uint64_t *expiry = &p->page_expiry[__builtin_ctz(rest)];
         *expiry = MINIMUM(*expiry, code.address + GRACE_BYTES);
     }
+}
+
+/* The large code model forms an address with a movz and three movk. Returns whether it is whole. */
+static bool add_moved_part(struct pairing *p, uint32_t word)
+{
+    uint8_t reg = field_d(word);
+    unsigned part = bits(word, 21, 2);
+    if (!bits(word, 29, 1))
+        p->addresses[reg] = p->moved_parts[reg] = 0;
+    p->addresses[reg] |= (uint64_t)bits(word, 5, 16) << 16 * part;
+    p->moved_parts[reg] |= (uint8_t)(1U << part);
+    return p->moved_parts[reg] == 15;
 }
 
 /* The label that a table's entries are relative to is nothing that the program holds on to. */
@@ -77,6 +90,8 @@ void a64_find_addresses(struct code code, address_visitor *found, void *context)
         } else if (is_sum || (is_adr(word) && to != ZR && !is_table_label(code, offset))) {
             p.has_address |= 1U << to;
             p.addresses[to] = is_sum ? value + added_immediate(word) : adr_value(word, at);
+            found(context, at, p.addresses[to], REFERENCE_ADDRESS);
+        } else if ((word & 0xdf800000) == 0xd2800000 && add_moved_part(&p, word)) {
             found(context, at, p.addresses[to], REFERENCE_ADDRESS);
         } else if (word >> 26 == 0x25) { /* bl */
             p.has_address &= arch_aarch64.preserved_registers;

@@ -122,6 +122,45 @@ bool a64_read_distant_jump(struct code code, uint64_t *target)
 {
     uint8_t reg;
     uint32_t jump;
-    return take_address(&code, &reg, target) && take(&code, 0xffbffc1f, 0xd61f0000, &jump) &&
-           field_n(jump) == reg;
+    if (!take_address(&code, &reg, target))
+        return false;
+    if (reg == IP0 && take(&code, UINT32_MAX, 0xf9400211, &jump))
+        reg = IP1;
+    return take(&code, 0xffbffc1f, 0xd61f0000, &jump) && field_n(jump) == reg;
+}
+
+uint64_t a64_follow_saving_jump(const struct image *image, uint64_t address)
+{
+    struct cursor jump = image_bytes_at(image, address);
+    uint64_t target;
+    if (cursor_u32(&jump) != 0xa9bf7ff0 || cursor_left(&jump) < WORD_SIZE ||
+        field_d(load_u32(jump.data + WORD_SIZE)) != IP0 ||
+        !a64_read_distant_jump(code_from((struct code){jump.data, address, jump.size}, WORD_SIZE),
+                               &target))
+        return 0;
+    struct cursor marker = image_bytes_at(image, target);
+    uint32_t landing = cursor_u32(&marker), pop = cursor_u32(&marker);
+    return landing == 0xd50324df && pop == 0xf84107f0 ? target + marker.pos : 0;
+}
+
+bool a64_read_guess(struct code transfer, struct code copy, struct guess_test *test)
+{
+    uint8_t reg;
+    uint32_t difference, branch;
+    *test = (struct guess_test){.is_relative = true};
+    if (!take_address(&copy, &reg, &test->expected) || reg != LR ||
+        !take(&copy, 0xffe0ffff, 0xca0003de, &difference) ||
+        field_m(difference) != field_n(word_at(transfer, 0)))
+        return false;
+    struct insn taken, jump = {.kind = INSN_JUMP};
+    a64_decode(copy, &taken);
+    if (!take(&copy, 0xfe00001f, 0xb400001e, &branch))
+        return false;
+    jump.target = copy.address;
+    if (copy.size > 0)
+        a64_decode(copy, &jump);
+    bool is_taken_if_equal = !bits(branch, 24, 1);
+    test->if_equal = is_taken_if_equal ? taken.target : jump.target;
+    test->if_unequal = is_taken_if_equal ? jump.target : taken.target;
+    return copy.size <= WORD_SIZE && jump.kind == INSN_JUMP;
 }

@@ -69,21 +69,26 @@ static void put_address(struct emitter *e, unsigned reg, uint64_t target)
     put_add(e, reg, bits((uint32_t)target, 0, PAGE_BITS));
 }
 
-/* stp first, second, [sp, #-depth]! The op must end by popping as much. */
+/* stp first, second, [sp, #-depth]! */
 static void put_push(struct emitter *e, unsigned first, unsigned second, uint32_t depth)
 {
     put(e, 0xa9800000 | bits(-(depth / 8), 0, 7) << 15 | second << 10 | operands(first, SP, 0));
     e->pushed = (struct stack_step){e->size, depth};
 }
 
-static void put_pop_pair(struct emitter *e, unsigned first, unsigned second)
+static void put_pop(struct emitter *e, unsigned first, unsigned second)
 {
     put(e, 0xa8c00000 | e->pushed.depth / 8 << 15 | second << 10 | operands(first, SP, 0));
 }
 
-static void put_pop(struct emitter *e, unsigned reg)
+static void put_save(struct emitter *e, unsigned reg)
 {
-    put(e, 0xf8400400 | e->pushed.depth << 12 | operands(reg, SP, 0));
+    put_push(e, reg, ZR, 16);
+}
+
+static void put_restore(struct emitter *e, unsigned reg)
+{
+    put(e, 0xf84107e0 | reg); /* ldr reg, [sp], #16 */
 }
 
 static void encode_jump(struct emitter *e, const struct op *op)
@@ -92,8 +97,24 @@ static void encode_jump(struct emitter *e, const struct op *op)
         put_jump(e, op->target);
         return;
     }
-    put_address(e, op->value, op->target);
-    put(e, (op->form == FORM_BY_RETURN ? 0xd65f0000 : 0xd61f0000) | operands(0, op->value, 0));
+    if (op->form == FORM_BY_SLOT) {
+        put_address(e, IP0, op->target);
+        put(e, 0xf9400000 | operands(IP1, IP0, 0)); /* ldr */
+        put(e, 0xd61f0000 | operands(0, IP1, 0));   /* br */
+        return;
+    }
+    unsigned reg = op->form == FORM_SAVING ? IP0 : op->value;
+    if (op->form == FORM_SAVING)
+        put_save(e, reg);
+    put_address(e, reg, op->target);
+    put(e, (op->form == FORM_BY_RETURN ? 0xd65f0000 : 0xd61f0000) | operands(0, reg, 0));
+}
+
+static void encode_marker(struct emitter *e, const struct op *op)
+{
+    put(e, 0xd50324df); /* bti jc */
+    if (op->form == FORM_SAVING)
+        put_restore(e, IP0);
 }
 
 static void put_branch(struct emitter *e, uint32_t word, const struct op *op)
@@ -131,10 +152,10 @@ static void encode_relocated(struct emitter *e, const struct op *op)
         put_address(e, reg, op->target);
         put(e, load_through(word, reg));
     } else {
-        put_push(e, IP0, ZR, 16);
+        put_save(e, IP0);
         put_address(e, IP0, op->target);
         put(e, load_through(word, IP0));
-        put_pop(e, IP0);
+        put_restore(e, IP0);
     }
 }
 
@@ -169,13 +190,20 @@ static void encode_table_load(struct emitter *e, const struct op *op)
     if (borrows) {
         for (table = IP1; table == entry || table == read.index;)
             table--;
-        put_push(e, table, ZR, 16);
+        put_save(e, table);
     }
     put_address(e, table, op->target);
     put(e, 0xb8a01800 | read.extension << 13U | operands(entry, table, read.index));     /* ldrsw */
     put(e, 0x8b000000 | operands(read.result, is_from_copy ? table : read.base, entry)); /* add */
     if (borrows)
-        put_pop(e, table);
+        put_restore(e, table);
+}
+
+static void encode_guess(struct emitter *e, const struct op *op)
+{
+    put_address(e, LR, op->expected);
+    put(e, 0xca000000 | operands(LR, LR, field_n(load_u32(op->code)))); /* eor */
+    put_branch(e, 0xb5000000 | LR, op);                                 /* cbnz */
 }
 
 static void encode_count(struct emitter *e, const struct op *op)
@@ -197,7 +225,7 @@ static void encode_count(struct emitter *e, const struct op *op)
         put_add(e, IP1, 1);
         put(e, 0xf9000000 | operands(IP1, IP0, 0)); /* str */
     }
-    put_pop_pair(e, IP0, IP1);
+    put_pop(e, IP0, IP1);
 }
 
 /* hooks_aarch64.S describes the other side of these two. */
@@ -208,7 +236,7 @@ static void encode_probe(struct emitter *e, const struct op *op)
     put(e, 0x52800000 | bits(op->value, 0, 16) << 5 | IP1);                       /* mov */
     put(e, 0x72a00000 | bits(op->value, 16, 16) << 5 | IP1);                      /* movk */
     put_call(e, op->target);
-    put_pop_pair(e, IP0, IP1);
+    put_pop(e, IP0, IP1);
 }
 
 static void encode_fork_check(struct emitter *e, const struct op *op)
@@ -218,7 +246,7 @@ static void encode_fork_check(struct emitter *e, const struct op *op)
         put_push(e, IP0, LR, 16);
     put_call(e, op->target);
     if (keeps_link)
-        put_pop(e, IP0);
+        put_restore(e, IP0);
 }
 
 static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out)
@@ -243,8 +271,11 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
     case OP_JUMP:
         encode_jump(&e, op);
         break;
+    case OP_GUESS:
+        encode_guess(&e, op);
+        break;
     case OP_MARKER:
-        put(&e, 0xd50324df); /* bti jc */
+        encode_marker(&e, op);
         break;
     case OP_NOP:
         put(&e, NOP);
@@ -260,7 +291,6 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
         break;
     case OP_CALL_SLOT:
     case OP_JUMP_SLOT:
-    case OP_GUESS:
     case OP_COPY:
     case OP_ALIGN:
         assert(!"shared code does not ask for these");
@@ -285,7 +315,8 @@ bool a64_op_reaches(const struct op *op, uint64_t address)
 
 bool a64_widen(struct op *op)
 {
-    if ((op->kind != OP_BRANCH && op->kind != OP_TABLE_GUARD) || op->form != FORM_DIRECT)
+    bool branches = op->kind == OP_BRANCH || op->kind == OP_TABLE_GUARD || op->kind == OP_GUESS;
+    if (!branches || op->form != FORM_DIRECT)
         return false;
     op->form = FORM_OVER_JUMP;
     return true;

@@ -49,6 +49,12 @@ static bool choose(struct free_registers free, uint32_t allowed, enum a64_form f
 bool a64_make_distant(const struct image *image, struct code landing, struct free_registers free,
                       struct op *jump)
 {
+    uint64_t slot = a64_stub_slot(landing);
+    if (slot) {
+        jump->form = FORM_BY_SLOT;
+        jump->target = slot;
+        return true;
+    }
     uint32_t features = read_features(image);
     return choose(free, features & FEATURE_BTI ? admitted_registers(landing) : UINT32_MAX,
                   FORM_BY_REGISTER, jump) ||

@@ -77,7 +77,7 @@ static struct register_access system_access(uint32_t word, struct fields f)
     }
     if ((word & 0xfff00000) == 0xd5300000) /* mrs */
         return (struct register_access){0, f.d, f.d};
-    return (struct register_access){f.d * 3, 0, bits(word, 21, 1) ? f.d * 3 : 0};
+    return (struct register_access){f.d * 3, 0, bits(word, 21, 3) ? f.d * 3 : 0};
 }
 
 static struct register_access control_access(uint32_t word, struct fields f)
@@ -180,6 +180,37 @@ enum register_use a64_first_use(struct code code, uint8_t reg)
             return USE_OVERWRITTEN;
     }
     return USE_NONE;
+}
+
+static bool moves_stack_pointer(uint32_t word, const struct insn *insn)
+{
+    bool is_memory = (bits(word, 25, 4) & 5) == 4;
+    return (word_access(word).changed >> SP & 1) &&
+           (is_memory ? field_n(word) == SP : !insn->flags_written);
+}
+
+/* What would take several instructions in a copy is not inlined either. */
+bool a64_uses_frame(struct code code)
+{
+    for (; code.size >= WORD_SIZE; code = code_from(code, WORD_SIZE)) {
+        uint32_t word = word_at(code, 0);
+        struct insn insn;
+        a64_decode(code, &insn);
+        if (insn.kind == INSN_RETURN)
+            return word != 0xd65f03c0;
+        struct register_access access = word_access(word);
+        if (((access.read | access.changed) >> LR & 1) || moves_stack_pointer(word, &insn) ||
+            (insn.reference != REFERENCE_NONE && !is_adrp(word)))
+            return true;
+    }
+    return false;
+}
+
+/* The comparison borrows x30, which only a call is about to overwrite. */
+bool a64_can_guess(struct code transfer)
+{
+    uint32_t word = word_at(transfer, 0);
+    return (word & 0xfffffc1f) == 0xd63f0000 && field_n(word) < LR;
 }
 
 /* Looks at the first few instructions, where code that finds data at its return address reads

@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     pool.identity_size = pool.head[0].size;
     pool.slot_size = 70000;
     pool.slot =
-        mmap(NULL, pool.slot_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, 2 * POOL_ALIGNMENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct store_pattern pattern = {.text = argv[2],
                                     .fallback = "fallback",
                                     .tmpdir = getenv("TMPDIR"),
