@@ -244,7 +244,8 @@ case_objdump() { objdump -d "$(pick /usr/bin/gawk /usr/bin/bash)"; }
 add gdb C++ /usr/bin/gdb
 case_gdb() {
   build_program
-  gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'break main' -ex run -ex next -ex step \
+  gdb -nx -batch -iex 'set debuginfod enabled off' -iex 'set print thread-events off' \
+    -ex 'break main' -ex run -ex next -ex step \
     -ex 'backtrace -frame-arguments none' -ex "info functions $(pick vector deque)" \
     -ex 'disassemble main' -ex 'print 1 / nothing' -ex "ptype $(pick std::string std::mt19937)" \
     "$in/program.out"
