@@ -1,8 +1,8 @@
 """Prints the share of perf's samples in some files that fell in their copies, the number of those
 samples, and the files' growth. It asks perf and readelf, and takes nothing on hone's word.
 
-A sample on a jump that hone wrote over the original counts for the copy that it leads to. The most
-sampled places in the original code go to FOLDER/in-original.
+A sample on a jump that hone wrote over the original, or on the endbr64 before it, counts for the copy
+that it leads to. The most sampled places in the original code go to FOLDER/in-original.
 
 share_in_copies.py FOLDER FILE...    FOLDER holds perf.data and each NAME.optimized"""
 import re
@@ -15,6 +15,7 @@ MAPPING = re.compile(r"PERF_RECORD_MMAP2? .*\[(\w+)\((\w+)\) @ (\w+) .*\]: ..x. 
 SAMPLE = re.compile(r"\s*([0-9a-f]+) \((.*)\)")
 CODE_SECTION = re.compile(r"(\S+)\s+PROGBITS\s+(\w+) (\w+) (\w+) \w+\s+AX")
 JUMPS = (0xE9, 0xEB)
+ENDBR64 = b"\xf3\x0f\x1e\xfa"
 
 
 class Code:
@@ -55,6 +56,8 @@ def main(folder, *files):
     outside = Counter()
     for (file, offset), count in samples.items():
         section, address = after[file].locate(offset)
+        if after[file].bytes_at(address)[:4] == ENDBR64:
+            address += len(ENDBR64)
         now = after[file].bytes_at(address)
         is_patch = now and now[0] in JUMPS and now != before[file].bytes_at(address)
         if section != ".hone.text" and not is_patch:
