@@ -3,6 +3,7 @@
 #include "dwarf/exceptions.h"
 #include "dwarf/extend/extend.h"
 #include "dwarf/frames_write.h"
+#include "rewrite/probes.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/runs.h"
 #include "rewrite/sections.h"
@@ -138,7 +139,7 @@ static void map_piece(const struct piece *piece, struct code_map *map)
     }
 }
 
-static bool extend_dwarf(struct rewrite *rw, struct error *err)
+static struct code_map map_copies(const struct rewrite *rw)
 {
     struct code_map map = {0};
     for (size_t i = 0; i < rw->pieces.count; i++)
@@ -149,8 +150,13 @@ static bool extend_dwarf(struct rewrite *rw, struct error *err)
                     (struct address_range){patch->address, patch->address + patch->size});
     }
     code_map_finish(&map);
+    return map;
+}
+
+static bool extend_dwarf(struct rewrite *rw, const struct code_map *map, struct error *err)
+{
     debug_replacement_vector replacements = {0};
-    bool ok = extend_debug_info(&rw->program.image, &map, &replacements, err);
+    bool ok = extend_debug_info(&rw->program.image, map, &replacements, err);
     for (size_t i = 0; ok && i < replacements.count; i++) {
         struct debug_replacement *replacement = &replacements.items[i];
         struct output_section *section =
@@ -159,7 +165,6 @@ static bool extend_dwarf(struct rewrite *rw, struct error *err)
         section->is_dropped = section->content.size == 0;
     }
     debug_replacements_free(&replacements);
-    code_map_free(&map);
     return ok;
 }
 
@@ -168,5 +173,17 @@ bool describe_copies(struct rewrite *rw, struct error *err)
     for (size_t i = 0; i < rw->pieces.count; i++)
         add_symbol(rw, rw->pieces.items[i]);
     add_address_map(rw);
-    return !rw->keeps_lines || extend_dwarf(rw, err);
+    const Elf64_Shdr *probes = image_section(&rw->program.image, SECTION_PROBES);
+    bool has_probes = probes && probes->sh_type == SHT_NOTE && !(probes->sh_flags & SHF_ALLOC);
+    if (!has_probes && !rw->keeps_lines)
+        return true;
+    struct code_map map = map_copies(rw);
+    if (has_probes) {
+        struct buffer notes = {0};
+        extend_probes(image_section_bytes(&rw->program.image, probes), &map, &notes);
+        extension_put(&rw->output, SECTION_PROBES, &notes);
+    }
+    bool ok = !rw->keeps_lines || extend_dwarf(rw, &map, err);
+    code_map_free(&map);
+    return ok;
 }
