@@ -188,6 +188,9 @@ void write_line_rows(const struct line_header *header, const line_row_vector *ro
             buffer_u64(out, row->address);
             state.address = row->address;
         }
+        /* GNU addr2line 2.40 starts a sequence of DWARF 5 with the wrong file. */
+        if (is_first && row->file == state.file)
+            write_with_operand(out, DW_LNS_set_file, row->file);
         uint64_t instructions = (row->address - state.address) / header->instruction_size;
         if (row->flags & ROW_END_SEQUENCE) {
             write_with_operand(out, DW_LNS_advance_pc, instructions);

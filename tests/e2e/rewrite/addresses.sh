@@ -10,8 +10,13 @@ instructions() {
       print "0x" substr($1, 1, length($1) - 1), $2 }'
 }
 
-# locate TOOL FILE: a tool that takes a name from the symbols gives a cold part's with a suffix.
-locate() { "$1" -fi -e "$2" | sed -E 's/\.(cold|warm)$//'; }
+# locate TOOL FILE: a tool that takes a name from the symbols gives a cold part's with a suffix. GNU's
+# names wrong files in GCC's DWARF 5, so its files are checked against LLVM's instead.
+locate() {
+  local script='s/\.(cold|warm)$//'
+  [[ $1 != addr2line ]] || script+='; s/.*://'
+  "$1" -fi -e "$2" | sed -E "$script"
+}
 
 while read -ra build; do
   check_build debugged.cc "${build[@]}"
@@ -29,10 +34,11 @@ while read -ra build; do
   [[ ${build[*]} == clang* ]] || tools+=(eu-addr2line)
   for tool in "${tools[@]}"; do
     locate "$tool" app <old >expected
-    expect_match expected 'debugged\.cc:[1-9]'
+    expect_match expected area
     locate "$tool" app.fast <new | diff expected -
     diff <(locate "$tool" app <kept) <(locate "$tool" app.fast <kept)
   done
+  diff <(addr2line -s -e app.fast <new | cut -d: -f1) <(llvm-addr2line-22 -s -e app <old | cut -d: -f1)
   for file in app app.fast; do timeout 20 readelf --debug-dump $file 2>&1 >/dev/null | wc -l; done >complaints
   sort --check --numeric-sort --reverse complaints
 done <<'END'
