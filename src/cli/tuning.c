@@ -57,9 +57,6 @@ static bool make_folders(struct tuning *t, struct error *err)
 {
     if (!(t->folder = t->scratch = temporary_folder(err)))
         return false;
-    if (strchr(t->scratch, '%'))
-        return FAIL(err, t->scratch, "set TMPDIR to another folder",
-                    "a profile's path cannot have a %% in it");
     struct statvfs system;
     if (statvfs(t->scratch, &system) == 0 && (system.f_flag & ST_NOEXEC))
         return FAIL(err, t->scratch, "set TMPDIR to a folder that allows it",
@@ -114,10 +111,12 @@ static bool instrument(struct tuning *t, struct error *err)
 {
     unsetenv("HONE_PROFILE");
     progress("instrumenting");
-    char *pattern = format_string("%s/%%m", t->profiles);
-    bool ok = instrument_file(t->request->binary, t->binaries[INSTRUMENTED], pattern,
+    struct buffer pattern = {0};
+    add_to_pattern(&pattern, t->profiles);
+    buffer_string(&pattern, "/%m");
+    bool ok = instrument_file(t->request->binary, t->binaries[INSTRUMENTED], (char *)pattern.data,
                               &t->request->settings, &(struct instrument_report){0}, err);
-    free(pattern);
+    buffer_free(&pattern);
     return ok;
 }
 

@@ -1,7 +1,7 @@
 # Sourced by the tests of hone tune. Builds ./app, and checks that no run leaves files behind.
 # shellcheck shell=bash
 . "$(dirname "${BASH_SOURCE[0]}")/../rewrite/common.sh"
-export TMPDIR="$WORK/tmp files"
+export TMPDIR="$WORK/tmp %p"
 mkdir "$TMPDIR"
 exec </dev/null
 $CC -O1 -w "$PROGRAMS"/{dispatch,main}.c -o app
