@@ -23,5 +23,20 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get -qq update
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 \
+
+# Debian 12 has its newest LLVM only in the security suite, which debootstrap does not list. That
+# suite is then added for this one installation.
+apt_options=(-qq -o DPkg::Lock::Timeout=600)
+if ! apt-get --simulate install "${missing[@]}" &>/dev/null &&
+  grep -qsx VERSION_CODENAME=bookworm /etc/os-release &&
+  [[ $(apt-cache policy) != *n=bookworm-security* ]]; then
+  echo "Some of them come from bookworm-security" >&2
+  parts=$(mktemp -d)
+  trap 'rm -r "$parts"' EXIT
+  cp -r /etc/apt/sources.list.d/. "$parts"
+  echo 'deb http://deb.debian.org/debian-security bookworm-security main' >"$parts/hone.list"
+  apt_options+=(-o Dir::Etc::SourceParts="$parts")
+  "${as_root[@]}" apt-get "${apt_options[@]}" update
+fi
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get "${apt_options[@]}" \
   install --no-install-recommends "${missing[@]}" >/dev/null
