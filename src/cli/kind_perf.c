@@ -2,6 +2,7 @@
 #include "base/sort.h"
 #include "cli/console.h"
 #include "cli/kind.h"
+#include "cli/perf_job.h"
 #include "profile/call_trees.h"
 #include "report/text.h"
 
@@ -298,6 +299,8 @@ const struct profile_kind kind_perf = {
     .name = "perf",
     .title = "a perf recording",
     .recognise = recognise,
+    .merge = perf_merge_hook,
+    .takes_weights = true,
     .show = show,
     .diff = diff,
     .tree = read_tree,

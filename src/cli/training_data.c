@@ -3,8 +3,8 @@
 #include "cli/console.h"
 #include "cli/fdata_job.h"
 #include "cli/kind.h"
+#include "cli/perf_job.h"
 #include "profile/edges/raw.h"
-#include "profile/perf/to_edges.h"
 #include "report/text.h"
 
 struct training {
@@ -13,18 +13,6 @@ struct training {
     struct fdata fdata;
     size_t used, foreign; /* files */
 };
-
-static bool add_recording(struct training *t, const struct file *file, struct error *err)
-{
-    struct perf_profile recording;
-    bool ok =
-        perf_profile_read(&recording, file, &(struct perf_options){.with_branches = true}, err) &&
-        perf_add_edges(&recording, &t->program->image, &t->sum.profile, err);
-    for (size_t i = 0; ok && i < recording.warnings.count; i++)
-        print_error_as_warning(&recording.warnings.items[i]);
-    perf_profile_free(&recording);
-    return ok;
-}
 
 static bool add_file(struct training *t, const struct file *file, struct error *err)
 {
@@ -36,7 +24,7 @@ static bool add_file(struct training *t, const struct file *file, struct error *
     if (kind == &kind_edges)
         return edge_sum_add(&t->sum, file, 1, err);
     if (kind == &kind_perf)
-        return add_recording(t, file, err);
+        return add_recording(&t->sum.profile, &t->program->image, file, 1, err);
     return FAIL(err, file->path,
                 "give the profile of a binary that hone instrumented, fdata or perf.data",
                 "it is %s, which says nothing about a binary's branches", kind->title);

@@ -187,8 +187,8 @@ static bool add_samples(struct converter *c, struct error *err)
                 "none of its samples fell in %s", c->binary->path);
 }
 
-bool perf_add_edges(const struct perf_profile *recording, const struct image *binary,
-                    struct edge_profile *profile, struct error *err)
+bool perf_to_edges(const struct perf_profile *recording, const struct image *binary,
+                   struct edge_profile *profile, struct error *err)
 {
     struct converter c = {.recording = recording,
                           .binary = binary,
@@ -201,8 +201,7 @@ bool perf_add_edges(const struct perf_profile *recording, const struct image *bi
         add_branch_records(&c);
     else if (ok)
         ok = add_samples(&c, err);
-    profile->processes += ok ? recording->process_count : 0;
-    profile->is_complete &= !ok;
+    profile->processes = recording->process_count;
     VECTOR_FREE(&c.passed);
     free(c.addresses);
     free(c.is_binary);

@@ -22,6 +22,14 @@ takes_fewer_jumps fast
 hone optimize app -p app.data -o again -j 1 | grep 'estimated from samples'
 cmp fast again
 
+hone merge app.data --binary app -o app.profile
+hone optimize app -p app.profile -o again >/dev/null
+cmp fast again
+step_samples() { hone export "$@" | awk '$1 == "step" { print $2 }'; }
+hone merge app.data --weighted-input 2,app.data -b app -o thrice.profile
+expect_equal "$(step_samples thrice.profile)" $((3 * $(step_samples app.data --metric samples)))
+expect_failure 1 'name that binary with --binary' hone merge app.data -o no
+
 hone tune --sample app -o tuned --runs 0 --json -- {} $rounds | jq -e '.optimization.estimated_from_samples'
 takes_fewer_jumps tuned
 expect_equal "$(ls -A tmp)" ''

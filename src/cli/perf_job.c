@@ -1,0 +1,90 @@
+#include "cli/perf_job.h"
+
+#include "base/output.h"
+#include "cli/console.h"
+#include "profile/perf/to_edges.h"
+#include "report/edge_counts.h"
+
+struct recording_sum {
+    struct program program;
+    struct edge_profile profile;
+};
+
+bool add_recording(struct edge_profile *profile, const struct image *binary,
+                   const struct file *file, uint64_t weight, struct error *err)
+{
+    struct perf_profile recording;
+    struct edge_profile edges = {0};
+    bool ok =
+        perf_profile_read(&recording, file, &(struct perf_options){.with_branches = true}, err) &&
+        perf_to_edges(&recording, binary, &edges, err) &&
+        edge_profile_merge(profile, &edges, weight, file->path, err);
+    for (size_t i = 0; ok && i < recording.warnings.count; i++)
+        print_error_as_warning(&recording.warnings.items[i]);
+    edge_profile_free(&edges);
+    perf_profile_free(&recording);
+    return ok;
+}
+
+static bool add(void *context, const struct file *file, uint64_t weight, unsigned worker,
+                struct error *err)
+{
+    (void)worker;
+    struct recording_sum *sum = context;
+    return add_recording(&sum->profile, &sum->program.image, file, weight, err);
+}
+
+/* So that the sum can be shown without the binary. */
+static void name_functions(struct recording_sum *sum)
+{
+    const struct program *program = &sum->program;
+    uint32_t *ranks = rank_local_names(program);
+    for (size_t i = 0; i < 2 * sum->profile.edges.count; i++) {
+        const struct edge *edge = &sum->profile.edges.items[i / 2];
+        uint32_t index = fragment_at(program, i % 2 ? edge->to : edge->from);
+        if (index == NO_INDEX)
+            continue;
+        const struct fragment *fragment = &program->fragments.items[index];
+        edge_profile_add_function(
+            &sum->profile, (struct profiled_function){fragment->address, fragment->size,
+                                                      fragment->name ?: "", ranks[index], 0});
+    }
+    free(ranks);
+}
+
+static bool write_sum(struct recording_sum *sum, struct merge_job *job, struct error *err)
+{
+    struct buffer out = {0};
+    name_functions(sum);
+    edge_profile_sort(&sum->profile);
+    edge_profile_write_merged(&sum->profile, &out);
+    describe_edge_totals(&sum->profile, job->text, job->json);
+    bool ok = write_whole_file(job->output, out.data, out.size, err);
+    buffer_free(&out);
+    return ok;
+}
+
+bool perf_merge_hook(struct merge_job *job, struct error *err)
+{
+    if (job->binaries.count != 1)
+        return FAIL(err, job->inputs.items[0].path, "name that binary with --binary",
+                    "perf recordings are summed for one binary at a time");
+    if (job->as_text)
+        return FAIL(err, job->inputs.items[0].path,
+                    "merge without --text, and then that sum with it",
+                    "perf recordings are not written as text");
+    struct file binary;
+    if (!file_open(&binary, job->binaries.items[0], err))
+        return false;
+    struct recording_sum sum = {0};
+    uint8_t identity[IMAGE_IDENTITY_SIZE];
+    bool ok = program_open(&sum.program, binary.path, binary.data, binary.size, err);
+    if (ok)
+        image_identity(&sum.program.image, identity);
+    ok = ok && edge_profile_claim(&sum.profile, identity, basename(binary.path), NULL, err) &&
+         merge_each(job, add, &sum, err) && write_sum(&sum, job, err);
+    edge_profile_free(&sum.profile);
+    program_close(&sum.program);
+    file_close(&binary);
+    return ok;
+}
