@@ -44,6 +44,8 @@ struct guess_test {
     bool is_relative;
 };
 
+enum { SMALL_PAGE_SIZE = 4096, PAGE_END_SIZE = 8 };
+
 struct arch {
     const char *name;
     uint16_t elf_machine;
@@ -62,6 +64,7 @@ struct arch {
                  void (*found)(void *context, uint64_t from, uint64_t to), void *context);
     /* Reports the addresses that `code` forms, if some take several instructions; else NULL. */
     void (*find_addresses)(struct code code, address_visitor *found, void *context);
+    const char *data_symbol, *code_symbol; /* how mapping symbols start, or NULL */
     bool has_detours; /* linkers may replace an instruction with a jump to it and back */
     /* A call cannot move if its callee reads or changes the return address. The callee may show
      * that, or the code that leads up to the call. */
@@ -91,6 +94,9 @@ struct arch {
     const struct short_reach *short_reach; /* NULL if that form reaches anywhere */
     bool calls_through_slots; /* OP_CALL_SLOT and OP_JUMP_SLOT exist, and beat the PLT */
     uint8_t padding_byte;     /* traps */
+    /* Whether the op must not start in the last PAGE_END_SIZE bytes of a small page. May be NULL.
+     */
+    bool (*avoids_page_end)(const struct op *op);
     bool (*can_invert)(const uint8_t *branch);
     /* Sizes depend on the form, never on the target. OP_COPY and OP_ALIGN are not asked. */
     uint32_t (*op_size)(const struct op *op);

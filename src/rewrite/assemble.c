@@ -84,6 +84,20 @@ static uint64_t count_detours(const struct lowering *l, const struct op *op)
     return (is_to_stub ? taken : 0) + (op->form ? flow->next + flow->taken - taken : 0);
 }
 
+static void note_sensitive_ops(const struct lowering *l, struct piece *piece, struct arena *arena)
+{
+    const struct arch *arch = l->rw->program.arch;
+    if (!arch->avoids_page_end)
+        return;
+    for (size_t i = 0; i < l->ops.count; i++)
+        piece->sensitive_count += arch->avoids_page_end(&l->ops.items[i]);
+    uint32_t *next = piece->sensitive_offsets =
+        ARENA_ARRAY(arena, uint32_t, piece->sensitive_count);
+    for (size_t i = 0; i < l->ops.count; i++)
+        if (arch->avoids_page_end(&l->ops.items[i]))
+            *next++ = l->ops.items[i].offset;
+}
+
 static void measure_piece(void *context, size_t index, unsigned worker)
 {
     struct assembly *a = context;
@@ -96,6 +110,7 @@ static void measure_piece(void *context, size_t index, unsigned worker)
 
     piece->size = l->ops.items[l->ops.count].offset;
     piece->exit_stubs = (uint32_t)l->exit_labels.count;
+    note_sensitive_ops(l, piece, &a->rw->program.arenas[worker]);
     piece->forms = ARENA_ARRAY(&a->rw->program.arenas[worker], uint8_t, l->ops.count);
     for (size_t i = 0; i < l->ops.count; i++) {
         piece->forms[i] = l->ops.items[i].form;
@@ -179,6 +194,25 @@ void measure_pieces(struct rewrite *rw)
     for_each_piece(rw, measure_piece, NULL);
 }
 
+static bool suits(const struct piece *piece, uint64_t address)
+{
+    for (uint32_t i = 0; i < piece->sensitive_count; i++)
+        if ((address + piece->sensitive_offsets[i] + PAGE_END_SIZE) % SMALL_PAGE_SIZE <
+            PAGE_END_SIZE)
+            return false;
+    return true;
+}
+
+/* The first that suits it. None may, if it has thousands of sensitive ops. */
+static uint64_t address_for(const struct piece *piece, uint64_t lowest, uint64_t alignment)
+{
+    lowest = align_up(lowest, alignment);
+    for (uint64_t address = lowest; address < lowest + SMALL_PAGE_SIZE; address += alignment)
+        if (suits(piece, address))
+            return address;
+    return lowest;
+}
+
 static void assign_addresses(struct rewrite *rw)
 {
     uint64_t address = rw->code_start;
@@ -189,8 +223,8 @@ static void assign_addresses(struct rewrite *rw)
             address += island->capacity;
         }
         struct piece *piece = rw->pieces.items[i];
-        piece->address =
-            align_up(address, MAXIMUM(piece->alignment, rw->program.arch->insn_alignment));
+        piece->address = address_for(piece, address,
+                                     MAXIMUM(piece->alignment, rw->program.arch->insn_alignment));
         address = piece->address + piece->size;
     }
     rw->code_end = align_up(address + 1, SECTION_ALIGNMENT);

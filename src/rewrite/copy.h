@@ -41,6 +41,8 @@ struct piece {
     uint32_t size;
     uint8_t *forms; /* of its ops */
     uint32_t exit_stubs;
+    uint32_t sensitive_count;
+    uint32_t *sensitive_offsets; /* of the ops that avoid the end of a page */
     uint64_t detours; /* jumps that the profiled runs would take because a branch does not reach */
 
     /* From emitting. */

@@ -86,6 +86,32 @@ static void leave_restartable_sequences(struct program *program)
     }
 }
 
+/* What the assembler knew to be data gets no patch, whatever it looks like. */
+static void protect_mapped_data(struct program *program)
+{
+    const struct arch *arch = program->arch;
+    const struct image *image = &program->image;
+    VECTOR(struct sort_entry) marks = {0}; /* with whether data starts there */
+    for (size_t i = 1; arch->data_symbol && i < image->symtab.count; i++) {
+        const Elf64_Sym *symbol = &image->symtab.symbols[i];
+        if (symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) ||
+            symbol->st_value - image->code_start >= image->code_end - image->code_start)
+            continue;
+        const char *name = symbol_name(&image->symtab, symbol);
+        bool is_data = strncmp(name, arch->data_symbol, strlen(arch->data_symbol)) == 0;
+        if (symbol->st_shndx < image->section_count &&
+            section_is_code(&image->sections[symbol->st_shndx]) &&
+            (is_data || strncmp(name, arch->code_symbol, strlen(arch->code_symbol)) == 0))
+            VECTOR_PUSH(&marks, (struct sort_entry){symbol->st_value, is_data});
+    }
+    VECTOR_SORT_BY_KEY(&marks);
+    for (size_t i = 0; i < marks.count; i++)
+        if (marks.items[i].index)
+            bitmap_set_range(&program->referenced, marks.items[i].key,
+                             i + 1 < marks.count ? marks.items[i + 1].key : image->code_end);
+    VECTOR_FREE(&marks);
+}
+
 void leave_sensitive_functions(struct program *program)
 {
     const slot_vector *slots = &program->slots;
@@ -96,6 +122,7 @@ void leave_sensitive_functions(struct program *program)
                          slots->items[i].address + 8);
     }
     leave_restartable_sequences(program);
+    protect_mapped_data(program);
     /* V8 finds its built-in code by address, and copies it. */
     for (size_t i = 0; i < program->fragments.count; i++) {
         const struct fragment *fragment = &program->fragments.items[i];

@@ -13,6 +13,12 @@ static bool can_invert(const uint8_t *branch)
     return true;
 }
 
+/* Erratum 843419 of the Cortex-A53, which the linker has kept out of the original. */
+static bool avoids_page_end(const struct op *op)
+{
+    return op->kind == OP_RELOCATE && is_adrp(load_u32(op->code));
+}
+
 static bool call_must_stay(struct code before)
 {
     (void)before;
@@ -43,6 +49,8 @@ const struct arch arch_aarch64 = {
     .scan = a64_scan,
     .find_addresses = a64_find_addresses,
     .has_detours = true,
+    .data_symbol = "$d",
+    .code_symbol = "$x",
     .touches_return_address = a64_touches_return_address,
     .call_must_stay = call_must_stay,
     .stub_slot = a64_stub_slot,
@@ -61,6 +69,7 @@ const struct arch arch_aarch64 = {
     .short_reach = &short_reach,
     .padding_byte = 0, /* udf */
     .can_invert = can_invert,
+    .avoids_page_end = avoids_page_end,
     .op_size = a64_op_size,
     .op_reaches = a64_op_reaches,
     .widen = a64_widen,

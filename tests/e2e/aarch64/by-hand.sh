@@ -33,3 +33,25 @@ check libpart.so linked
 
 echo "at a fixed address"
 check_build by_hand.c "$CC" -O2 -fno-pie -static "$OWN/by_hand.S"
+
+echo "no adrp of the program's lands where the Cortex-A53 could get it wrong"
+"$TOOL-objdump" -d -j .hone.text --no-show-raw-insn app.counting | grep -A1 -E 'ff[8c]:\sadrp' >page-ends
+expect_match page-ends adrp
+expect_no_match page-ends 'ff[8c]:\sadrp\sx([0-9]|1[0-5]|1[89]|2.),'
+
+echo "a mapping symbol overrules a function's"
+cat >table.S <<'END'
+#include "functions.h"
+    first_case
+case reads_table
+    adr x1, table
+    and x0, x0, 1
+    ldr w0, [x1, x0, lsl 2]
+    ret
+end reads_table
+function table
+    .word 0x11000400, 0xd65f03c0
+end table
+    last_case
+END
+check_build by_hand.c "$CC" -O2 -I"$OWN" table.S
