@@ -18,6 +18,8 @@ locate() {
   "$1" -fi -e "$2" | sed -E "$script"
 }
 
+file_names() { sed 's|.*/||; s/:.*//'; }
+
 while read -ra build; do
   check_build debugged.cc "${build[@]}"
   optimize app --skip _start # which has no DWARF
@@ -38,7 +40,7 @@ while read -ra build; do
     locate "$tool" app.fast <new | diff expected -
     diff <(locate "$tool" app <kept) <(locate "$tool" app.fast <kept)
   done
-  diff <(addr2line -s -e app.fast <new | cut -d: -f1) <(llvm-addr2line-22 -s -e app <old | cut -d: -f1)
+  diff <(addr2line -e app.fast <new | file_names) <(llvm-addr2line-22 -e app <old | file_names)
   for file in app app.fast; do timeout 20 readelf --debug-dump $file 2>&1 >/dev/null | wc -l; done >complaints
   sort --check --numeric-sort --reverse complaints
 done <<'END'
