@@ -67,7 +67,7 @@ static uint8_t live_at_end(const struct liveness *l, const struct block *block,
 static void solve(struct liveness *l, struct graph *graph)
 {
     enum { PASS_LIMIT = 16 };
-    uint8_t *at_tables = graph->table_count ? ALLOCATE(uint8_t, graph->table_count) : NULL;
+    uint8_t *at_tables = ALLOCATE(uint8_t, graph->table_count);
     bool changed = true;
     for (unsigned pass = 0; changed; pass++) {
         changed = false;
@@ -90,14 +90,6 @@ static void solve(struct liveness *l, struct graph *graph)
     free(at_tables);
 }
 
-static uint64_t count_live_flags(const struct graph *graph)
-{
-    uint64_t count = 0;
-    for (uint32_t i = 0; i < graph->block_count; i++)
-        count += (uint64_t)__builtin_popcount(graph->blocks[i].flags_live);
-    return count;
-}
-
 /* Returns whether those at its entry changed. */
 static bool solve_function(struct liveness *l, const struct function *function, struct graph *graph)
 {
@@ -112,25 +104,84 @@ void find_live_flags(const struct program *program, const struct function *funct
     solve_function(&(struct liveness){program, graph, false, 0}, function, graph);
 }
 
-bool share_live_flags(const struct program *program, const struct function *function)
+/* What a function's flags were last worked out from. Both only grow. */
+struct assumptions {
+    const uint32_t *targets; /* the fragments that it calls or jumps to */
+    uint32_t target_count;
+    uint32_t sum_at_targets; /* of their flags_at_entry */
+    bool returns_flags;
+};
+
+struct sharing {
+    const struct program *program;
+    const u32_vector *functions;
+    struct assumptions *assumed;
+    bool is_first_round;
+    atomic_bool changed;
+    struct arena arenas[WORKER_LIMIT];
+    u32_vector scratch[WORKER_LIMIT];
+};
+
+/* Tells each callee whose flags are read afterwards. Adds all targets to `targets`. */
+static void tell_callees(struct sharing *s, const struct liveness *l, u32_vector *targets)
 {
-    struct graph *graph = function->graph;
-    struct liveness l = {program, graph, true, 0};
-    bool is_affected = graph->returns_flags, changed = false;
+    const struct graph *graph = l->graph;
+    targets->count = 0;
     for (const struct block *block = graph->blocks; block < graph->blocks + graph->block_count;
          block++) {
         if (block->target_fragment == NO_INDEX)
             continue;
-        is_affected |= program->fragments.items[block->target_fragment].flags_at_entry != 0;
-        if (block->exit == EXIT_CALL ? live_on_edge(&l, block, false) : live_at_return(graph)) {
-            struct graph *callee = target_graph(program, block);
-            changed |= callee && !atomic_exchange(&callee->returns_flags, true);
+        VECTOR_PUSH(targets, block->target_fragment);
+        if (block->exit == EXIT_CALL ? live_on_edge(l, block, false) : live_at_return(graph)) {
+            struct graph *callee = target_graph(s->program, block);
+            if (callee && !atomic_exchange(&callee->returns_flags, true))
+                s->changed = true;
         }
     }
-    if (!is_affected)
-        return changed;
-    uint64_t before = count_live_flags(graph);
-    return solve_function(&l, function, graph) || changed || count_live_flags(graph) != before;
+}
+
+static void update_function(void *context, size_t index, unsigned worker)
+{
+    struct sharing *s = context;
+    const struct function *function = &s->program->functions.items[s->functions->items[index]];
+    struct liveness l = {s->program, function->graph, true, 0};
+    struct assumptions *assumed = &s->assumed[index];
+    u32_vector *targets = &s->scratch[worker];
+    if (s->is_first_round) {
+        tell_callees(s, &l, targets);
+        assumed->targets = ARENA_COPY_VECTOR(&s->arenas[worker], targets);
+        assumed->target_count = (uint32_t)targets->count;
+    }
+    uint32_t sum = 0;
+    for (uint32_t i = 0; i < assumed->target_count; i++)
+        sum += atomic_load_explicit(
+            &s->program->fragments.items[assumed->targets[i]].flags_at_entry, memory_order_relaxed);
+    bool returns_flags = function->graph->returns_flags;
+    if (sum == assumed->sum_at_targets && returns_flags == assumed->returns_flags)
+        return;
+    assumed->sum_at_targets = sum;
+    assumed->returns_flags = returns_flags;
+    if (solve_function(&l, function, function->graph))
+        s->changed = true;
+    tell_callees(s, &l, targets);
+}
+
+void share_live_flags(const struct program *program, const u32_vector *functions)
+{
+    enum { ROUND_LIMIT = 64 };
+    struct sharing s = {program, functions, ALLOCATE(struct assumptions, functions->count),
+                        .changed = true};
+    for (unsigned round = 0; atomic_exchange(&s.changed, false); round++) {
+        for (size_t i = 0; round == ROUND_LIMIT && i < functions->count; i++)
+            program->functions.items[functions->items[i]].graph->returns_flags = true;
+        s.is_first_round = round == 0;
+        parallel_for(functions->count, 256, update_function, &s);
+    }
+    for (unsigned i = 0; i < WORKER_LIMIT; i++) {
+        arena_free(&s.arenas[i]);
+        VECTOR_FREE(&s.scratch[i]);
+    }
+    free(s.assumed);
 }
 
 uint8_t flags_live_after(const struct program *program, const struct graph *graph,

@@ -93,8 +93,8 @@ void collect_references(struct program *program, const u32_vector *functions);
 /* Works out `flags_live` from the function alone. */
 void find_live_flags(const struct program *program, const struct function *function,
                      struct graph *graph);
-/* Adds what follows from the other functions, and tells them. Returns whether anything changed. */
-bool share_live_flags(const struct program *program, const struct function *function);
+/* Adds what follows from calls and jumps between the functions. */
+void share_live_flags(const struct program *program, const u32_vector *functions);
 uint8_t flags_live_after(const struct program *program, const struct graph *graph,
                          const struct block *block, bool is_taken);
 

@@ -6,7 +6,7 @@
 #include "rewrite/counters.h"
 #include "rewrite/inject.h"
 
-enum { CHUNK_FUNCTIONS = 512, LIVENESS_ROUND_LIMIT = 64 };
+enum { CHUNK_FUNCTIONS = 512 };
 
 /* The counter map of a stretch of functions. */
 struct chunk {
@@ -18,7 +18,6 @@ struct instrumenter {
     struct rewrite *rw;
     struct program *program;
     u32_vector functions;
-    atomic_bool changed;
     /* For each function of the program. */
     bool *is_patched, *may_fork_unseen;
     uint32_t *local_ranks; /* for each fragment */
@@ -45,24 +44,6 @@ static void choose_functions(struct instrumenter *in)
     }
     build_graphs(in->program, &in->functions);
     keep_functions_with_graphs(in->program, &in->functions);
-}
-
-static void update_live_flags(void *context, size_t index, unsigned worker)
-{
-    (void)worker;
-    struct instrumenter *in = context;
-    if (share_live_flags(in->program, listed(in, index)))
-        in->changed = true;
-}
-
-static void settle_live_flags(struct instrumenter *in)
-{
-    in->changed = true;
-    for (unsigned round = 0; atomic_exchange(&in->changed, false); round++) {
-        for (size_t i = 0; round == LIVENESS_ROUND_LIMIT && i < in->functions.count; i++)
-            listed(in, i)->graph->returns_flags = true;
-        parallel_for(in->functions.count, 256, update_live_flags, in);
-    }
 }
 
 static bool target_may_fork_unseen(const struct instrumenter *in, const struct block *block)
@@ -223,7 +204,7 @@ static bool plan(struct instrumenter *in, struct instrument_report *report, stru
         return FAIL(err, in->program->image.path,
                     "build it with -fasynchronous-unwind-tables, or keep its symbols",
                     "it has no function that unwind records or symbols bound");
-    settle_live_flags(in);
+    share_live_flags(in->program, &in->functions);
     find_unseen_forks(in);
     patch_entries_and_labels(in);
     plan_copies(in, report);

@@ -17,6 +17,7 @@ const char *reason_text(enum reason reason)
         [REASON_EXCEPTION_TABLE] = "its exception table has an unknown form",
         [REASON_RELOCATED_CODE] = "the loader writes into its code",
         [REASON_LOOKS_AT_ADDRESSES] = "the program or the kernel looks up addresses within it",
+        [REASON_PATCHABLE] = "it was built to be patched while it runs",
         [REASON_UNMOVABLE_ENTRY] = "its first instruction has to run where it is",
         [REASON_TOO_LARGE] = "it is larger than 256 MiB",
         [REASON_OUT_OF_REACH] = "a copy could not reach all that it refers to",
@@ -67,6 +68,15 @@ bool program_open(struct program *program, const char *path, const void *data, s
     return true;
 }
 
+void program_forget_references(struct program *program)
+{
+    bitmap_free(&program->pointed_to);
+    bitmap_free(&program->referenced);
+    bitmap_free(&program->decoded);
+    bitmap_free(&program->address_taken);
+    bitmap_free(&program->formed);
+}
+
 void program_close(struct program *program)
 {
     frames_free(&program->frames);
@@ -74,11 +84,7 @@ void program_close(struct program *program)
     VECTOR_FREE(&program->fragments);
     VECTOR_FREE(&program->functions);
     VECTOR_FREE(&program->roots);
-    bitmap_free(&program->pointed_to);
-    bitmap_free(&program->referenced);
-    bitmap_free(&program->decoded);
-    bitmap_free(&program->address_taken);
-    bitmap_free(&program->formed);
+    program_forget_references(program);
     free(program->first_fragment_of_page);
     for (unsigned i = 0; i < WORKER_LIMIT; i++)
         arena_free(&program->arenas[i]);

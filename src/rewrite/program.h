@@ -20,6 +20,7 @@ enum reason {
     REASON_EXCEPTION_TABLE,
     REASON_RELOCATED_CODE,
     REASON_LOOKS_AT_ADDRESSES,
+    REASON_PATCHABLE,
     REASON_UNMOVABLE_ENTRY,
     REASON_TOO_LARGE,
     REASON_OUT_OF_REACH,
@@ -89,6 +90,9 @@ struct program {
 bool program_open(struct program *program, const char *path, const void *data, size_t size,
                   struct error *err);
 void program_close(struct program *program);
+
+/* Frees what only graphs and patches need. */
+void program_forget_references(struct program *program);
 
 /* For each fragment, its local_rank as in a profile. The caller frees it. */
 uint32_t *rank_local_names(const struct program *program);

@@ -112,6 +112,29 @@ static void protect_mapped_data(struct program *program)
     VECTOR_FREE(&marks);
 }
 
+/* The nops may start before the function does. */
+static void leave_patchable_functions(struct program *program)
+{
+    enum { LONGEST_PREFIX = 64, SLED_SIZE = 32 };
+    const struct image *image = &program->image;
+    const Elf64_Shdr *section = image_section(image, "__patchable_function_entries");
+    for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset += 8) {
+        uint64_t start, place;
+        if (!read_pointer(image, &program->slots, section->sh_addr + offset, &start, &place))
+            continue;
+        uint64_t entry = start;
+        while (entry - start < LONGEST_PREFIX && !function_at(program, entry))
+            entry++;
+        bitmap_set_range(&program->referenced, start, entry);
+        leave(program, entry, REASON_PATCHABLE);
+    }
+    /* XRay lists each of its sleds by the distance to it. */
+    section = image_section(image, "xray_instr_map");
+    struct cursor sleds = image_section_bytes(image, section);
+    for (size_t offset = 0; offset + SLED_SIZE <= sleds.size; offset += SLED_SIZE)
+        leave(program, section->sh_addr + offset + load_u64(sleds.data + offset), REASON_PATCHABLE);
+}
+
 void leave_sensitive_functions(struct program *program)
 {
     const slot_vector *slots = &program->slots;
@@ -123,6 +146,7 @@ void leave_sensitive_functions(struct program *program)
     }
     leave_restartable_sequences(program);
     protect_mapped_data(program);
+    leave_patchable_functions(program);
     /* V8 finds its built-in code by address, and copies it. */
     for (size_t i = 0; i < program->fragments.count; i++) {
         const struct fragment *fragment = &program->fragments.items[i];

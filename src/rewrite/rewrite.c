@@ -193,6 +193,7 @@ bool emit_copies(struct rewrite *rw, struct error *err)
 
 bool finish_output(struct rewrite *rw, struct error *err)
 {
+    program_forget_references(&rw->program);
     if (!describe_copies(rw, err))
         return false;
     if (rw->drops_old_frames)
