@@ -1,5 +1,7 @@
 #include "cli/kind.h"
 
+#include <assert.h>
+
 static const struct profile_kind *const kinds[] = {
 #define ENTRY(name) &kind_##name,
 #include "kinds.def"
@@ -36,6 +38,7 @@ const struct profile_kind *recognise_kind(const struct file *file, struct error 
 
 const struct profile_kind *common_kind(const struct profile_kind *a, const struct profile_kind *b)
 {
+    assert(a && b);
     if (a == b || b->joins == a)
         return a;
     return a->joins == b ? b : NULL;

@@ -216,7 +216,7 @@ uint8_t *extension_bytes(const struct extension *ext, uint64_t address)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             return ext->data + segment->p_offset + (address - segment->p_vaddr);
     }
-    assert(!"the address is in the file");
+    assert(false && "the address is in the file");
     return NULL;
 }
 

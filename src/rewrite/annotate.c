@@ -3,6 +3,8 @@
 #include "base/sort.h"
 #include "rewrite/runs.h"
 
+#include <assert.h>
+
 void read_unwind_rows(const struct program *program, const struct function *function, unsigned part,
                       struct unwind_table *table, struct unwind_row *initial)
 {
@@ -68,6 +70,7 @@ static void write_unwind_program(struct annotator *a, const struct lowering *l,
             (!op_is_added(op) || has_unwind_row(program, l->piece->function, origin))) {
             if (origin < row->address || (row < last && origin >= row[1].address))
                 row = unwind_row_at(&a->unwind, origin);
+            assert(row);
             if (row != written)
                 unwind_write_state(&writer, op->offset, row);
             while (op->kind == OP_COPY && !op->return_to && row < last &&

@@ -47,7 +47,7 @@ static bool jump_reaches(const struct rewrite *rw, uint64_t from, uint64_t to)
 
 static struct island_stub make_stub(const struct op *jump, bool has_marker, uint32_t island)
 {
-    uint64_t kind = (uint64_t)jump->value << 4 | jump->form << 1U | has_marker;
+    uint64_t kind = (uint64_t)jump->value << 4 | (uint64_t)jump->form << 1 | has_marker;
     return (struct island_stub){jump->target ^ kind << 54, jump->target, jump->form,
                                 (uint8_t)jump->value,      has_marker,   .island = island};
 }

@@ -131,7 +131,7 @@ static void set_branch(struct insn *insn, unsigned condition, uint64_t target)
 
 static void decode_control(uint32_t word, uint64_t address, struct insn *insn)
 {
-    unsigned test = bits(word, 31, 1) << 6 | field_d(word) << 1U | bits(word, 24, 1);
+    unsigned test = bits(word, 31, 1) << 6 | (unsigned)field_d(word) << 1 | bits(word, 24, 1);
     if ((word & 0x7c000000) == 0x14000000) {
         insn->kind = bits(word, 31, 1) ? INSN_CALL : INSN_JUMP;
         insn->target = relative(word, 0, 26, address);

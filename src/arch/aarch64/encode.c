@@ -193,7 +193,8 @@ static void encode_table_load(struct emitter *e, const struct op *op)
         put_save(e, table);
     }
     put_address(e, table, op->target);
-    put(e, 0xb8a01800 | read.extension << 13U | operands(entry, table, read.index));     /* ldrsw */
+    put(e, 0xb8a01800 | (uint32_t)read.extension << 13 |
+               operands(entry, table, read.index));                                      /* ldrsw */
     put(e, 0x8b000000 | operands(read.result, is_from_copy ? table : read.base, entry)); /* add */
     if (borrows)
         put_restore(e, table);
@@ -293,7 +294,7 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
     case OP_JUMP_SLOT:
     case OP_COPY:
     case OP_ALIGN:
-        assert(!"shared code does not ask for these");
+        assert(false && "shared code does not ask for these");
     }
     return e;
 }

@@ -291,7 +291,7 @@ static void encode(struct emitter *e, const struct op *op)
         break;
     case OP_COPY:
     case OP_ALIGN:
-        assert(!"shared code encodes these");
+        assert(false && "shared code encodes these");
     }
 }
 
