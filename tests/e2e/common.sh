@@ -43,3 +43,18 @@ expect_failure() {
   [[ $status == "$expected" ]] || die "exit status $status, expected $expected: $* $(<failure.err)"
   expect_match failure.err "$pattern"
 }
+
+# Most containers, and a plain chroot, allow no private mounts.
+can_mount() { unshare --mount true 2>/dev/null || unshare --map-root-user --mount true 2>/dev/null; }
+
+# on_full_disk FOLDER SIZE COMMAND...: the new folder has room for SIZE, or for nothing if it cannot
+# be a file system of its own.
+on_full_disk() {
+  mkdir "$1"
+  if unshare --map-root-user --mount true 2>/dev/null; then
+    # shellcheck disable=SC2016
+    unshare --map-root-user --mount sh -ec 'mount -t tmpfs -o "size=$1" none "$0"; shift; exec "$@"' "$@"
+  else
+    strace -f -qq -o /dev/null -e inject=fallocate,pwrite64,pwritev:error=ENOSPC "${@:3}"
+  fi
+}

@@ -43,10 +43,8 @@ for blocks in 1 8 40 60; do
   read_heap "small-$blocks"
 done
 
-mkdir full
-# shellcheck disable=SC2016
-expect_failure 3 'no space left' unshare -rm sh -ec \
-  'mount -t tmpfs -o size=32k none full; HONE_HEAP_PROFILE=full/profile LD_PRELOAD=$0 ./sites fork' "$LIBRARY"
+expect_failure 3 'no space left' on_full_disk full 32k \
+  env HONE_HEAP_PROFILE=full/profile LD_PRELOAD="$LIBRARY" ./sites fork
 
 # The live file grows with contexts and live blocks, not with allocations.
 $CXX -O1 -g -o churn -xc++ - <<'END'

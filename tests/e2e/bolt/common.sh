@@ -33,4 +33,4 @@ expect_sound() {
 }
 
 # statistic LOG LABEL: its count before optimizing.
-statistic() { awk -F' : ' -v label="$2" '$2 == label { print $1 + 0 }' "$1"; }
+statistic() { awk -F' : ' -v label="$2" '$2 == label { printf "%.0f\n", $1 }' "$1"; }

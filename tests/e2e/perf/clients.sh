@@ -37,7 +37,7 @@ check "is_prime count_primes main main" primes.c:7 "$HONE_BUILD/examples/jit_llv
 
 # Frame pointers give hone the totals. It writes no files.
 record chains.data -k mono -g -- "${emitter[@]}" >/dev/null
-find . | sort >files.txt
+files=$(find . | sort)
 hone show chains.data --json | jq -e '
   .functions | map({(.name): .}) | add | .start.total_samples >= .shrink.samples + .round.samples'
-find . | sort | diff - files.txt
+expect_equal "$(find . | sort)" "$files"

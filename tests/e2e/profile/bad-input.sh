@@ -15,8 +15,7 @@ expect_work 10 default.profraw
 TMPDIR='' expect_warning 'TMPDIR is not set' '%t/profile' 10
 (ulimit -f 8 && expect_warning 'limit on file size' small/profile 10)
 expect_files 0 small
-mkdir full
-unshare -rm sh -ec 'mount -t tmpfs -o size=8k none full; LLVM_PROFILE_FILE=full/%m ./life 10; ls -A full' &>warnings
+on_full_disk full 8k sh -ec 'LLVM_PROFILE_FILE=full/%m ./life 10; ls -A full' &>warnings
 expect_match warnings '^hone: .*no space left'
 expect_equal "$(wc -l <warnings)" 1
 live /dev/null 10 '(' 2 ')'

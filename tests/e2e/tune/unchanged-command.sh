@@ -9,7 +9,7 @@ gcc "$PROGRAMS/main.c" -L. -lpart -Wl,-rpath,"$PWD" -o linked
 observe ./linked test >expected
 cksum app libpart.so.1 >before
 
-if unshare --mount true 2>/dev/null || unshare --map-root-user --mount true 2>/dev/null; then
+if can_mount; then
   tune app -o app.fast --runs 1 -- sh -c './version app >>log; ./app train'
   expect_equal "$(xargs <log)" "original instrumented tuned original tuned"
   expect_same expected 95 ./app.fast test
