@@ -2,6 +2,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 60
 CONFIGURE = cmake -G Ninja -S . --log-level=WARNING
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
@@ -41,8 +42,11 @@ bench: all
 
 fuzz:
 	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B $(BUILD) -DHONE_TESTS=ON
+	cmake --build $(BUILD)
 	$(CONFIGURE) -B $(BUILD)-fuzz -DCMAKE_C_COMPILER=clang-14 -DHONE_SANITIZE=ON -DHONE_FUZZ=ON
 	cmake --build $(BUILD)-fuzz --target fuzzers
+	tests/fuzz/run.sh $(BUILD)-fuzz $(BUILD) $(FUZZ_SECONDS) $(FUZZERS)
 
 install: all
 	cmake --install $(BUILD) --prefix '$(patsubst ~/%,$(HOME)/%,$(PREFIX))'
