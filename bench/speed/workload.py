@@ -46,7 +46,7 @@ class Workload:
         if binary != self.original and input_name not in self.checksums:
             self.run(self.original, input_name)
         cost_file = self.folder / "cost.json"
-        runner = f"{sys.executable} -B {HERE / 'timing.py'} {cost_file}"
+        runner = f"{sys.executable} -I {HERE / 'timing.py'} {cost_file}"
         done = subprocess.run([SCRIPTS / "run.sh", self.name, binary, input_name],
                               env={**os.environ, "RUNNER": runner}, stdout=subprocess.PIPE)
         if done.returncode != 0:
