@@ -8,20 +8,9 @@ folder=$(realpath "$2")
 source=$(cd "$(dirname "$0")/.." && pwd)
 root=$folder/root
 
-# With a package index of its own, so that the system needs no foreign architecture.
-unpack_libraries() {
-  local state=$folder/apt deb
-  mkdir -p "$state"/{lists/partial,cache,debs}
-  : >"$state/status"
-  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
-    -o "Dir::State::Lists=$state/lists" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state/cache")
-  "${apt[@]}" update
-  (cd "$state/debs" && "${apt[@]}" download lib{deflate,dw,elf,iberty,md,xxhash,zstd,zycore,zydis}-dev \
-    libdeflate0 libdw1 libelf1 libmd0 libxxhash0 libzstd1 libzycore1.4 libzydis4.0 libbz2-1.0 liblzma5 zlib1g)
-  for deb in "$state"/debs/*.deb; do dpkg -x "$deb" "$root"; done
-}
-
-[[ -d $root ]] || unpack_libraries
+[[ -d $root ]] || "$source/bench/workloads/unpack-arm64.sh" "$root" \
+  lib{deflate,dw,elf,iberty,md,xxhash,zstd,zycore,zydis}-dev \
+  libdeflate0 libdw1 libelf1 libmd0 libxxhash0 libzstd1 libzycore1.4 libzydis4.0 libbz2-1.0 liblzma5 zlib1g
 libraries=$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu
 cmake -G Ninja -S "$source" -B "$folder/build" --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \

@@ -34,7 +34,9 @@ if ! apt-get --simulate install "${missing[@]}" &>/dev/null &&
   parts=$(mktemp -d)
   trap 'rm -r "$parts"' EXIT
   cp -r /etc/apt/sources.list.d/. "$parts"
-  echo 'deb http://deb.debian.org/debian-security bookworm-security main' >"$parts/hone.list"
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' 'Origin: Debian' | sed -n 1p)
+  echo "deb ${mirror%/}-security bookworm-security main" >"$parts/hone.list"
   apt_options+=(-o Dir::Etc::SourceParts="$parts")
   "${as_root[@]}" apt-get "${apt_options[@]}" update
 fi

@@ -17,14 +17,16 @@ MEASURES = ["speed", "tools", "training", "start-up"]
 
 
 def alternate(workload, binaries, input_name, rounds):
-    """CPU times of each binary. Every round runs them all, in a new order."""
+    """CPU times of each binary. In every round they all take turns, in a new order."""
     times = {label: [] for label in binaries}
     shuffler = random.Random(1)
     for done in range(rounds):
         if done % 5 == 0:
             say(f"{workload.name}: '{input_name}' input, round {done + 1} of {rounds}")
-        for label in shuffler.sample(list(binaries), len(binaries)):
-            times[label].append(workload.run(binaries[label], input_name)["cpu"])
+        labels = shuffler.sample(list(binaries), len(binaries))
+        costs = workload.run_in_turns([binaries[label] for label in labels], input_name)
+        for label, cost in zip(labels, costs):
+            times[label].append(cost["cpu"])
     return times
 
 
@@ -55,7 +57,7 @@ def measure(workload, options):
     if "training" in options.measures:
         results["training"] = summarize(alternate(workload, counting, "train", few_rounds))
     if "start-up" in options.measures and workload.name == "clang":
-        results["start-up"] = summarize(alternate(workload, counting, "empty", few_rounds))
+        results["start-up"] = summarize(alternate(workload, counting, "empty", options.rounds))
 
     if "speed" in options.measures:
         files = {"original": workload.original, "control": workload.original}

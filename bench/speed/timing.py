@@ -6,6 +6,8 @@ import json
 import math
 import os
 import random
+import select
+import signal
 import statistics
 import subprocess
 import sys
@@ -23,6 +25,38 @@ def timed(command, **options):
         "cpu": usage.ru_utime + usage.ru_stime,
         "memory": usage.ru_maxrss / 1024,
     }
+
+
+def take_turns(commands, seconds=0.05):
+    """Each command's exit status and short output. One runs for a turn while the rest are stopped.
+
+    A shared core's speed drifts from one second to the next, and so drifts alike for them all."""
+    children = {}
+    on_one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    try:
+        while len(children) < len(commands) or any(c.returncode is None for c in children.values()):
+            for i, command in enumerate(commands):
+                if i not in children:
+                    children[i] = subprocess.Popen(on_one_core + command, stdin=subprocess.DEVNULL,
+                                                   stdout=subprocess.PIPE, start_new_session=True)
+                if children[i].returncode is None:
+                    give_turn(children[i], seconds)
+    finally:
+        for child in children.values():
+            if child.returncode is None:
+                os.killpg(child.pid, signal.SIGTERM)
+                os.killpg(child.pid, signal.SIGCONT)
+    return [(child.returncode, child.communicate()[0]) for child in children.values()]
+
+
+def give_turn(child, seconds):
+    ending = os.pidfd_open(child.pid)
+    os.killpg(child.pid, signal.SIGCONT)
+    if select.select([ending], [], [], seconds)[0]:
+        child.wait()
+    else:
+        os.killpg(child.pid, signal.SIGSTOP)
+    os.close(ending)
 
 
 def median_costs(rounds, commands):

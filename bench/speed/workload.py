@@ -1,13 +1,12 @@
 """One workload's folder: its program, and what hone and BOLT make of it."""
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from timing import timed
+from timing import take_turns, timed
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE.parent / "workloads"
@@ -43,17 +42,22 @@ class Workload:
 
     def run(self, binary, input_name):
         """The cost of one run, whose output must be the original's."""
-        if binary != self.original and input_name not in self.checksums:
+        return self.run_in_turns([binary], input_name)[0]
+
+    def run_in_turns(self, binaries, input_name):
+        """The same for several, of which only one is let run at any moment."""
+        if binaries != [self.original] and input_name not in self.checksums:
             self.run(self.original, input_name)
-        cost_file = self.folder / "cost.json"
-        runner = f"{sys.executable} -I {HERE / 'timing.py'} {cost_file}"
-        done = subprocess.run([SCRIPTS / "run.sh", self.name, binary, input_name],
-                              env={**os.environ, "RUNNER": runner}, stdout=subprocess.PIPE)
-        if done.returncode != 0:
-            sys.exit(f"{binary} failed on the input '{input_name}'")
-        if self.checksums.setdefault(input_name, done.stdout) != done.stdout:
-            sys.exit(f"{binary} printed something else than the original on '{input_name}'")
-        return json.loads(cost_file.read_text())
+        cost_files = [self.folder / f"cost-{i}.json" for i in range(len(binaries))]
+        timer = f"{sys.executable} -I {HERE / 'timing.py'}"
+        outcomes = take_turns([["env", f"RUNNER={timer} {cost_file}", SCRIPTS / "run.sh", self.name,
+                                binary, input_name] for binary, cost_file in zip(binaries, cost_files)])
+        for binary, (status, checksum) in zip(binaries, outcomes):
+            if status != 0:
+                sys.exit(f"{binary} failed on the input '{input_name}'")
+            if self.checksums.setdefault(input_name, checksum) != checksum:
+                sys.exit(f"{binary} printed something else than the original on '{input_name}'")
+        return [json.loads(cost_file.read_text()) for cost_file in cost_files]
 
     def tool(self, command, repeats=1):
         """The cost of the run with the median wall time."""

@@ -7,13 +7,21 @@ set -euo pipefail
 programs=$(dirname "$0")/programs
 out=$2
 
-case $1 in
-clang)
-  # A PIE, as distributions ship it.
-  llvm=/usr/lib/llvm-22
-  clang++-22 -std=c++17 -O1 -fPIE -pie -fno-exceptions -fuse-ld=lld -I$llvm/include \
+# link_clang TRIPLE ROOT: a PIE, as distributions ship it, from the packages under ROOT.
+link_clang() {
+  local llvm=$2/usr/lib/llvm-22
+  clang++-22 --target="$1" -std=c++17 -O1 -fPIE -pie -fno-exceptions -fuse-ld=lld \
+    -I"$llvm/include" -I"$2/usr/include/llvm-22" -I"$2/usr/include/llvm-c-22" \
     -Wl,--emit-relocs,--gc-sections,--build-id,--strip-debug "$programs/clang_main.cpp" \
-    $llvm/lib/libclang[A-Z]*.a $llvm/lib/libLLVM[A-Za-z]*.a -l:libz.a -l:libzstd.a -o "$out"
+    "$llvm"/lib/libclang[A-Z]*.a "$llvm"/lib/libLLVM[A-Za-z]*.a "$2/usr/lib/$1"/{libz,libzstd}.a -o "$out"
+}
+
+case $1 in
+clang) link_clang x86_64-linux-gnu '' ;;
+clang-aarch64)
+  "$programs/../unpack-arm64.sh" "$out.root" libclang-22-dev llvm-22-dev zlib1g-dev libzstd-dev
+  link_clang aarch64-linux-gnu "$out.root"
+  rm -rf "$out.root"
   ;;
 python)
   # Debian has already built this archive with a profile. Extension modules look their symbols up

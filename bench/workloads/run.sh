@@ -14,13 +14,11 @@ export LC_ALL=C.UTF-8 TZ=UTC
 source_file=$here/inputs/compiler_$input.cpp
 [[ $input != empty ]] || source_file=/dev/null
 
+# run_clang TRIPLE FOLDER...: the folders hold the system's headers.
 run_clang() {
   local folder includes=()
-  for folder in /usr/include/{,x86_64-linux-gnu/}c++/12 /usr/lib/llvm-22/lib/clang/22/include \
-    /usr/include/x86_64-linux-gnu /usr/include; do
-    includes+=(-internal-isystem "$folder")
-  done
-  "${program[@]}" -triple x86_64-linux-gnu -emit-obj -O2 -std=c++20 -fgnuc-version=4.2.1 \
+  for folder in "${@:2}"; do includes+=(-internal-isystem "$folder"); done
+  "${program[@]}" -triple "$1" -emit-obj -O2 -std=c++20 -fgnuc-version=4.2.1 \
     -fcxx-exceptions -fexceptions -funwind-tables=2 -mconstructor-aliases -vectorize-loops \
     -vectorize-slp -disable-free -disable-llvm-verifier -discard-value-names -w "${includes[@]}" \
     -x c++ - -o - <"$source_file"
@@ -37,8 +35,18 @@ run_python() {
 }
 
 workload() {
+  local builtin=/usr/lib/llvm-22/lib/clang/22/include
   case $name in
-  clang) run_clang ;;
+  clang)
+    run_clang x86_64-linux-gnu /usr/include/{,x86_64-linux-gnu/}c++/12 $builtin \
+      /usr/include/x86_64-linux-gnu /usr/include
+    ;;
+  clang-aarch64)
+    local root=/usr/aarch64-linux-gnu
+    program=("${runner[@]}" qemu-aarch64 -L "$root" "$binary")
+    source_file=$here/inputs/compiler_small_$input.cpp
+    run_clang aarch64-linux-gnu $root/include/c++/12{,/aarch64-linux-gnu} $builtin $root/include
+    ;;
   cc1plus)
     "${program[@]}" -quiet -imultiarch x86_64-linux-gnu -D_GNU_SOURCE -O2 -std=c++20 -w \
       -frandom-seed=1 -o - <"$source_file"
