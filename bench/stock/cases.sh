@@ -245,8 +245,9 @@ add gdb C++ /usr/bin/gdb
 case_gdb() {
   build_program
   gdb -nx -batch -iex 'set debuginfod enabled off' -iex 'set print thread-events off' \
+    -iex 'set print frame-arguments none' \
     -ex 'break main' -ex run -ex next -ex step \
-    -ex 'backtrace -frame-arguments none' -ex "info functions $(pick vector deque)" \
+    -ex backtrace -ex "info functions $(pick vector deque)" \
     -ex 'disassemble main' -ex 'print 1 / nothing' -ex "ptype $(pick std::string std::mt19937)" \
     "$in/program.out"
 }

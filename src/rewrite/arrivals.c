@@ -51,12 +51,20 @@ static uint64_t *count_indirect_arrivals(const struct program *program, const u3
     return counts;
 }
 
-void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
-                       struct statistics *sum)
+void count_arrivals(struct rewrite *rw, const u32_vector *functions, struct statistics *sum)
 {
     uint64_t jumps = 0, *arrivals = count_indirect_arrivals(&rw->program, functions, &jumps);
-    for (size_t i = 0; i < rw->patches.count; i++)
-        jumps += rw->patches.items[i].block == 0 ? arrivals[rw->patches.items[i].function] : 0;
+    for (size_t i = 0; i < rw->patches.count; i++) {
+        const struct patch *patch = &rw->patches.items[i];
+        jumps += patch->block == 0 ? arrivals[patch->function] : 0;
+        arrivals[patch->function] = 0;
+    }
+    for (size_t i = 0; i < functions->count; i++) {
+        struct function *function = &rw->program.functions.items[functions->items[i]];
+        if (arrivals[functions->items[i]])
+            function->bypassing_share =
+                (float)arrivals[functions->items[i]] / (float)function->flow[0].arrivals;
+    }
     free(arrivals);
     sum->counts[STAT_PATCH_JUMPS] += jumps;
     sum->counts[STAT_INSTRUCTIONS] += jumps;

@@ -2,9 +2,9 @@
 #pragma once
 #include "rewrite/statistics.h"
 
-/* `functions` are all that ran. */
-void count_patch_jumps(const struct rewrite *rw, const u32_vector *functions,
-                       struct statistics *sum);
+/* Adds those jumps to `sum`, and sets the bypassing share of `functions`, which are all that ran.
+ */
+void count_arrivals(struct rewrite *rw, const u32_vector *functions, struct statistics *sum);
 
 /* Unpatches short functions that are often called through pointers, if their copies gain less than
  * that jump costs. Calls from other copies still go to those. */

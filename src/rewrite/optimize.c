@@ -193,7 +193,12 @@ static void describe_function(struct optimizer *o, struct function *function,
             count_original(o->program, function, &report->after);
         return;
     }
-    report->optimized_instructions += entry->instructions;
+    report->optimized_instructions +=
+        entry->instructions - scaled_count(entry->instructions, function->bypassing_share);
+    if (function->bypassing_share > 0.5) {
+        entry->reason = reason_text(REASON_BYPASSED);
+        report->left_alone++;
+    }
     entry->hot_address = copied->copy->pieces->address;
     if (function != copied) {
         entry->folded_into = function_address(o->program, copied);
@@ -206,7 +211,7 @@ static void describe_function(struct optimizer *o, struct function *function,
     report->hot_size += entry->hot_size;
     report->cold_size += entry->cold_size;
     report->copied++;
-    count_copy(o->rw, function, &report->after);
+    count_outcome(o->rw, function, &report->after);
 }
 
 /* Callees that lie in no function. */
@@ -244,6 +249,9 @@ static int compare_hottest_first(const void *left, const void *right)
 static void describe_result(struct optimizer *o)
 {
     struct optimize_report *report = o->report;
+    /* Samples give no call counts that this could compare. */
+    if (!report->is_estimate)
+        count_arrivals(o->rw, &o->analysed, &report->after);
     size_t kept = 0;
     for (size_t i = 0; i < o->profiled.count; i++) {
         describe_function(o, function_in(o, &o->profiled, i), &report->functions.items[i]);
@@ -253,10 +261,6 @@ static void describe_result(struct optimizer *o)
     report->functions.count = kept;
     describe_unknown_code(o);
     VECTOR_SORT(&report->functions, compare_hottest_first);
-    /* This compares each function's arrivals with its callers' counts, which samples leave apart.
-     */
-    if (!report->is_estimate)
-        count_patch_jumps(o->rw, &o->analysed, &report->after);
     report->patches = o->rw->patches.count;
     count_stubs(o->rw, &report->hot_stubs, &report->cold_stubs);
     report->retargeted_slots = o->rw->slots.count;

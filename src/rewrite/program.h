@@ -25,6 +25,7 @@ enum reason {
     REASON_TOO_LARGE,
     REASON_OUT_OF_REACH,
     REASON_RARELY_RUN,
+    REASON_BYPASSED, /* it has one, which few of its calls reach */
     REASON_COUNT,
 };
 const char *reason_text(enum reason reason);
@@ -55,6 +56,7 @@ struct function {
     uint32_t folded_into; /* the index, plus one, of an identical function whose copy it shares */
     uint8_t extent;       /* enum extent */
     bool has_retargeted_slots;
+    float bypassing_share; /* of its calls, those that stay in the original for want of a patch */
     uint64_t instructions; /* executed, by those folded into it too */
 };
 

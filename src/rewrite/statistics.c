@@ -169,6 +169,19 @@ void count_copy(const struct rewrite *rw, const struct function *function, struc
     }
 }
 
+void count_outcome(const struct rewrite *rw, const struct function *function,
+                   struct statistics *sum)
+{
+    struct statistics copy = {0}, original = {0};
+    float share = function->bypassing_share;
+    count_copy(rw, function, &copy);
+    if (share > 0)
+        count_original(&rw->program, function, &original);
+    for (enum statistic i = 0; i < STAT_COUNT; i++)
+        sum->counts[i] += copy.counts[i] - scaled_count(copy.counts[i], share) +
+                          scaled_count(original.counts[i], share);
+}
+
 uint64_t count_label_jumps(const struct program *program, const struct function *function,
                            const struct block *block)
 {

@@ -2,10 +2,17 @@
 #pragma once
 #include "rewrite/optimize.h"
 
-/* Both add to `sum`. */
+/* These add to `sum`. The outcome is the copy's, but for the calls that bypass it. */
 void count_original(const struct program *program, const struct function *function,
                     struct statistics *sum);
 void count_copy(const struct rewrite *rw, const struct function *function, struct statistics *sum);
+void count_outcome(const struct rewrite *rw, const struct function *function,
+                   struct statistics *sum);
+
+static inline uint64_t scaled_count(uint64_t count, float share)
+{
+    return share < 1 ? (uint64_t)((double)count * share) : count;
+}
 
 void count_mix(const struct program *program, const struct function *function,
                struct instruction_mix *mix);
