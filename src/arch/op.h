@@ -13,6 +13,7 @@ enum op_kind {
     OP_TABLE_LOAD,  /* the load of `jump`, from the table at `target` */
     OP_JUMP,        /* to `target` */
     OP_GUESS, /* goes to `target` unless the original indirect jump or call would go to `expected`.
+                 For a call to a PLT stub, `value` is the distance from `origin` to the stub's slot.
                  It destroys the flags. */
     /* The rest do nothing that the program can see. */
     OP_MARKER,

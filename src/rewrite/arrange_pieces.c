@@ -39,7 +39,10 @@ static void add_calls(struct call_graph *g, const struct piece *piece)
         const struct block *block = &caller->graph->blocks[index];
         const struct flow *flow = &caller->flow[index];
         const struct inline_body *body = flow->shortcut ? flow->shortcut->targets[0].body : NULL;
-        add_call(g, caller, index, function_of_fragment(g->program, block->target_fragment),
+        add_call(g, caller, index,
+                 flow->shortcut && flow->shortcut->slot
+                     ? flow->shortcut->targets[0].function
+                     : function_of_fragment(g->program, block->target_fragment),
                  block->exit == EXIT_BRANCH ? flow->taken
                  : body                     ? (uint64_t)((double)flow->count * body->calls)
                                             : flow->count);

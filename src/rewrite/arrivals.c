@@ -20,7 +20,9 @@ static uint64_t note_direct_arrivals(const struct program *program, const struct
         if (callee)
             direct[callee - program->functions.items] +=
                 block->exit == EXIT_BRANCH ? flow->taken : flow->count;
-        for (unsigned k = 0; !callee && flow->shortcut && k < flow->shortcut->count; k++) {
+        for (unsigned k = 0;
+             flow->shortcut && shortcut_guesses(flow->shortcut, block) && k < flow->shortcut->count;
+             k++) {
             const struct shortcut_target *target = &flow->shortcut->targets[k];
             direct[representative(program, target->function) - program->functions.items] +=
                 target->count;

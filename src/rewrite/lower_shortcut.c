@@ -131,13 +131,14 @@ static struct op *add_guess(const struct site *s, const struct shortcut_target *
     guess->options = image_is_relocatable(&program->image) || program->image.end > LOW_ADDRESS_LIMIT
                          ? OPTION_RELATIVE
                          : 0;
+    guess->value = s->shortcut->slot ? (uint32_t)(s->shortcut->slot - guess->origin) : 0;
     return guess;
 }
 
 static void lower_target(const struct site *s, unsigned index)
 {
     const struct shortcut_target *target = &s->shortcut->targets[index];
-    if (s->block->exit == EXIT_INDIRECT_CALL)
+    if (shortcut_guesses(s->shortcut, s->block))
         add_guess(s, target)->label = miss_label(s, index);
     if (target->body) {
         lower_steps(s, index, 0, index == 0 ? target->body->path_length : target->body->count,
@@ -153,8 +154,11 @@ static void lower_target(const struct site *s, unsigned index)
 
 static void lower_transfer(const struct site *s)
 {
-    lower_instructions_of(s->l, s->l->piece->function, s->block,
-                          s->block->size - s->block->last_size, s->block->size);
+    if (s->shortcut->slot)
+        add_op(s->l, OP_CALL_SLOT, s->transfer)->target = s->shortcut->slot;
+    else
+        lower_instructions_of(s->l, s->l->piece->function, s->block,
+                              s->block->size - s->block->last_size, s->block->size);
 }
 
 static void lower_guessed_jump(const struct site *s)
@@ -192,7 +196,7 @@ void lower_shortcut_ends(struct lowering *l)
         if (body)
             lower_steps(&s, 0, body->path_length, body->count, false);
         for (unsigned target = 1;
-             s.block->exit == EXIT_INDIRECT_CALL && target <= s.shortcut->count; target++) {
+             shortcut_guesses(s.shortcut, s.block) && target <= s.shortcut->count; target++) {
             place_label(l, miss_label(&s, target - 1));
             if (target < s.shortcut->count) {
                 lower_target(&s, target);

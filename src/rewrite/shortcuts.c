@@ -256,6 +256,41 @@ static bool may_guess(const struct planner *p, const struct function *function,
     return !graph->is_opaque;
 }
 
+/* The function of this image that the loader puts in a slot, unless another module defines it too.
+ */
+static uint64_t own_definition(const struct program *program, uint64_t address)
+{
+    const struct slot *slot = find_slot(&program->slots, address);
+    if (!slot || slot->kind != SLOT_SYMBOL)
+        return 0;
+    const Elf64_Sym *symbol = &program->image.dynsym.symbols[slot->symbol];
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
+               ? symbol->st_value
+               : 0;
+}
+
+static void plan_direct_call(const struct planner *p, const struct function *function,
+                             uint32_t index, struct shortcut *shortcut)
+{
+    const struct program *program = p->program;
+    const struct block *block = &function->graph->blocks[index];
+    uint64_t count = function->flow[index].count;
+    uint64_t slot = program->arch->can_guess && !p->rw->settings->keeps_slots
+                        ? stub_slot_at(program, block_target(block))
+                        : 0;
+    uint64_t callee = slot ? own_definition(program, slot) : 0;
+    struct shortcut_target *target = shortcut->targets;
+    *target = target_at(p, block, callee ? callee : block_target(block), count);
+    if (!callee) {
+        shortcut->count = target->body != NULL;
+    } else if (target->function && !function_part(program, target->function, 0)->flags_at_entry &&
+               function->graph->blocks[block->next].flags_live == 0) {
+        target->count = MINIMUM(count, representative(program, target->function)->flow[0].arrivals);
+        shortcut->slot = slot;
+        choose_guesses(p, block, count, shortcut);
+    }
+}
+
 static void plan_function(void *context, size_t index, unsigned worker)
 {
     struct planner *p = context;
@@ -268,8 +303,7 @@ static void plan_function(void *context, size_t index, unsigned worker)
             (block_calls(block) && block->next == NO_BLOCK))
             continue;
         if (block->exit == EXIT_CALL) {
-            shortcut.targets[0] = target_at(p, block, block_target(block), flow->count);
-            shortcut.count = shortcut.targets[0].body != NULL;
+            plan_direct_call(p, function, i, &shortcut);
         } else if (block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_INDIRECT_JUMP) {
             find_likeliest_targets(p, block, &shortcut);
             choose_guesses(p, block, flow->count, &shortcut);

@@ -6,7 +6,8 @@
  * unwinder could see is there.
  *
  * An indirect call or jump can first compare its destination with those that it nearly always has.
- * That makes it direct, and passes over the jump at the patched entry. */
+ * That makes it direct, and passes over the jump at the patched entry. So can a library's call to
+ * itself through the PLT, which another module may have interposed. */
 #pragma once
 #include "rewrite/rewrite.h"
 
@@ -37,7 +38,13 @@ struct shortcut_target {
 struct shortcut {
     struct shortcut_target targets[GUESS_LIMIT];
     uint8_t count;
+    uint64_t slot; /* of the PLT stub that the original calls, or 0 */
 };
+
+static inline bool shortcut_guesses(const struct shortcut *shortcut, const struct block *block)
+{
+    return block->exit != EXIT_CALL || shortcut->slot;
+}
 
 /* Sets `shortcut` in the flows of the functions, which have copies. */
 void plan_shortcuts(struct rewrite *rw, const u32_vector *functions);

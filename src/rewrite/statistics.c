@@ -71,10 +71,10 @@ static void count_shortcut(const struct block *block, const struct flow *flow,
     for (unsigned i = 0; i < flow->shortcut->count; i++) {
         const struct shortcut_target *target = &flow->shortcut->targets[i];
         uint64_t hits = MINIMUM(target->count, left), jumps = 0;
-        if (block->exit != EXIT_CALL) {
+        if (shortcut_guesses(flow->shortcut, block)) {
             count_branch(sum, true, left, is_call ? left - hits : 0);
             counts[STAT_INSTRUCTIONS] += left * GUESS_INSTRUCTIONS - (is_call ? 0 : hits);
-            counts[STAT_INDIRECT_CALLS] -= is_call ? hits : 0;
+            counts[STAT_INDIRECT_CALLS] -= block->exit == EXIT_INDIRECT_CALL ? hits : 0;
             jumps = is_call && i == 0 ? left - hits : 0;
         }
         if (target->body) {

@@ -81,6 +81,17 @@ static bool is_right_in_callee(struct checker *c, const struct run *run, struct 
            stands_in_callee(c, is_inverted ? new->target : next, origin + old.size, return_to);
 }
 
+/* The indirect jump that is all that a stub does. Empty if it is no stub. */
+static struct code jump_of_stub(const struct program *program, uint64_t address)
+{
+    if (!stub_slot_at(program, address))
+        return (struct code){0};
+    struct code code = program_code_at(program, address);
+    struct insn insn;
+    program->arch->decode(code, &insn);
+    return insn.kind == INSN_MARKER ? code_from(code, insn.size) : code;
+}
+
 static bool is_right_guess(const struct checker *c, const struct run *run)
 {
     const struct program *program = &c->v->rw->program;
@@ -88,13 +99,16 @@ static bool is_right_guess(const struct checker *c, const struct run *run)
     struct guess_test test;
     struct insn old;
     program->arch->decode(transfer, &old);
-    if (!program->arch->read_guess(transfer, code_before(new_code_at(c, run->address), run->size),
+    if (old.kind == INSN_CALL)
+        transfer = jump_of_stub(program, old.target);
+    if (transfer.size == 0 ||
+        !program->arch->read_guess(transfer, code_before(new_code_at(c, run->address), run->size),
                                    &test) ||
         (!test.is_relative && image_is_relocatable(&program->image)) ||
         !stands_for(c, test.if_unequal, run->origin))
         return false;
     uint64_t destination = origin_of(c, test.expected);
-    return old.kind == INSN_INDIRECT_CALL
+    return old.kind == INSN_INDIRECT_CALL || old.kind == INSN_CALL
                ? stands_in_callee(c, test.if_equal, destination, run->origin + old.size)
                : old.kind == INSN_INDIRECT_JUMP && stands_for(c, test.if_equal, destination);
 }

@@ -204,18 +204,20 @@ static void push_destination(struct emitter *e, const struct op *op)
 /* cmp with the operand of an indirect jump or call: 81 /7 for an immediate, or 39 /r for r11. */
 static void compare_destination(struct emitter *e, const struct op *op, bool is_with_r11)
 {
-    const uint8_t *at = op->code, *end = at + op->size;
+    static const uint8_t jump_through_slot[] = {0xff, 0x25};
+    const uint8_t *at = op->value ? jump_through_slot : op->code;
     uint8_t rex = 0;
     for (; *at != 0xff; at++)
         rex = (*at & 0xf0) == 0x40 ? *at & 3 : 0;
     put_u8(e, (is_with_r11 ? 0x4cU : 0x48U) | rex);
     put_u8(e, is_with_r11 ? 0x39 : 0x81);
     put_u8(e, (at[1] & 0xc7U) | (is_with_r11 ? 3U : 7U) << 3);
-    if ((at[1] & 0xc7) == 5)
-        put_distance_32(e, op->origin + op->size + (uint64_t)(int32_t)load_u32(at + 2) -
-                               (is_with_r11 ? 0 : 4));
-    else
-        put_bytes(e, at + 2, (size_t)(end - at - 2));
+    if ((at[1] & 0xc7) == 5) {
+        uint32_t distance = op->value ? op->value : op->size + load_u32(at + 2);
+        put_distance_32(e, op->origin + (uint64_t)(int32_t)distance - (is_with_r11 ? 0 : 4));
+    } else {
+        put_bytes(e, at + 2, (size_t)(op->code + op->size - at - 2));
+    }
     if (!is_with_r11)
         put_u32(e, op->expected);
 }

@@ -13,3 +13,25 @@ for linking in -pie -no-pie; do
   optimize app --json --keep-calls
   jq -e '.after.calls == .before.calls' app.report
 done
+
+# The library's calls to itself go through the PLT.
+echo 'int leaf(int x) { return x - 77; }' >interposer.c
+for flags in -Wl,-z,lazy -fuse-ld=lld -Wl,-z,now,-z,ibtplt; do
+  echo "$flags"
+  $CXX -O2 -w -fnon-call-exceptions -fPIC -shared $flags "$PROGRAMS/shortcuts.cc" -o libpart.so
+  $CXX main.o -L. -lpart -Wl,-rpath,"$PWD" -o linked
+  $CC main.o interposer.c -rdynamic -L. -lpart -Wl,-rpath,"$PWD" -o interposing
+  observe ./interposing test >expected
+  check libpart.so linked
+  ! cmp -s expected libpart.so.test || die "nothing was interposed"
+  optimize libpart.so --json
+  jq -e '.after.calls < .before.calls * 0.7' libpart.so.report
+  cp libpart.so.fast libpart.so
+  expect_same expected 50 ./interposing test
+done
+
+echo "calls that never reach a copy do not count as optimized"
+$CC -O2 -w "$PROGRAMS/called_back.c" main.o -o app
+train app
+optimize app --json
+jq -e '.optimized_percent < 20 and ([.left_alone[] | select(.reason | test("pointers")).name] == ["compare"])' app.report
