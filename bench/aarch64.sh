@@ -26,7 +26,7 @@ for binary in clang clang-stripped; do
   step "hone instruments $binary" "$hone" instrument $binary -o counting --profile "$PWD/$binary.profile/%m"
   run counting train >/dev/null
   step "hone optimizes $binary" "$hone" bolt $binary -o fast --data "$binary.profile" "${layout[@]}"
-  [[ $(HONE_PROFILE=$PWD/held-out run counting test) == "$expected" ]]
+  [[ $(HONE_PROFILE=$PWD/held-out/%m run counting test) == "$expected" ]]
   [[ $(run fast test) == "$expected" ]]
   echo "both give the original's output"
 done
