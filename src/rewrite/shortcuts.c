@@ -275,7 +275,7 @@ static void plan_direct_call(const struct planner *p, const struct function *fun
     const struct program *program = p->program;
     const struct block *block = &function->graph->blocks[index];
     uint64_t count = function->flow[index].count;
-    uint64_t slot = program->arch->can_guess && !p->rw->settings->keeps_slots
+    uint64_t slot = program->arch->calls_through_slots && !p->rw->settings->keeps_slots
                         ? stub_slot_at(program, block_target(block))
                         : 0;
     uint64_t callee = slot ? own_definition(program, slot) : 0;
