@@ -14,7 +14,9 @@ console.error(fib(28), mix(3e7));
 console.log(process.pid);
 END
 
-record raw.data -k mono node --perf-prof 'hot loop.js' >/dev/null
+# Node 18 garbles a file's name in the line records unless the name is a literal.
+record raw.data -k mono node --perf-prof \
+  -e 'vm.runInThisContext(fs.readFileSync("hot loop.js", "utf8"), "hot loop.js")' >/dev/null
 # Without its cache perf makes far fewer files.
 perf --buildid-dir /dev/null inject --jit -i raw.data -o injected.data
 expect_same_counts raw.data injected.data
