@@ -18,7 +18,8 @@ done
 echo 'int leaf(int x) { return x - 77; }' >interposer.c
 for flags in -Wl,-z,lazy -fuse-ld=lld -Wl,-z,now,-z,ibtplt; do
   echo "$flags"
-  $CXX -O2 -w -fnon-call-exceptions -fPIC -shared $flags "$PROGRAMS/shortcuts.cc" -o libpart.so
+  $CXX -O2 -w -fnon-call-exceptions -fPIC -shared -B/usr/lib/llvm-22/bin $flags \
+    "$PROGRAMS/shortcuts.cc" -o libpart.so
   $CXX main.o -L. -lpart -Wl,-rpath,"$PWD" -o linked
   $CC main.o interposer.c -rdynamic -L. -lpart -Wl,-rpath,"$PWD" -o interposing
   observe ./interposing test >expected
