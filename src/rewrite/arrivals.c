@@ -56,11 +56,11 @@ static uint64_t *count_indirect_arrivals(const struct program *program, const u3
 void count_arrivals(struct rewrite *rw, const u32_vector *functions, struct statistics *sum)
 {
     uint64_t jumps = 0, *arrivals = count_indirect_arrivals(&rw->program, functions, &jumps);
-    for (size_t i = 0; i < rw->patches.count; i++) {
-        const struct patch *patch = &rw->patches.items[i];
-        jumps += patch->block == 0 ? arrivals[patch->function] : 0;
-        arrivals[patch->function] = 0;
-    }
+    for (size_t i = 0; i < rw->patches.count; i++)
+        jumps += rw->patches.items[i].block == 0 ? arrivals[rw->patches.items[i].function] : 0;
+    /* Any patch, at a label too, leads into the copy. */
+    for (size_t i = 0; i < rw->patches.count; i++)
+        arrivals[rw->patches.items[i].function] = 0;
     for (size_t i = 0; i < functions->count; i++) {
         struct function *function = &rw->program.functions.items[functions->items[i]];
         if (arrivals[functions->items[i]])

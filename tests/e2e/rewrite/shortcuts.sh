@@ -36,3 +36,9 @@ $CC -O2 -w "$PROGRAMS/called_back.c" main.o -o app
 train app
 optimize app --json
 jq -e '.optimized_percent < 20 and ([.left_alone[] | select(.reason | test("pointers")).name] == ["compare"])' app.report
+
+echo "each call from the C library passes the patch at the entry, and then the one at a label"
+$CC -O2 -w "$PROGRAMS/cold_label.c" main.o -o app
+train app
+optimize app --json
+jq -e '.after.patch_jumps | . >= 2000 and . < 2010' app.report
