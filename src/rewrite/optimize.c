@@ -188,17 +188,14 @@ static void describe_function(struct optimizer *o, struct function *function,
     report->profiled_instructions += entry->instructions;
     if (!copied->copy) {
         entry->reason = reason_text(copied->reason);
-        report->left_alone += function->reason != REASON_STUB;
         if (function == copied && function->flow)
             count_original(o->program, function, &report->after);
         return;
     }
     report->optimized_instructions +=
         entry->instructions - scaled_count(entry->instructions, function->bypassing_share);
-    if (function->bypassing_share > 0.5) {
+    if (function->bypassing_share > 0.5)
         entry->reason = reason_text(REASON_BYPASSED);
-        report->left_alone++;
-    }
     entry->hot_address = copied->copy->pieces->address;
     if (function != copied) {
         entry->folded_into = function_address(o->program, copied);
@@ -235,7 +232,6 @@ static void describe_unknown_code(struct optimizer *o)
                 (struct function_report){"", edge->to, .reason = reason_text(REASON_UNKNOWN_CODE)});
         report->functions.items[row].calls += (uint64_t)edge->count;
     }
-    report->left_alone += rows.count;
     table_free(&rows);
 }
 

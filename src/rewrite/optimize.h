@@ -48,7 +48,7 @@ struct optimize_report {
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
     uint64_t profiled_instructions, optimized_instructions;
-    uint64_t copied, folded, left_alone; /* functions */
+    uint64_t copied, folded; /* functions */
     uint64_t patches, retargeted_slots;
     uint64_t hot_size, cold_size;
     uint64_t hot_stubs, cold_stubs; /* for branches that could not reach */
