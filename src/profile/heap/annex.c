@@ -1,7 +1,7 @@
 #include "profile/heap/annex.h"
 
+#include "profile/encoding/source.h"
 #include "profile/heap/stats.h"
-#include "profile/llvm/source.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Turns the sum's addresses into frames, and its contexts into sites and calls. */
+#include "profile/encoding/name_hash.h"
 #include "profile/heap/convert.h"
-#include "profile/llvm/profile.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/table.h"
-#include "profile/llvm/source.h"
+#include "profile/encoding/source.h"
 
 #include <inttypes.h>
 

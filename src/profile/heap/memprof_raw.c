@@ -2,8 +2,8 @@
 
 #include "base/sort.h"
 #include "base/table.h"
+#include "profile/encoding/source.h"
 #include "profile/heap/stats.h"
-#include "profile/llvm/source.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
+#include "profile/encoding/disk_table.h"
 #include "profile/heap/section.h"
 #include "profile/heap/stats.h"
-#include "profile/llvm/disk_table.h"
 
 #include <inttypes.h>
 

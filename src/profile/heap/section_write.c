@@ -1,7 +1,7 @@
 #include "base/sort.h"
+#include "profile/encoding/disk_table.h"
 #include "profile/heap/section.h"
 #include "profile/heap/stats.h"
-#include "profile/llvm/disk_table.h"
 
 struct writer {
     const struct heap_profile *profile;

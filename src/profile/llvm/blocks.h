@@ -1,8 +1,8 @@
 /* The three encodings that raw and indexed files have in common. */
 #pragma once
 #include "base/buffer.h"
+#include "profile/encoding/source.h"
 #include "profile/llvm/profile.h"
-#include "profile/llvm/source.h"
 
 /* Binary ids: for each a u64 length, the bytes, and zeros up to a multiple of 8. */
 bool llvm_take_binary_id(const struct llvm_source *source, struct cursor *ids,

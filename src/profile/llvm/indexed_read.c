@@ -1,7 +1,7 @@
+#include "profile/encoding/disk_table.h"
 #include "profile/heap/annex.h"
 #include "profile/heap/section.h"
 #include "profile/llvm/blocks.h"
-#include "profile/llvm/disk_table.h"
 #include "profile/llvm/indexed.h"
 
 #include <inttypes.h>

@@ -2,8 +2,6 @@
 
 #include "base/bytes.h"
 
-#include <md5.h>
-
 void llvm_profile_free(struct llvm_profile *profile)
 {
     for (size_t i = 0; i < profile->traces.count; i++)
@@ -16,16 +14,6 @@ void llvm_profile_free(struct llvm_profile *profile)
     heap_profile_free(&profile->heap);
     arena_free(&profile->arena);
     *profile = (struct llvm_profile){0};
-}
-
-uint64_t llvm_name_hash(const char *name, size_t length)
-{
-    MD5_CTX state;
-    uint8_t digest[MD5_DIGEST_LENGTH];
-    MD5Init(&state);
-    MD5Update(&state, (const uint8_t *)name, length);
-    MD5Final(digest, &state);
-    return load_u64(digest);
 }
 
 void llvm_add_binary_id(struct llvm_profile *profile, const uint8_t *bytes, size_t size)

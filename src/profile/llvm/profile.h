@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/table.h"
+#include "profile/encoding/name_hash.h"
 #include "profile/heap/profile.h"
 
 /* The flags in the version word of raw and indexed files. */
@@ -93,9 +94,6 @@ struct llvm_profile {
 };
 
 void llvm_profile_free(struct llvm_profile *profile);
-
-/* The first eight bytes of the name's MD5. MemProf calls this a GUID. */
-uint64_t llvm_name_hash(const char *name, size_t length);
 
 void llvm_add_binary_id(struct llvm_profile *profile, const uint8_t *bytes, size_t size);
 

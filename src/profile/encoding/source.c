@@ -1,4 +1,4 @@
-#include "profile/llvm/source.h"
+#include "profile/encoding/source.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

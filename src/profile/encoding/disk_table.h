@@ -2,7 +2,7 @@
  * is a u16 count and its items; an item starts with its u64 hash. */
 #pragma once
 #include "base/buffer.h"
-#include "profile/llvm/source.h"
+#include "profile/encoding/source.h"
 
 /* Reads what follows an item's hash. */
 typedef bool disk_item_reader(void *context, uint64_t hash, struct cursor *in, struct error *err);

@@ -1,4 +1,4 @@
-#include "profile/llvm/disk_table.h"
+#include "profile/encoding/disk_table.h"
 
 #include "base/table.h"
 
