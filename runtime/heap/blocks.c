@@ -70,7 +70,7 @@ uint32_t block_begin(const struct caller *caller, uintptr_t address, size_t size
     counted = counted && accesses_start(address, size ? size : 1);
 
     spin_lock(&stripe->lock);
-    tally_add(&context->size, size, context->count++ == 0);
+    aggregate_add(&context->size, size, context->count++ == 0);
     if (stripe->free_count == 0)
         refill(stripe);
     if (stripe->free_count > 0) {

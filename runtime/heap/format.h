@@ -1,4 +1,4 @@
-/* A heap ledger, as the runtime and hone's reader share it. Everything is little-endian.
+/* A raw heap profile, as the runtime and hone's reader share it. Everything is little-endian.
  *
  * After the header come extents, which any number of processes append. Each process has one extent
  * that describes it, and tables that grow by extents. Zeros between extents are passed over.
@@ -13,17 +13,17 @@
 
 #include <stddef.h>
 
-#define LEDGER_MAGIC UINT64_C(0x70616568656e6f68) /* "honeheap" */
+#define RAW_HEAP_MAGIC UINT64_C(0x70616568656e6f68) /* "honeheap" */
 #define EXTENT_MAGIC UINT64_C(0x746e6574786505ff)
 
 enum {
-    LEDGER_VERSION = 1,
-    LEDGER_DEPTH_LIMIT = 1024,
+    RAW_HEAP_VERSION = 1,
+    RAW_HEAP_DEPTH_LIMIT = 1024,
     ACCESS_GRANULE = 64, /* bytes that share a counter; 8 bytes of counters stand for them */
     COUNTED_RANGE = 2 * 1048576, /* the addresses that one extent of counters stands for */
 };
 
-struct ledger_header {
+struct raw_heap_header {
     uint64_t magic;
     uint32_t version, unused;
     uint64_t claimed;  /* the end of the last extent that a process has asked for */
@@ -84,7 +84,7 @@ struct recorded_node {
     uint32_t frame;
 };
 
-struct tally {
+struct aggregate {
     uint64_t total, least, most;
 };
 
@@ -92,8 +92,9 @@ struct recorded_context {
     uint32_t node, born, died, overlaps; /* the times are of the block that ended last */
     uint64_t count, short_lived;
     uint64_t live_count, live_size, peak_size;
-    uint64_t ended_count, counted_count; /* the blocks in `lifetime`, and in the tallies after it */
-    struct tally size, lifetime, accesses, density, lifetime_density;
+    uint64_t ended_count,
+        counted_count; /* the blocks in `lifetime`, and in the aggregates after it */
+    struct aggregate size, lifetime, accesses, density, lifetime_density;
 };
 
 struct recorded_block {
@@ -117,11 +118,11 @@ static inline size_t recorded_item_size(enum extent_kind table)
     return sizes[table];
 }
 
-static inline void tally_add(struct tally *tally, uint64_t value, bool is_first)
+static inline void aggregate_add(struct aggregate *aggregate, uint64_t value, bool is_first)
 {
-    tally->total += value;
-    tally->least = is_first || value < tally->least ? value : tally->least;
-    tally->most = value > tally->most ? value : tally->most;
+    aggregate->total += value;
+    aggregate->least = is_first || value < aggregate->least ? value : aggregate->least;
+    aggregate->most = value > aggregate->most ? value : aggregate->most;
 }
 
 /* Adds a block whose life has ended. Densities are as MemProf defines them. */
@@ -131,16 +132,17 @@ static inline void context_end_block(struct recorded_context *context,
 {
     bool is_first = context->ended_count++ == 0;
     uint32_t lifetime = now - block->born;
-    tally_add(&context->lifetime, lifetime, is_first);
+    aggregate_add(&context->lifetime, lifetime, is_first);
     context->overlaps += !is_first && block->born < context->died;
     context->born = block->born;
     context->died = now;
     if (block->counted) {
         is_first = context->counted_count++ == 0;
         uint64_t density = accesses * 100 / (block->size ? block->size : 1);
-        tally_add(&context->accesses, accesses, is_first);
-        tally_add(&context->density, density, is_first);
-        tally_add(&context->lifetime_density, density * 1000 / (lifetime ? lifetime : 1), is_first);
+        aggregate_add(&context->accesses, accesses, is_first);
+        aggregate_add(&context->density, density, is_first);
+        aggregate_add(&context->lifetime_density, density * 1000 / (lifetime ? lifetime : 1),
+                      is_first);
     }
 }
 

@@ -1,4 +1,5 @@
-/* The process's part of the ledger. No descriptor stays open: each extent opens the file anew. */
+/* The process's part of the raw heap profile. No descriptor stays open: each extent opens the file
+ * anew. */
 #include "process.h"
 
 #include "accesses.h"
@@ -88,23 +89,23 @@ static void read_settings(void)
     has_name = store_set_pattern(&store, &pattern) && strcmp(store.path, "/dev/null") != 0;
     unsigned long frames = depth ? strtoul(depth, NULL, 10) : 0;
     if (frames)
-        depth_limit = frames < LEDGER_DEPTH_LIMIT ? (unsigned)frames : LEDGER_DEPTH_LIMIT;
+        depth_limit = frames < RAW_HEAP_DEPTH_LIMIT ? (unsigned)frames : RAW_HEAP_DEPTH_LIMIT;
 }
 
 static int fill_new_file(const void *context, int fd)
 {
     (void)context;
-    const struct ledger_header header = {LEDGER_MAGIC, LEDGER_VERSION, 0, sizeof header,
-                                         sizeof header};
+    const struct raw_heap_header header = {RAW_HEAP_MAGIC, RAW_HEAP_VERSION, 0, sizeof header,
+                                           sizeof header};
     return store_reserve(fd, 0, sizeof header) ?: store_write(fd, &header, sizeof header, 0);
 }
 
 static const char *examine(int fd)
 {
-    struct ledger_header header;
+    struct raw_heap_header header;
     struct system_status status;
-    if (store_read(fd, &header, sizeof header, 0) != 0 || header.magic != LEDGER_MAGIC ||
-        header.version != LEDGER_VERSION || header.claimed < header.reserved)
+    if (store_read(fd, &header, sizeof header, 0) != 0 || header.magic != RAW_HEAP_MAGIC ||
+        header.version != RAW_HEAP_VERSION || header.claimed < header.reserved)
         return "the file is damaged, or is not a heap profile of hone's";
     system_status(fd, &status);
     process->file_inode = status.inode;
@@ -123,7 +124,7 @@ static int map_header(void)
                               : system_map_file(NULL, sizeof *process->header, fd, 0);
         system_close(fd);
         if (result > 0)
-            process->header = (struct ledger_header *)result;
+            process->header = (struct raw_heap_header *)result;
         if (result != 0)
             return result < 0 ? (int)result : 0;
     } while (store_pause(&attempts));
@@ -264,7 +265,7 @@ static bool add_unknown_items(void)
     return true;
 }
 
-static bool open_ledger(void)
+static bool open_raw_profile(void)
 {
     store_renew_path(&store);
     int error = map_header();
@@ -314,7 +315,7 @@ bool process_start(void)
     spin_lock(&process->lock);
     if (process->state == PROCESS_NEW) {
         accesses_leave_parent();
-        enum process_state state = has_name && open_ledger() ? PROCESS_RECORDING : PROCESS_OFF;
+        enum process_state state = has_name && open_raw_profile() ? PROCESS_RECORDING : PROCESS_OFF;
         __atomic_store_n(&process->state, state, __ATOMIC_RELEASE);
     }
     spin_unlock(&process->lock);

@@ -1,9 +1,9 @@
 /* All that belongs to one process. The memory is wiped in a forked child, which so starts its own
- * part of the ledger at its first allocation, with every lock free. */
+ * part of the raw heap profile at its first allocation, with every lock free. */
 #pragma once
 #include "format.h"
 #include "spin.h"
-#include "trail.h"
+#include "stack_cache.h"
 
 enum { SEGMENT_LIMIT = 26, STRIPE_COUNT = 64, LOADED_LIMIT = 4096 };
 
@@ -44,16 +44,16 @@ struct process {
     uint8_t **counted_ranges;        /* a byte for each COUNTED_RANGE whose counters are mapped */
 
     _Alignas(64) struct spin lock; /* for all below, and for adding to all above */
-    struct ledger_header *header;
+    struct raw_heap_header *header;
     uint64_t file_inode, record_offset;
     struct hashed *frames, *nodes;
     uint32_t free_batch; /* of block items, which stripes take and return */
-    uint32_t last_depth, last_frames[LEDGER_DEPTH_LIMIT], last_nodes[LEDGER_DEPTH_LIMIT];
+    uint32_t last_depth, last_frames[RAW_HEAP_DEPTH_LIMIT], last_nodes[RAW_HEAP_DEPTH_LIMIT];
     uint32_t loaded_count;
     struct loaded loaded[LOADED_LIMIT];
 
     struct stripe stripes[STRIPE_COUNT];
-    struct trail trails[OWN_TRAILS + SHARED_TRAILS];
+    struct stack_cache stack_caches[OWN_STACK_CACHES + SHARED_STACK_CACHES];
 };
 
 extern struct process *process;

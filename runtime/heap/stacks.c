@@ -1,6 +1,6 @@
 /* Unwinding a frame costs one look-up, in a table from return addresses to rules, and is needed
- * only where the stack has left the thread's trail. Finding the context costs one more, by a hash
- * of the frames. Neither waits for another thread once it is known. */
+ * only where the stack has left the thread's stack cache. Finding the context costs one more, by a
+ * hash of the frames. Neither waits for another thread once it is known. */
 #include "stacks.h"
 
 #include "frame_rule.h"
@@ -36,7 +36,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 
 __thread __attribute__((tls_model("initial-exec"))) struct caller operator_caller;
 
-static uint64_t position_factors[LEDGER_DEPTH_LIMIT];
+static uint64_t position_factors[RAW_HEAP_DEPTH_LIMIT];
 
 enum { PAGE = 4096, FRAME_SIZE_LIMIT = 64 << 20, NEAR_STACK = 1 << 20, ERROR_FAULT = 14 };
 
@@ -267,10 +267,10 @@ static inline bool step_out(struct caller *at, const struct known_call *call, st
     return at->return_address != 0;
 }
 
-/* A walk under way. So far it has taken the trail's fresh steps, and then those from `joined` up to
- * `next`. */
+/* A walk under way. So far it has taken the stack cache's fresh steps, and then those from `joined`
+ * up to `next`. */
 struct walk {
-    struct trail *trail;
+    struct stack_cache *cache;
     struct step *joined, *next;
     size_t fresh_count; /* may pass the array's end, and then no step is kept */
     unsigned depth;
@@ -281,18 +281,18 @@ struct walk {
 static inline void add_frame(struct walk *walk, uint32_t frame)
 {
     walk->hash += frame * position_factors[walk->depth];
-    walk->trail->frames[walk->depth++] = frame;
+    walk->cache->frames[walk->depth++] = frame;
 }
 
-static inline struct step *trail_end(struct trail *trail)
+static inline struct step *cache_end(struct stack_cache *cache)
 {
-    return trail->steps + TRAIL_LENGTH;
+    return cache->steps + CACHED_STEPS;
 }
 
-/* Follows the trail from `at` for as long as the stack agrees with it. */
-static inline void follow_trail(struct walk *walk, struct caller *at)
+/* Follows the stack cache from `at` for as long as the stack agrees with it. */
+static inline void follow_cache(struct walk *walk, struct caller *at)
 {
-    struct step *step = walk->next, *end = trail_end(walk->trail);
+    struct step *step = walk->next, *end = cache_end(walk->cache);
     while (step < end && step->at.stack_pointer < at->stack_pointer)
         step++;
     walk->joined = step;
@@ -311,60 +311,60 @@ static inline void follow_trail(struct walk *walk, struct caller *at)
 }
 
 /* Past the array's end, steps go to its spare item. */
-static inline struct step *fresh_step(struct trail *trail, size_t index)
+static inline struct step *fresh_step(struct stack_cache *cache, size_t index)
 {
-    return &trail->fresh[index < TRAIL_LENGTH ? index : TRAIL_LENGTH];
+    return &cache->fresh[index < CACHED_STEPS ? index : CACHED_STEPS];
 }
 
-static inline void leave_trail(struct walk *walk)
+static inline void leave_cache(struct walk *walk)
 {
     for (; walk->joined < walk->next; walk->joined++)
-        *fresh_step(walk->trail, walk->fresh_count++) = *walk->joined;
+        *fresh_step(walk->cache, walk->fresh_count++) = *walk->joined;
 }
 
-/* Makes the walk the new trail. If it ended on the old one, that keeps its outer steps. */
-static inline void keep_trail(struct walk *walk)
+/* Makes the walk the new stack cache. If it ended on the old one, that keeps its outer steps. */
+static inline void keep_cache(struct walk *walk)
 {
-    struct trail *trail = walk->trail;
-    if (walk->joined == walk->next || (size_t)(walk->joined - trail->steps) < walk->fresh_count) {
-        leave_trail(walk);
+    struct stack_cache *cache = walk->cache;
+    if (walk->joined == walk->next || (size_t)(walk->joined - cache->steps) < walk->fresh_count) {
+        leave_cache(walk);
         walk->fresh_count++;
-        walk->joined = trail_end(trail);
+        walk->joined = cache_end(cache);
     }
-    size_t count = walk->fresh_count <= TRAIL_LENGTH ? walk->fresh_count : 0;
+    size_t count = walk->fresh_count <= CACHED_STEPS ? walk->fresh_count : 0;
     struct step *first = walk->joined - count;
     for (size_t i = 0; i < count; i++)
-        first[i] = trail->fresh[i];
-    trail->length = (uint32_t)(trail_end(trail) - first);
-    trail->readable_end = readable.high;
+        first[i] = cache->fresh[i];
+    cache->length = (uint32_t)(cache_end(cache) - first);
+    cache->readable_end = readable.high;
 }
 
-/* Fills the trail's frames, innermost first. */
-static inline struct walk walk_stack(struct trail *trail, struct caller at)
+/* Fills the stack cache's frames, innermost first. */
+static inline struct walk walk_stack(struct stack_cache *cache, struct caller at)
 {
     if (at.stack_pointer - readable.low >= readable.high - readable.low)
         enter_stack(at.stack_pointer);
     uint32_t unload_count = __atomic_load_n(&process->unload_count, __ATOMIC_ACQUIRE);
-    if (trail->readable_end > readable.high || trail->unload_count != unload_count)
-        trail->length = 0;
-    trail->unload_count = unload_count;
+    if (cache->readable_end > readable.high || cache->unload_count != unload_count)
+        cache->length = 0;
+    cache->unload_count = unload_count;
     at.return_address = without_signature(at.return_address);
 
-    struct walk walk = {trail, .next = trail_end(trail) - trail->length};
+    struct walk walk = {cache, .next = cache_end(cache) - cache->length};
     for (;;) {
-        follow_trail(&walk, &at);
+        follow_cache(&walk, &at);
         const struct known_call *call = find_call(at.return_address);
         if (call->is_ours)
             walk.hash = walk.depth = 0; /* the frames so far are those of operator new */
         else if (call->frame)
             add_frame(&walk, call->frame);
-        struct step *step = fresh_step(trail, walk.fresh_count + (size_t)(walk.next - walk.joined));
+        struct step *step = fresh_step(cache, walk.fresh_count + (size_t)(walk.next - walk.joined));
         if (!step_out(&at, call, step) || walk.depth == depth_limit)
             break;
-        leave_trail(&walk);
+        leave_cache(&walk);
         walk.fresh_count++;
     }
-    keep_trail(&walk);
+    keep_cache(&walk);
     return walk;
 }
 
@@ -407,13 +407,15 @@ __attribute__((noinline)) static uint32_t learn_context(const uint32_t *frames, 
     return context;
 }
 
-static struct trail *own_trail(void)
+static struct stack_cache *own_cache(void)
 {
     static unsigned thread_count;
     static __thread __attribute__((tls_model("initial-exec"))) unsigned number;
     if (!number)
         number = __atomic_add_fetch(&thread_count, 1, __ATOMIC_RELAXED);
-    return &process->trails[number < OWN_TRAILS ? number : OWN_TRAILS + number % SHARED_TRAILS];
+    return &process->stack_caches[number < OWN_STACK_CACHES
+                                      ? number
+                                      : OWN_STACK_CACHES + number % SHARED_STACK_CACHES];
 }
 
 static inline struct caller take_outer_caller(const struct caller *caller)
@@ -425,16 +427,16 @@ static inline struct caller take_outer_caller(const struct caller *caller)
 
 uint32_t context_of(const struct caller *caller)
 {
-    struct trail *trail = own_trail();
-    if (trail >= process->trails + OWN_TRAILS)
-        spin_lock(&trail->lock);
-    struct walk walk = walk_stack(trail, take_outer_caller(caller));
+    struct stack_cache *cache = own_cache();
+    if (cache >= process->stack_caches + OWN_STACK_CACHES)
+        spin_lock(&cache->lock);
+    struct walk walk = walk_stack(cache, take_outer_caller(caller));
     uint64_t hash = walk.hash ? walk.hash : 1;
     struct hashed *contexts = __atomic_load_n(&process->contexts, __ATOMIC_ACQUIRE);
     bool found = false;
     const struct known_index *entry =
         contexts ? hashed_find(contexts, sizeof *entry, hash, &found) : NULL;
-    uint32_t context = found ? entry->index : learn_context(trail->frames, walk.depth, hash);
-    spin_unlock(&trail->lock);
+    uint32_t context = found ? entry->index : learn_context(cache->frames, walk.depth, hash);
+    spin_unlock(&cache->lock);
     return context;
 }

@@ -25,9 +25,10 @@ static uint64_t fingerprint(const struct gdb_entry *entry)
 static uint64_t position_of(const struct gdb_history *history, const struct gdb_entry *entry)
 {
     uint64_t position = address_map_get(&history->positions, (uintptr_t)entry);
-    if (position == 0 || position > PILE_COUNT(&history->entries, struct seen_entry))
+    if (position == 0 || position > FALLIBLE_COUNT(&history->entries, struct seen_entry))
         return 0;
-    const struct seen_entry *seen = &PILE_ITEMS(&history->entries, struct seen_entry)[position - 1];
+    const struct seen_entry *seen =
+        &FALLIBLE_ITEMS(&history->entries, struct seen_entry)[position - 1];
     return seen->entry == entry && seen->fingerprint == fingerprint(entry) ? position : 0;
 }
 
@@ -45,34 +46,34 @@ static uint64_t position_of_old_part(const struct gdb_history *history,
 
 int gdb_visit_new_objects(struct gdb_history *history, gdb_visitor *visit, void *context)
 {
-    struct pile fresh = {0};
+    struct fallible_buffer fresh = {0};
     uint64_t kept = 0;
     for (const struct gdb_entry *entry = history->descriptor->newest;
          entry && !(kept = position_of_old_part(history, entry)); entry = entry->older)
-        PILE_PUSH(&fresh, struct seen_entry, entry, fingerprint(entry));
+        FALLIBLE_PUSH(&fresh, struct seen_entry, entry, fingerprint(entry));
     /* What was newer than the first old entry has been freed. */
     history->entries.size = kept * sizeof(struct seen_entry);
     history->entries.failed = false;
 
-    size_t count = PILE_COUNT(&fresh, struct seen_entry);
+    size_t count = FALLIBLE_COUNT(&fresh, struct seen_entry);
     bool going_on = !fresh.failed && address_map_reserve(&history->positions, count);
     int first_failure = going_on ? 0 : ENOMEM;
     while (going_on && count-- > 0) {
-        const struct seen_entry *seen = &PILE_ITEMS(&fresh, struct seen_entry)[count];
+        const struct seen_entry *seen = &FALLIBLE_ITEMS(&fresh, struct seen_entry)[count];
         int failure = visit(context, seen->entry->image, seen->entry->size);
         first_failure = first_failure ? first_failure : failure;
         going_on = failure == 0 || failure == ENOEXEC || failure == EFAULT;
         if (going_on) {
-            pile_add(&history->entries, seen, sizeof *seen);
+            fallible_add(&history->entries, seen, sizeof *seen);
             address_map_set(&history->positions, (uintptr_t)seen->entry, ++kept);
         }
     }
-    pile_free(&fresh);
+    fallible_free(&fresh);
     return first_failure;
 }
 
 void gdb_history_free(struct gdb_history *history)
 {
-    pile_free(&history->entries);
+    fallible_free(&history->entries);
     address_map_free(&history->positions);
 }

@@ -2,7 +2,7 @@
  * JITs add entries at its head, and free entries whose memory later ones may reuse. */
 #pragma once
 #include "jit/address_map.h"
-#include "jit/pile.h"
+#include "jit/fallible_buffer.h"
 
 /* From GDB's manual, "JIT Declarations". */
 struct gdb_entry {
@@ -19,8 +19,8 @@ struct gdb_descriptor {
 /* The entries of one list that have been dealt with. A zeroed one has none. */
 struct gdb_history {
     const struct gdb_descriptor *descriptor;
-    struct pile entries;          /* oldest first */
-    struct address_map positions; /* from 1, by the entry's address */
+    struct fallible_buffer entries; /* oldest first */
+    struct address_map positions;   /* from 1, by the entry's address */
 };
 
 /* Returns an errno value. After ENOEXEC or EFAULT the object is not offered again. */

@@ -7,7 +7,7 @@
 
 struct hone_jit {
     struct writer writer;
-    struct pile gdb_histories;
+    struct fallible_buffer gdb_histories;
     uint64_t flags;
     hone_jit *next;
 };
@@ -119,9 +119,9 @@ void hone_jit_close(hone_jit *jit)
         link = &(*link)->next;
     *link = jit->next;
     writer_close(&jit->writer);
-    for (size_t i = 0; i < PILE_COUNT(&jit->gdb_histories, struct gdb_history); i++)
-        gdb_history_free(&PILE_ITEMS(&jit->gdb_histories, struct gdb_history)[i]);
-    pile_free(&jit->gdb_histories);
+    for (size_t i = 0; i < FALLIBLE_COUNT(&jit->gdb_histories, struct gdb_history); i++)
+        gdb_history_free(&FALLIBLE_ITEMS(&jit->gdb_histories, struct gdb_history)[i]);
+    fallible_free(&jit->gdb_histories);
     free(jit);
     leave(state, 0);
 }
@@ -146,7 +146,7 @@ static bool is_valid(const hone_jit_code *code)
 
 static int announce_code(struct writer *writer, const hone_jit_code *code)
 {
-    struct pile frames = {0};
+    struct fallible_buffer frames = {0};
     bool parsed =
         unwind_parse(code->eh_frame, code->eh_frame_size, (uintptr_t)code->eh_frame, &frames);
     int failure = !parsed ? EINVAL : frames.failed ? ENOMEM : dump_follow_fork(&writer->dump);
@@ -156,7 +156,7 @@ static int announce_code(struct writer *writer, const hone_jit_code *code)
         writer_add(writer, code, &rules);
         failure = writer_commit(writer);
     }
-    pile_free(&frames);
+    fallible_free(&frames);
     return failure;
 }
 
@@ -203,12 +203,12 @@ int hone_jit_announce_object(hone_jit *jit, const void *image, size_t size)
 
 static struct gdb_history *history_of(hone_jit *jit, const struct gdb_descriptor *descriptor)
 {
-    struct pile *histories = &jit->gdb_histories;
-    for (size_t i = 0; i < PILE_COUNT(histories, struct gdb_history); i++)
-        if (PILE_ITEMS(histories, struct gdb_history)[i].descriptor == descriptor)
-            return &PILE_ITEMS(histories, struct gdb_history)[i];
+    struct fallible_buffer *histories = &jit->gdb_histories;
+    for (size_t i = 0; i < FALLIBLE_COUNT(histories, struct gdb_history); i++)
+        if (FALLIBLE_ITEMS(histories, struct gdb_history)[i].descriptor == descriptor)
+            return &FALLIBLE_ITEMS(histories, struct gdb_history)[i];
     histories->failed = false;
-    struct gdb_history *added = pile_extend(histories, sizeof *added);
+    struct gdb_history *added = fallible_extend(histories, sizeof *added);
     if (added)
         *added = (struct gdb_history){.descriptor = descriptor};
     return added;

@@ -86,7 +86,7 @@ struct unit_folder {
 };
 
 /* Before DWARF 5 only .debug_info knows the folder that relative names start from. */
-static void read_unit_folders(const struct line_sections *sections, struct pile *folders)
+static void read_unit_folders(const struct line_sections *sections, struct fallible_buffer *folders)
 {
     for (struct cursor section = sections->info; cursor_left(&section);) {
         struct unit unit = {.sections = sections};
@@ -104,15 +104,16 @@ static void read_unit_folders(const struct line_sections *sections, struct pile 
             if (attribute == DW_AT_comp_dir)
                 found.folder = value.text;
         }
-        pile_add(folders, &found, sizeof found);
+        fallible_add(folders, &found, sizeof found);
     }
-    pile_sort_by_key(folders, sizeof(struct unit_folder));
+    fallible_sort_by_key(folders, sizeof(struct unit_folder));
 }
 
-static const char *folder_of_table(const struct pile *folders, uint64_t offset)
+static const char *folder_of_table(const struct fallible_buffer *folders, uint64_t offset)
 {
-    const struct unit_folder *items = PILE_ITEMS(folders, struct unit_folder);
-    size_t count = PILE_COUNT(folders, struct unit_folder), at = COUNT_BELOW(items, count, offset);
+    const struct unit_folder *items = FALLIBLE_ITEMS(folders, struct unit_folder);
+    size_t count = FALLIBLE_COUNT(folders, struct unit_folder),
+           at = COUNT_BELOW(items, count, offset);
     return at < count && items[at].line_table == offset ? items[at].folder : "";
 }
 
@@ -120,8 +121,8 @@ static const char *folder_of_table(const struct pile *folders, uint64_t offset)
 struct program {
     struct unit unit;
     struct line_table *table;
-    struct pile folders; /* const char * */
-    struct pile files;   /* offsets in the table's paths */
+    struct fallible_buffer folders; /* const char * */
+    struct fallible_buffer files;   /* offsets in the table's paths */
     const uint8_t *operand_counts;
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
@@ -129,26 +130,26 @@ struct program {
 
 static void add_file(struct program *program, const char *name, uint64_t folder_number)
 {
-    struct pile *paths = &program->table->paths;
-    const char **folders = PILE_ITEMS(&program->folders, const char *);
-    PILE_PUSH(&program->files, uint32_t, (uint32_t)paths->size);
-    if (name[0] != '/' && folder_number < PILE_COUNT(&program->folders, const char *)) {
+    struct fallible_buffer *paths = &program->table->paths;
+    const char **folders = FALLIBLE_ITEMS(&program->folders, const char *);
+    FALLIBLE_PUSH(&program->files, uint32_t, (uint32_t)paths->size);
+    if (name[0] != '/' && folder_number < FALLIBLE_COUNT(&program->folders, const char *)) {
         const char *folder = folders[folder_number];
         const char *parts[] = {folder_number > 0 && folder[0] != '/' ? folders[0] : "", folder};
         for (size_t i = 0; i < COUNT_OF(parts); i++) {
-            pile_add_text(paths, parts[i]);
-            pile_add_text(paths, parts[i][0] ? "/" : "");
+            fallible_add_text(paths, parts[i]);
+            fallible_add_text(paths, parts[i][0] ? "/" : "");
         }
     }
-    pile_add(paths, name, strlen(name) + 1);
+    fallible_add(paths, name, strlen(name) + 1);
 }
 
 static void read_old_names(struct program *program, struct cursor *in, const char *unit_folder)
 {
-    PILE_PUSH(&program->folders, const char *, unit_folder);
+    FALLIBLE_PUSH(&program->folders, const char *, unit_folder);
     for (const char *folder; *(folder = cursor_string(in));)
-        PILE_PUSH(&program->folders, const char *, folder);
-    PILE_PUSH(&program->files, uint32_t, 0);
+        FALLIBLE_PUSH(&program->folders, const char *, folder);
+    FALLIBLE_PUSH(&program->files, uint32_t, 0);
     for (const char *name; *(name = cursor_string(in));) {
         add_file(program, name, cursor_uleb(in));
         cursor_uleb(in);
@@ -178,7 +179,7 @@ static void read_names(struct program *program, struct cursor *in, bool files)
         if (files)
             add_file(program, entry.text, entry.number);
         else
-            PILE_PUSH(&program->folders, const char *, entry.text);
+            FALLIBLE_PUSH(&program->folders, const char *, entry.text);
     }
 }
 
@@ -214,12 +215,12 @@ static void begin_row(const struct program *program, struct machine *machine)
 {
     machine->open_row.end = machine->address;
     if (machine->has_open_row && machine->open_row.address < machine->address)
-        pile_add(&program->table->rows, &machine->open_row, sizeof machine->open_row);
-    bool known = machine->file < PILE_COUNT(&program->files, uint32_t);
-    machine->open_row =
-        (struct line_row){.address = machine->address,
-                          .line = machine->line,
-                          .path = known ? PILE_ITEMS(&program->files, uint32_t)[machine->file] : 0};
+        fallible_add(&program->table->rows, &machine->open_row, sizeof machine->open_row);
+    bool known = machine->file < FALLIBLE_COUNT(&program->files, uint32_t);
+    machine->open_row = (struct line_row){
+        .address = machine->address,
+        .line = machine->line,
+        .path = known ? FALLIBLE_ITEMS(&program->files, uint32_t)[machine->file] : 0};
     machine->has_open_row = true;
 }
 
@@ -275,8 +276,8 @@ static void run_program(struct program *program, struct cursor in)
 bool lines_read(const struct line_sections *sections, struct line_table *table)
 {
     *table = (struct line_table){0};
-    pile_add(&table->paths, "??", sizeof "??");
-    struct pile folders = {0};
+    fallible_add(&table->paths, "??", sizeof "??");
+    struct fallible_buffer folders = {0};
     read_unit_folders(sections, &folders);
     bool failed = folders.failed;
     for (struct cursor section = sections->line; cursor_left(&section);) {
@@ -286,16 +287,16 @@ bool lines_read(const struct line_sections *sections, struct line_table *table)
         if (read_header(&program, &body, unit_folder))
             run_program(&program, body);
         failed |= program.folders.failed || program.files.failed;
-        pile_free(&program.folders);
-        pile_free(&program.files);
+        fallible_free(&program.folders);
+        fallible_free(&program.files);
     }
-    pile_free(&folders);
-    pile_sort_by_key(&table->rows, sizeof(struct line_row));
+    fallible_free(&folders);
+    fallible_sort_by_key(&table->rows, sizeof(struct line_row));
     return !failed && !table->rows.failed && !table->paths.failed;
 }
 
 void lines_free(struct line_table *table)
 {
-    pile_free(&table->rows);
-    pile_free(&table->paths);
+    fallible_free(&table->rows);
+    fallible_free(&table->paths);
 }

@@ -1,7 +1,7 @@
 /* Reads the line tables of DWARF 2 to 5. The library needs libc alone, so this is not libdw's. */
 #pragma once
 #include "base/cursor.h"
-#include "jit/pile.h"
+#include "jit/fallible_buffer.h"
 
 /* Relocated. Missing ones are empty. */
 struct line_sections {
@@ -16,8 +16,8 @@ struct line_row {
 };
 
 struct line_table {
-    struct pile rows; /* sorted */
-    struct pile paths;
+    struct fallible_buffer rows; /* sorted */
+    struct fallible_buffer paths;
 };
 
 /* Keeps what it could read of malformed tables. False if memory ran out. */

@@ -13,7 +13,7 @@ struct object_function {
 
 struct image {
     struct cursor bytes;
-    struct pile sections; /* Elf64_Shdr, aligned */
+    struct fallible_buffer sections; /* Elf64_Shdr, aligned */
     size_t section_count;
     struct cursor section_names, symbols, symbol_names, symbol_sections;
     bool relocatable;
@@ -22,7 +22,8 @@ struct image {
 static const Elf64_Shdr *section_at(const struct image *image, uint64_t index)
 {
     static const Elf64_Shdr none;
-    return index < image->section_count ? &PILE_ITEMS(&image->sections, Elf64_Shdr)[index] : &none;
+    return index < image->section_count ? &FALLIBLE_ITEMS(&image->sections, Elf64_Shdr)[index]
+                                        : &none;
 }
 
 static struct cursor contents(const struct image *image, const Elf64_Shdr *section)
@@ -60,8 +61,8 @@ static bool read_section_headers(struct image *image)
     uint64_t count = header.e_shnum ? header.e_shnum : first.sh_size;
     if (count > table.size / sizeof first)
         return false;
-    pile_add(&image->sections, table.data, count * sizeof first);
-    image->section_count = PILE_COUNT(&image->sections, Elf64_Shdr);
+    fallible_add(&image->sections, table.data, count * sizeof first);
+    image->section_count = FALLIBLE_COUNT(&image->sections, Elf64_Shdr);
     image->relocatable = header.e_type == ET_REL;
     uint64_t names = header.e_shstrndx == SHN_XINDEX ? first.sh_link : header.e_shstrndx;
     image->section_names = contents(image, section_at(image, names));
@@ -98,11 +99,11 @@ static const Elf64_Shdr *read_symbol(const struct image *image, uint64_t index, 
 }
 
 /* Of several names for one function, keeps a global one. A size of 0 reaches to the next. */
-static void settle_functions(struct pile *functions)
+static void settle_functions(struct fallible_buffer *functions)
 {
-    pile_sort_by_key(functions, sizeof(struct object_function));
-    struct object_function *items = PILE_ITEMS(functions, struct object_function);
-    size_t count = PILE_COUNT(functions, struct object_function), kept = 0;
+    fallible_sort_by_key(functions, sizeof(struct object_function));
+    struct object_function *items = FALLIBLE_ITEMS(functions, struct object_function);
+    size_t count = FALLIBLE_COUNT(functions, struct object_function), kept = 0;
     for (size_t i = 0; i < count;) {
         struct object_function best = items[i];
         while (++i < count && items[i].address == best.address)
@@ -117,7 +118,7 @@ static void settle_functions(struct pile *functions)
     functions->size = kept * sizeof *items;
 }
 
-static void read_functions(const struct image *image, struct pile *functions)
+static void read_functions(const struct image *image, struct fallible_buffer *functions)
 {
     Elf64_Sym symbol;
     const Elf64_Shdr *section;
@@ -128,9 +129,9 @@ static void read_functions(const struct image *image, struct pile *functions)
         uint64_t offset = symbol.st_value - section->sh_addr;
         if ((type == STT_FUNC || type == STT_GNU_IFUNC) && *name && loaded && symbol.st_value &&
             range_fits(offset, MAXIMUM(symbol.st_size, 1), section->sh_size))
-            PILE_PUSH(functions, struct object_function, symbol.st_value, symbol.st_size,
-                      section->sh_addr + section->sh_size, name,
-                      ELF64_ST_BIND(symbol.st_info) == STB_LOCAL);
+            FALLIBLE_PUSH(functions, struct object_function, symbol.st_value, symbol.st_size,
+                          section->sh_addr + section->sh_size, name,
+                          ELF64_ST_BIND(symbol.st_info) == STB_LOCAL);
     }
     settle_functions(functions);
 }
@@ -147,8 +148,8 @@ static size_t relocation_size(uint32_t type, bool *pc_relative)
 }
 
 /* Addends are explicit, so it does no harm if the JIT has applied these already. */
-static void relocate(const struct image *image, struct cursor relocations, struct pile *bytes,
-                     uint64_t address)
+static void relocate(const struct image *image, struct cursor relocations,
+                     struct fallible_buffer *bytes, uint64_t address)
 {
     Elf64_Rela relocation;
     for (uint64_t i = 0; read_entry(relocations, i, &relocation, sizeof relocation); i++) {
@@ -160,7 +161,7 @@ static void relocate(const struct image *image, struct cursor relocations, struc
             continue;
         uint64_t value = symbol.st_value + (uint64_t)relocation.r_addend -
                          (pc_relative ? address + relocation.r_offset : 0);
-        pile_set(bytes, relocation.r_offset, &value, size);
+        fallible_set(bytes, relocation.r_offset, &value, size);
     }
 }
 
@@ -177,16 +178,16 @@ static struct cursor relocated_section(struct object *object, const struct image
     /* A section that was not loaded is taken to be near the code, as 32-bit offsets must reach. */
     *address = section_at(image, index)->sh_addr;
     if (image->relocatable && *address == 0)
-        *address = PILE_ITEMS(&object->functions, struct object_function)->address;
+        *address = FALLIBLE_ITEMS(&object->functions, struct object_function)->address;
     for (size_t i = 1; i < image->section_count && image->relocatable && original.size; i++) {
         const Elf64_Shdr *table = section_at(image, i);
         if (table->sh_type != SHT_RELA || table->sh_info != index)
             continue;
-        struct pile *copy = pile_extend(&object->copies, sizeof *copy);
+        struct fallible_buffer *copy = fallible_extend(&object->copies, sizeof *copy);
         if (!copy)
             break;
-        *copy = (struct pile){0};
-        pile_add(copy, original.data, original.size);
+        *copy = (struct fallible_buffer){0};
+        fallible_add(copy, original.data, original.size);
         object->copies.failed |= copy->failed;
         relocate(image, contents(image, table), copy, *address);
         return cursor_make(copy->data, copy->size);
@@ -206,7 +207,7 @@ static bool read_lines_and_frames(struct object *object, const struct image *ima
     struct cursor eh_frame = relocated_section(object, image, ".eh_frame", &address);
     /* Names are worth having even if the unwind rules are beyond us. */
     if (!unwind_parse(eh_frame.data, eh_frame.size, address, &object->frames))
-        pile_clear(&object->frames);
+        fallible_clear(&object->frames);
     return lines_read(&dwarf, &object->lines) && !object->frames.failed && !object->copies.failed;
 }
 
@@ -220,25 +221,25 @@ int object_read(struct object *object, const void *bytes, size_t size)
     if (image.sections.failed || object->functions.failed ||
         (object->functions.size > 0 && !read_lines_and_frames(object, &image)))
         failure = ENOMEM;
-    pile_free(&image.sections);
+    fallible_free(&image.sections);
     return failure;
 }
 
 void object_free(struct object *object)
 {
-    for (size_t i = 0; i < PILE_COUNT(&object->copies, struct pile); i++)
-        pile_free(&PILE_ITEMS(&object->copies, struct pile)[i]);
-    pile_free(&object->copies);
-    pile_free(&object->functions);
-    pile_free(&object->frames);
+    for (size_t i = 0; i < FALLIBLE_COUNT(&object->copies, struct fallible_buffer); i++)
+        fallible_free(&FALLIBLE_ITEMS(&object->copies, struct fallible_buffer)[i]);
+    fallible_free(&object->copies);
+    fallible_free(&object->functions);
+    fallible_free(&object->frames);
     lines_free(&object->lines);
 }
 
 static void select_lines(const struct line_table *table, const struct object_function *function,
-                         struct pile *lines)
+                         struct fallible_buffer *lines)
 {
-    const struct line_row *rows = PILE_ITEMS(&table->rows, struct line_row);
-    size_t count = PILE_COUNT(&table->rows, struct line_row);
+    const struct line_row *rows = FALLIBLE_ITEMS(&table->rows, struct line_row);
+    size_t count = FALLIBLE_COUNT(&table->rows, struct line_row);
     size_t at = COUNT_BELOW(rows, count, function->address);
     if (at > 0 && rows[at - 1].end > function->address)
         at--;
@@ -248,28 +249,28 @@ static void select_lines(const struct line_table *table, const struct object_fun
             continue;
         last = &rows[at];
         uint64_t offset = MAXIMUM(last->address, function->address) - function->address;
-        PILE_PUSH(lines, hone_jit_line, (uint32_t)offset, last->line,
-                  (const char *)table->paths.data + last->path);
+        FALLIBLE_PUSH(lines, hone_jit_line, (uint32_t)offset, last->line,
+                      (const char *)table->paths.data + last->path);
     }
 }
 
 void object_announce(const struct object *object, struct writer *writer)
 {
-    struct pile lines = {0};
-    for (size_t i = 0; i < PILE_COUNT(&object->functions, struct object_function); i++) {
+    struct fallible_buffer lines = {0};
+    for (size_t i = 0; i < FALLIBLE_COUNT(&object->functions, struct object_function); i++) {
         const struct object_function *function =
-            &PILE_ITEMS(&object->functions, struct object_function)[i];
-        pile_clear(&lines);
+            &FALLIBLE_ITEMS(&object->functions, struct object_function)[i];
+        fallible_clear(&lines);
         select_lines(&object->lines, function, &lines);
         writer->records.failed |= lines.failed;
         hone_jit_code code = {.name = function->name,
                               .address = (const void *)function->address,
                               .code_size = function->size,
-                              .lines = PILE_ITEMS(&lines, hone_jit_line),
-                              .line_count = PILE_COUNT(&lines, hone_jit_line)};
+                              .lines = FALLIBLE_ITEMS(&lines, hone_jit_line),
+                              .line_count = FALLIBLE_COUNT(&lines, hone_jit_line)};
         struct function_rules rules =
             unwind_select(&object->frames, function->address, function->size);
         writer_add(writer, &code, &rules);
     }
-    pile_free(&lines);
+    fallible_free(&lines);
 }

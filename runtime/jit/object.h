@@ -4,10 +4,10 @@
 #include "jit/writer.h"
 
 struct object {
-    struct pile functions; /* struct object_function, sorted */
+    struct fallible_buffer functions; /* struct object_function, sorted */
     struct line_table lines;
-    struct pile frames;
-    struct pile copies; /* a pile for each section that had to be relocated */
+    struct fallible_buffer frames;
+    struct fallible_buffer copies; /* a buffer for each section that had to be relocated */
 };
 
 /* Returns an errno value. The object borrows from the bytes, and must be freed either way. */

@@ -44,8 +44,8 @@ static uint64_t reserve_below(uint64_t code, uint64_t size)
 uint64_t shadow_allocate(struct shadows *shadows, uint64_t code, uint64_t size)
 {
     size = align_up(size, 16);
-    for (size_t i = PILE_COUNT(&shadows->regions, struct region); i-- > 0;) {
-        struct region *region = &PILE_ITEMS(&shadows->regions, struct region)[i];
+    for (size_t i = FALLIBLE_COUNT(&shadows->regions, struct region); i-- > 0;) {
+        struct region *region = &FALLIBLE_ITEMS(&shadows->regions, struct region)[i];
         if (region->end <= code && code + size - region->next < REACH &&
             region->end - region->next >= size) {
             region->next += size;
@@ -58,7 +58,7 @@ uint64_t shadow_allocate(struct shadows *shadows, uint64_t code, uint64_t size)
         if (!start)
             continue;
         shadows->regions.failed = false;
-        PILE_PUSH(&shadows->regions, struct region, start, start + size, start + length);
+        FALLIBLE_PUSH(&shadows->regions, struct region, start, start + size, start + length);
         return start;
     }
     return 0;
@@ -67,5 +67,5 @@ uint64_t shadow_allocate(struct shadows *shadows, uint64_t code, uint64_t size)
 void shadows_free(struct shadows *shadows)
 {
     /* The regions stay reserved: the dump still gives them to functions that may go on running. */
-    pile_free(&shadows->regions);
+    fallible_free(&shadows->regions);
 }

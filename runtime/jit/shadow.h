@@ -6,10 +6,10 @@
  * address where no code can be: its shadow. Shadows are reserved address space, and take no memory.
  */
 #pragma once
-#include "jit/pile.h"
+#include "jit/fallible_buffer.h"
 
 struct shadows {
-    struct pile regions;
+    struct fallible_buffer regions;
 };
 
 /* An address below `code`, within the reach of the tables' 32-bit offsets; 0 if none is free. */

@@ -86,7 +86,8 @@ static bool parse_cie(struct cursor section, size_t offset, struct frame_rules *
     return !in.failed && !data.failed && id == 0 && (frame->version == 1 || frame->version == 3);
 }
 
-bool unwind_parse(const void *eh_frame, size_t size, uint64_t address, struct pile *found)
+bool unwind_parse(const void *eh_frame, size_t size, uint64_t address,
+                  struct fallible_buffer *found)
 {
     const struct cursor whole = cursor_make(eh_frame, size);
     struct cursor section = whole;
@@ -110,16 +111,17 @@ bool unwind_parse(const void *eh_frame, size_t size, uint64_t address, struct pi
             return false;
         /* Any other base is known only to whoever made the code. */
         if (frame.size > 0 && (base == 0 || base == POINTER_PC_RELATIVE))
-            pile_add(found, &frame, sizeof frame);
+            fallible_add(found, &frame, sizeof frame);
     }
-    pile_sort_by_key(found, sizeof(struct frame_rules));
+    fallible_sort_by_key(found, sizeof(struct frame_rules));
     return !section.failed;
 }
 
-struct function_rules unwind_select(const struct pile *found, uint64_t code, uint64_t code_size)
+struct function_rules unwind_select(const struct fallible_buffer *found, uint64_t code,
+                                    uint64_t code_size)
 {
-    const struct frame_rules *all = PILE_ITEMS(found, struct frame_rules);
-    size_t count = PILE_COUNT(found, struct frame_rules);
+    const struct frame_rules *all = FALLIBLE_ITEMS(found, struct frame_rules);
+    size_t count = FALLIBLE_COUNT(found, struct frame_rules);
     size_t first = COUNT_BELOW(all, count, code), end = first;
     while (end < count && range_fits(all[end].start - code, all[end].size, code_size))
         end++;
@@ -137,53 +139,55 @@ uint64_t unwind_size_bound(const struct function_rules *function)
     return size;
 }
 
-static void add_u32(struct pile *out, uint64_t value)
+static void add_u32(struct fallible_buffer *out, uint64_t value)
 {
-    PILE_PUSH(out, uint32_t, (uint32_t)value);
+    FALLIBLE_PUSH(out, uint32_t, (uint32_t)value);
 }
 
 /* Pads the entry with DW_CFA_nop and fills in its length. */
-static void finish_entry(struct pile *out, size_t start)
+static void finish_entry(struct fallible_buffer *out, size_t start)
 {
     size_t size = out->size - start;
-    pile_add(out, &(uint64_t){0}, align_up(size, 8) - size);
-    pile_set(out, start, &(uint32_t){(uint32_t)(out->size - start - 4)}, 4);
+    fallible_add(out, &(uint64_t){0}, align_up(size, 8) - size);
+    fallible_set(out, start, &(uint32_t){(uint32_t)(out->size - start - 4)}, 4);
 }
 
-static void write_cie(struct pile *out, const struct frame_rules *frame)
+static void write_cie(struct fallible_buffer *out, const struct frame_rules *frame)
 {
     size_t start = out->size;
-    PILE_PUSH(out, uint64_t, 0);
-    PILE_PUSH(out, uint8_t, frame->version);
-    pile_add_text(out, frame->signal_frame ? "zRS" : "zR");
-    pile_add_text(out, frame->b_key ? "B" : "");
-    PILE_PUSH(out, uint8_t, 0);
-    pile_add(out, frame->factors.data, frame->factors.size);
-    PILE_PUSH(out, uint8_t, 1);
-    PILE_PUSH(out, uint8_t, POINTER_PC_RELATIVE | POINTER_S32);
-    pile_add(out, frame->initial_rules.data, frame->initial_rules.size);
+    FALLIBLE_PUSH(out, uint64_t, 0);
+    FALLIBLE_PUSH(out, uint8_t, frame->version);
+    fallible_add_text(out, frame->signal_frame ? "zRS" : "zR");
+    fallible_add_text(out, frame->b_key ? "B" : "");
+    FALLIBLE_PUSH(out, uint8_t, 0);
+    fallible_add(out, frame->factors.data, frame->factors.size);
+    FALLIBLE_PUSH(out, uint8_t, 1);
+    FALLIBLE_PUSH(out, uint8_t, POINTER_PC_RELATIVE | POINTER_S32);
+    fallible_add(out, frame->initial_rules.data, frame->initial_rules.size);
     finish_entry(out, start);
 }
 
 /* `cie` and `code` are positions in `out`, where the code would be if it were there. */
-static void write_fde(struct pile *out, const struct frame_rules *frame, size_t cie, uint64_t code)
+static void write_fde(struct fallible_buffer *out, const struct frame_rules *frame, size_t cie,
+                      uint64_t code)
 {
     size_t start = out->size;
     add_u32(out, 0);
     add_u32(out, out->size - cie);
     add_u32(out, code - out->size);
     add_u32(out, frame->size);
-    PILE_PUSH(out, uint8_t, 0);
-    pile_add(out, frame->rules.data, frame->rules.size);
+    FALLIBLE_PUSH(out, uint8_t, 0);
+    fallible_add(out, frame->rules.data, frame->rules.size);
     finish_entry(out, start);
 }
 
-static size_t after_entry(const struct pile *out, size_t start)
+static size_t after_entry(const struct fallible_buffer *out, size_t start)
 {
     return out->failed ? start : start + 4 + load_u32(out->data + start);
 }
 
-size_t unwind_write(struct pile *out, const struct function_rules *function, uint64_t distance)
+size_t unwind_write(struct fallible_buffer *out, const struct function_rules *function,
+                    uint64_t distance)
 {
     size_t eh_frame = out->size, copies = distance ? 2 : 1;
     uint64_t bias = eh_frame - align_up(function->code_size, 8) - function->code;
@@ -194,12 +198,12 @@ size_t unwind_write(struct pile *out, const struct function_rules *function, uin
             write_fde(out, &function->items[i], cie,
                       function->items[i].start + bias + copy * distance);
     }
-    PILE_PUSH(out, uint64_t, 0);
+    FALLIBLE_PUSH(out, uint64_t, 0);
 
     size_t header = out->size;
     const uint8_t formats[] = {1, POINTER_PC_RELATIVE | POINTER_S32, POINTER_U32,
                                POINTER_DATA_RELATIVE | POINTER_S32};
-    pile_add(out, formats, sizeof formats);
+    fallible_add(out, formats, sizeof formats);
     add_u32(out, eh_frame - out->size);
     add_u32(out, copies * function->count);
     for (size_t copy = 0; copy < copies; copy++) {

@@ -1,7 +1,7 @@
 /* Takes a function's unwind rules out of an .eh_frame, and writes them as the tables perf wants. */
 #pragma once
 #include "base/cursor.h"
-#include "jit/pile.h"
+#include "jit/fallible_buffer.h"
 
 /* An FDE with its CIE, without any address or personality. The cursors point into the .eh_frame. */
 struct frame_rules {
@@ -14,7 +14,8 @@ struct frame_rules {
 
 /* Adds struct frame_rules to `found`, sorted by their start. `address` is the one that pc-relative
  * pointers count from. False if the data is malformed. */
-bool unwind_parse(const void *eh_frame, size_t size, uint64_t address, struct pile *found);
+bool unwind_parse(const void *eh_frame, size_t size, uint64_t address,
+                  struct fallible_buffer *found);
 
 struct function_rules {
     const struct frame_rules *items;
@@ -23,11 +24,13 @@ struct function_rules {
 };
 
 /* Those of the parsed rules that lie within the code. */
-struct function_rules unwind_select(const struct pile *found, uint64_t code, uint64_t code_size);
+struct function_rules unwind_select(const struct fallible_buffer *found, uint64_t code,
+                                    uint64_t code_size);
 
 /* No less than what unwind_write adds. */
 uint64_t unwind_size_bound(const struct function_rules *function);
 
 /* Adds .eh_frame and .eh_frame_hdr, and returns the size of the latter. The tables describe the
  * code just before them and, if `distance` is not 0, the same code that much higher. */
-size_t unwind_write(struct pile *out, const struct function_rules *function, uint64_t distance);
+size_t unwind_write(struct fallible_buffer *out, const struct function_rules *function,
+                    uint64_t distance);

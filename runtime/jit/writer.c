@@ -34,18 +34,18 @@ static uint32_t thread_id(struct writer *writer)
 }
 
 /* The file's name is repeated in full, as perf does not honour the short form. */
-static void add_line(struct pile *out, uint64_t address, uint32_t line, const char *file)
+static void add_line(struct fallible_buffer *out, uint64_t address, uint32_t line, const char *file)
 {
-    PILE_PUSH(out, struct jitdump_line, .address = address, .line = line);
-    pile_add(out, file, strlen(file) + 1);
+    FALLIBLE_PUSH(out, struct jitdump_line, .address = address, .line = line);
+    fallible_add(out, file, strlen(file) + 1);
 }
 
 static void add_lines(struct writer *writer, const hone_jit_code *code)
 {
-    struct pile *out = &writer->records;
+    struct fallible_buffer *out = &writer->records;
     size_t start = out->size;
     struct jitdump_lines lines = {.address = (uintptr_t)code->address, .count = code->line_count};
-    pile_extend(out, sizeof lines);
+    fallible_extend(out, sizeof lines);
     /* Readers take a late first entry for the offset that some writers add to all of them. */
     if (code->lines[0].offset > 0) {
         add_line(out, lines.address, 0, code->lines[0].file);
@@ -59,27 +59,27 @@ static void add_lines(struct writer *writer, const hone_jit_code *code)
     add_line(out, lines.address + code->code_size, last->line, last->file);
     lines.count++;
     lines.record = finish_record(writer, JITDUMP_LINES, start, 0);
-    pile_set(out, start, &lines, sizeof lines);
+    fallible_set(out, start, &lines, sizeof lines);
 }
 
 static void add_unwind(struct writer *writer, const struct function_rules *rules, uint64_t distance)
 {
-    struct pile *out = &writer->records;
+    struct fallible_buffer *out = &writer->records;
     size_t start = out->size;
     struct jitdump_unwind unwind = {0};
-    pile_extend(out, sizeof unwind);
+    fallible_extend(out, sizeof unwind);
     unwind.header_size = unwind_write(out, rules, distance);
     unwind.data_size = out->size - start - sizeof unwind;
     unwind.record = finish_record(writer, JITDUMP_UNWIND, start, 0);
-    pile_set(out, start, &unwind, sizeof unwind);
+    fallible_set(out, start, &unwind, sizeof unwind);
 }
 
 static void add_move(struct writer *writer, uint64_t from, uint64_t to, uint64_t size,
                      uint64_t index)
 {
-    PILE_PUSH(&writer->records, struct jitdump_move,
-              {JITDUMP_MOVE, sizeof(struct jitdump_move), time_stamp()}, (uint32_t)writer->dump.pid,
-              thread_id(writer), to, from, to, size, index);
+    FALLIBLE_PUSH(&writer->records, struct jitdump_move,
+                  {JITDUMP_MOVE, sizeof(struct jitdump_move), time_stamp()},
+                  (uint32_t)writer->dump.pid, thread_id(writer), to, from, to, size, index);
 }
 
 static void add_to_perf_map(struct writer *writer, uint64_t address, uint64_t size,
@@ -89,16 +89,16 @@ static void add_to_perf_map(struct writer *writer, uint64_t address, uint64_t si
         return;
     char numbers[40];
     snprintf(numbers, sizeof numbers, "%" PRIx64 " %" PRIx64 " ", address, size);
-    pile_add_text(&writer->perf_map, numbers);
+    fallible_add_text(&writer->perf_map, numbers);
     for (; *name; name++)
-        PILE_PUSH(&writer->perf_map, char, *name == '\n' || *name == '\r' ? ' ' : *name);
-    PILE_PUSH(&writer->perf_map, char, '\n');
+        FALLIBLE_PUSH(&writer->perf_map, char, *name == '\n' || *name == '\r' ? ' ' : *name);
+    FALLIBLE_PUSH(&writer->perf_map, char, '\n');
 }
 
 void writer_add(struct writer *writer, const hone_jit_code *code,
                 const struct function_rules *rules)
 {
-    struct pile *out = &writer->records;
+    struct fallible_buffer *out = &writer->records;
     uint64_t address = (uintptr_t)code->address, shadow = 0, shadow_size = 0;
     uint64_t records_offset = writer->dump.size + out->size + writer->code_bytes;
     if (code->line_count > 0)
@@ -116,12 +116,12 @@ void writer_add(struct writer *writer, const hone_jit_code *code,
                                 .address = address,
                                 .code_size = code->code_size,
                                 .index = writer->next_index++};
-    pile_extend(out, sizeof load);
-    pile_add(out, code->name, strlen(code->name) + 1);
+    fallible_extend(out, sizeof load);
+    fallible_add(out, code->name, strlen(code->name) + 1);
     load.record = finish_record(writer, JITDUMP_LOAD, start, code->code_size);
-    pile_set(out, start, &load, sizeof load);
-    PILE_PUSH(&writer->functions, struct batched_function, address, records_offset, out->size,
-              {(void *)(code->bytes ? code->bytes : code->address), code->code_size});
+    fallible_set(out, start, &load, sizeof load);
+    FALLIBLE_PUSH(&writer->functions, struct batched_function, address, records_offset, out->size,
+                  {(void *)(code->bytes ? code->bytes : code->address), code->code_size});
     writer->code_bytes += code->code_size;
 
     /* It moves from where it goes to, so that no reader takes the real code to have left. */
@@ -133,21 +133,22 @@ void writer_add(struct writer *writer, const hone_jit_code *code,
 static int write_batch(struct writer *writer)
 {
     const struct batched_function *functions =
-        PILE_ITEMS(&writer->functions, struct batched_function);
-    size_t count = PILE_COUNT(&writer->functions, struct batched_function), done = 0;
-    struct pile pieces = {0};
+        FALLIBLE_ITEMS(&writer->functions, struct batched_function);
+    size_t count = FALLIBLE_COUNT(&writer->functions, struct batched_function), done = 0;
+    struct fallible_buffer pieces = {0};
     for (size_t i = 0; i < count; done = functions[i++].code_position) {
-        PILE_PUSH(&pieces, struct iovec, writer->records.data + done,
-                  functions[i].code_position - done);
-        pile_add(&pieces, &functions[i].code, sizeof(struct iovec));
+        FALLIBLE_PUSH(&pieces, struct iovec, writer->records.data + done,
+                      functions[i].code_position - done);
+        fallible_add(&pieces, &functions[i].code, sizeof(struct iovec));
     }
     if (done < writer->records.size)
-        PILE_PUSH(&pieces, struct iovec, writer->records.data + done, writer->records.size - done);
+        FALLIBLE_PUSH(&pieces, struct iovec, writer->records.data + done,
+                      writer->records.size - done);
     int failure = pieces.failed || !address_map_reserve(&writer->records_by_code, count)
                       ? ENOMEM
-                      : dump_append(&writer->dump, PILE_ITEMS(&pieces, struct iovec),
-                                    PILE_COUNT(&pieces, struct iovec));
-    pile_free(&pieces);
+                      : dump_append(&writer->dump, FALLIBLE_ITEMS(&pieces, struct iovec),
+                                    FALLIBLE_COUNT(&pieces, struct iovec));
+    fallible_free(&pieces);
     for (size_t i = 0; i < count && !failure; i++)
         address_map_set(&writer->records_by_code, functions[i].address,
                         functions[i].records_offset);
@@ -156,11 +157,11 @@ static int write_batch(struct writer *writer)
 
 static void empty_batch(struct writer *writer)
 {
-    struct pile *piles[] = {&writer->records, &writer->functions, &writer->perf_map};
+    struct fallible_buffer *piles[] = {&writer->records, &writer->functions, &writer->perf_map};
     for (size_t i = 0; i < sizeof piles / sizeof *piles; i++) {
         if (piles[i]->capacity > KEPT_BATCH_MEMORY)
-            pile_free(piles[i]);
-        pile_clear(piles[i]);
+            fallible_free(piles[i]);
+        fallible_clear(piles[i]);
     }
     writer->code_bytes = 0;
     writer->tid = 0;
@@ -179,13 +180,13 @@ int writer_commit(struct writer *writer)
 
 /* A function as it was announced. The dump is the only place that keeps it. */
 struct announced {
-    struct pile bytes; /* its records */
+    struct fallible_buffer bytes; /* its records */
     struct cursor lines, eh_frame;
     struct jitdump_load load;
     hone_jit_code code;
 };
 
-static int read_records(struct dump *dump, uint64_t offset, struct pile *bytes)
+static int read_records(struct dump *dump, uint64_t offset, struct fallible_buffer *bytes)
 {
     uint64_t end = offset;
     struct jitdump_record record;
@@ -195,8 +196,8 @@ static int read_records(struct dump *dump, uint64_t offset, struct pile *bytes)
             return failure ? failure : EIO;
         end += record.size;
     } while (record.type != JITDUMP_LOAD);
-    return pile_extend(bytes, end - offset) ? dump_read(dump, offset, bytes->data, bytes->size)
-                                            : ENOMEM;
+    return fallible_extend(bytes, end - offset) ? dump_read(dump, offset, bytes->data, bytes->size)
+                                                : ENOMEM;
 }
 
 static bool split_records(struct announced *old)
@@ -225,28 +226,28 @@ static bool split_records(struct announced *old)
  */
 static int announce_again(struct writer *writer, struct announced *old, uint64_t to)
 {
-    struct pile lines = {0}, frames = {0};
+    struct fallible_buffer lines = {0}, frames = {0};
     while (cursor_left(&old->lines)) {
         uint64_t offset = cursor_u64(&old->lines) - old->load.address;
         uint32_t line = cursor_u32(&old->lines);
         cursor_u32(&old->lines);
         const char *file = cursor_string(&old->lines);
         if (offset < old->load.code_size)
-            PILE_PUSH(&lines, hone_jit_line, (uint32_t)offset, line, file);
+            FALLIBLE_PUSH(&lines, hone_jit_line, (uint32_t)offset, line, file);
     }
     bool parsed = unwind_parse(old->eh_frame.data, old->eh_frame.size,
                                old->load.address + align_up(old->load.code_size, 8), &frames);
     int failure = !parsed ? EIO : lines.failed || frames.failed ? ENOMEM : 0;
     if (!failure) {
         old->code.address = (const void *)to;
-        old->code.lines = PILE_ITEMS(&lines, hone_jit_line);
-        old->code.line_count = PILE_COUNT(&lines, hone_jit_line);
+        old->code.lines = FALLIBLE_ITEMS(&lines, hone_jit_line);
+        old->code.line_count = FALLIBLE_COUNT(&lines, hone_jit_line);
         struct function_rules rules =
             unwind_select(&frames, old->load.address, old->load.code_size);
         writer_add(writer, &old->code, &rules);
     }
-    pile_free(&lines);
-    pile_free(&frames);
+    fallible_free(&lines);
+    fallible_free(&frames);
     return failure;
 }
 
@@ -274,7 +275,7 @@ int writer_move(struct writer *writer, uint64_t from, uint64_t to)
         if (old.eh_frame.size == 0)
             address_map_set(&writer->records_by_code, to, offset);
     }
-    pile_free(&old.bytes);
+    fallible_free(&old.bytes);
     return failure;
 }
 
@@ -284,7 +285,7 @@ void writer_close(struct writer *writer)
     dump_close(&writer->dump);
     shadows_free(&writer->shadows);
     address_map_free(&writer->records_by_code);
-    pile_free(&writer->records);
-    pile_free(&writer->functions);
-    pile_free(&writer->perf_map);
+    fallible_free(&writer->records);
+    fallible_free(&writer->functions);
+    fallible_free(&writer->perf_map);
 }

@@ -15,9 +15,9 @@ struct writer {
     struct address_map records_by_code; /* where in the dump each function's records begin */
     uint64_t next_index;
 
-    struct pile records;   /* all but the code, which is written from where it is */
-    struct pile functions; /* struct batched_function */
-    struct pile perf_map;
+    struct fallible_buffer records;   /* all but the code, which is written from where it is */
+    struct fallible_buffer functions; /* struct batched_function */
+    struct fallible_buffer perf_map;
     uint64_t code_bytes;
     uint32_t tid; /* 0 until the batch needs it */
 };

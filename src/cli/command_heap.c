@@ -2,7 +2,7 @@
 #include "cli/console.h"
 #include "cli/installed.h"
 #include "cli/options.h"
-#include "profile/heap/ledger.h"
+#include "profile/heap/raw.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -56,22 +56,22 @@ static bool preload_library(struct error *err)
     return ok;
 }
 
-static bool write_ledger(const char *path, const struct ledger *ledger, struct error *err)
+static bool write_raw_profile(const char *path, const struct raw_heap *raw, struct error *err)
 {
     struct buffer out = {0};
-    ledger_write(ledger, &out);
+    raw_heap_write(raw, &out);
     bool ok = write_whole_file(path, out.data, out.size, err);
     buffer_free(&out);
     return ok;
 }
 
 /* The processes write to the output itself, so it is there even if hone is killed with them. */
-static bool start_ledger(const char *path, struct error *err)
+static bool start_raw_profile(const char *path, struct error *err)
 {
     struct stat status;
     if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return FAIL(err, path, "name a file with -o", "a heap profile must be a regular file");
-    if (!write_ledger(path, &(struct ledger){0}, err))
+    if (!write_raw_profile(path, &(struct raw_heap){0}, err))
         return false;
     char *absolute = realpath(path, NULL);
     if (!absolute)
@@ -111,43 +111,43 @@ static bool run_command(char **command, int *status, struct error *err)
     return !error || FAIL_ERRNO(err, command[0], "run it");
 }
 
-static bool is_still_written(const struct ledger *ledger)
+static bool is_still_written(const struct raw_heap *raw)
 {
-    for (size_t i = 0; i < ledger->parts.count; i++) {
-        const struct ledger_part *part = &ledger->parts.items[i];
-        if (ledger_part_is_unfinished(part) && part->process.id - 1 < INT32_MAX &&
-            (kill((pid_t)part->process.id, 0) == 0 || errno == EPERM))
+    for (size_t i = 0; i < raw->processes.count; i++) {
+        const struct raw_heap_process *process = &raw->processes.items[i];
+        if (raw_heap_process_is_unfinished(process) && process->record.id - 1 < INT32_MAX &&
+            (kill((pid_t)process->record.id, 0) == 0 || errno == EPERM))
             return true;
     }
     return false;
 }
 
-static bool finish_ledger(const char *path, const char *program, struct ledger_totals *totals,
-                          struct error *err)
+static bool finish_raw_profile(const char *path, const char *program,
+                               struct raw_heap_totals *totals, struct error *err)
 {
     struct file file;
     if (!file_open(&file, path, err))
         return false;
-    struct ledger ledger = {0};
-    bool ok = ledger_read(&file, &ledger, err);
+    struct raw_heap raw = {0};
+    bool ok = raw_heap_read(&file, &raw, err);
     file_close(&file);
-    if (ok && ledger.parts.count == 0) {
+    if (ok && raw.processes.count == 0) {
         unlink(path);
         ok = FAIL(err, program,
                   "a static or setuid program takes no preloaded library: link it dynamically",
                   "no process started the heap profiler");
     }
     if (ok)
-        *totals = ledger_totals(&ledger);
-    if (ok && is_still_written(&ledger))
+        *totals = raw_heap_totals(&raw);
+    if (ok && is_still_written(&raw))
         print_note("processes that the command started are still running, and adding to %s", path);
-    else if (ok && !write_ledger(path, &ledger, err))
+    else if (ok && !write_raw_profile(path, &raw, err))
         print_error_as_warning(err); /* the file is only larger than it need be */
-    ledger_free(&ledger);
+    raw_heap_free(&raw);
     return ok;
 }
 
-static void print_json(const char *path, const struct ledger_totals *totals, int status)
+static void print_json(const char *path, const struct raw_heap_totals *totals, int status)
 {
     struct buffer out = {0};
     struct json json = {.out = &out};
@@ -167,7 +167,7 @@ static void print_json(const char *path, const struct ledger_totals *totals, int
 }
 
 /* On standard error: standard output is the command's. */
-static void print_summary(const char *path, const struct ledger_totals *totals)
+static void print_summary(const char *path, const struct raw_heap_totals *totals)
 {
     print_note(
         "%s allocation%s of %s in %zu process%s; peak %s, never freed %s; see `hone show %s`",
@@ -189,7 +189,7 @@ static int run(int argc, char **argv)
     const struct option options[] = {
         {"output", 'o', "FILE", "where the profile goes", .text = &output},
         {"depth", 0, "N", "frames to keep of each stack; the default is 64", .number = &depth,
-         .limit = LEDGER_DEPTH_LIMIT},
+         .limit = RAW_HEAP_DEPTH_LIMIT},
         {"json", 0, NULL, "print the totals as JSON, after the command's output", .flag = &as_json},
         {0},
     };
@@ -207,10 +207,11 @@ static int run(int argc, char **argv)
     }
 
     struct error err;
-    struct ledger_totals totals;
+    struct raw_heap_totals totals;
     int status = 0;
-    if (!check_command(command[0], &err) || !preload_library(&err) || !start_ledger(output, &err) ||
-        !run_command(command, &status, &err) || !finish_ledger(output, command[0], &totals, &err))
+    if (!check_command(command[0], &err) || !preload_library(&err) ||
+        !start_raw_profile(output, &err) || !run_command(command, &status, &err) ||
+        !finish_raw_profile(output, command[0], &totals, &err))
         return print_error(&err);
     status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     if (totals.is_incomplete)

@@ -213,7 +213,7 @@ bool llvm_job_write(struct llvm_job *job, struct error *err)
         .version = job->written_version,
         .memprof_version = s->memprof_version ? (uint32_t)s->memprof_version : MEMPROF_DEFAULT,
         .full_schema = s->full_schema || job->result.has_full_schema,
-        .with_annex = !job->options.imitated_release,
+        .with_trailer = !job->options.imitated_release,
     };
     struct buffer content = {0};
     if (as_text)

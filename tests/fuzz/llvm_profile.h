@@ -40,7 +40,7 @@ static inline void check_round_trip(const struct llvm_profile *profile, size_t c
     struct llvm_indexed_options options = {
         .version = LLVM_WITH_VTABLES + (uint32_t)(choice % 3),
         .memprof_version = MEMPROF_OLDEST_WRITTEN + (uint32_t)(choice / 3 % 3),
-        .with_annex = true,
+        .with_trailer = true,
     };
     struct buffer out = {0};
     struct llvm_profile again = {0};

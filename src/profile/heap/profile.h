@@ -65,7 +65,7 @@ struct heap_profile {
     (HEAP_BIT(HEAP_ALLOC_COUNT) | HEAP_BIT(HEAP_TOTAL_SIZE) | HEAP_BIT(HEAP_TOTAL_LIFETIME) | \
      HEAP_BIT(HEAP_TOTAL_LIFETIME_DENSITY))
 /* What a file of hone's keeps beside them. */
-#define HEAP_ANNEX_FIELDS (HEAP_BIT(HEAP_TOTAL_ACCESSES) | ~0U << HEAP_PEAK_SIZE)
+#define HEAP_TRAILER_FIELDS (HEAP_BIT(HEAP_TOTAL_ACCESSES) | ~0U << HEAP_PEAK_SIZE)
 
 void heap_profile_free(struct heap_profile *profile);
 

@@ -133,7 +133,7 @@ void llvm_collect_profile(struct llvm_collector *c, const char *path, struct llv
             MAXIMUM(sum->traces_seen, add_saturating(seen_before, profile->traces_seen));
     heap_profile_add(&sum->heap, &profile->heap, weight);
     c->result->has_full_schema |=
-        profile->heap.fields & ~(HEAP_COMPILER_FIELDS | HEAP_ANNEX_FIELDS);
+        profile->heap.fields & ~(HEAP_COMPILER_FIELDS | HEAP_TRAILER_FIELDS);
     if (profile->functions.count)
         llvm_origins_add(&c->result->origins, profile->format, profile->version);
 }

@@ -45,8 +45,8 @@ bool llvm_read_indexed(const struct file *file, struct llvm_profile *profile, st
 struct llvm_indexed_options {
     uint32_t version;
     uint32_t memprof_version;
-    bool full_schema; /* every MemProf field, not only those that clang reads */
-    bool with_annex;  /* see profile/heap/annex.h */
+    bool full_schema;  /* every MemProf field, not only those that clang reads */
+    bool with_trailer; /* see profile/heap/trailer.h */
 };
 
 /* `profile` is a finished sum. What the version cannot hold is left out. `out` starts empty. */

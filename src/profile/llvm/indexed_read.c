@@ -1,6 +1,6 @@
 #include "profile/encoding/disk_table.h"
-#include "profile/heap/annex.h"
 #include "profile/heap/section.h"
+#include "profile/heap/trailer.h"
 #include "profile/llvm/blocks.h"
 #include "profile/llvm/indexed.h"
 
@@ -174,5 +174,5 @@ bool llvm_read_indexed(const struct file *file, struct llvm_profile *profile, st
             read_traces(file, header[INDEXED_TRACES], profile, err)) &&
            (!(profile->flags & LLVM_MEMPROF) || !header[INDEXED_MEMPROF] ||
             (memprof_read_section(file, header[INDEXED_MEMPROF], &profile->heap, err) &&
-             heap_read_annex(file, &profile->heap, err)));
+             heap_read_trailer(file, &profile->heap, err)));
 }

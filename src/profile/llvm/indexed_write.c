@@ -1,6 +1,6 @@
 #include "profile/encoding/disk_table.h"
-#include "profile/heap/annex.h"
 #include "profile/heap/section.h"
+#include "profile/heap/trailer.h"
 #include "profile/llvm/blocks.h"
 #include "profile/llvm/indexed.h"
 #include "profile/llvm/summary.h"
@@ -166,8 +166,8 @@ void llvm_write_indexed(const struct llvm_profile *profile,
         header[INDEXED_TRACES] = out->size;
         write_traces(profile, out);
     }
-    if (flags & LLVM_MEMPROF && options->with_annex)
-        heap_write_annex(&profile->heap, &site_order, out);
+    if (flags & LLVM_MEMPROF && options->with_trailer)
+        heap_write_trailer(&profile->heap, &site_order, out);
     VECTOR_FREE(&site_order);
     memcpy(out->data, header, header_size);
 }

@@ -12,7 +12,7 @@ enum {
     BATCH_FILES = 128,
     BATCH_BYTES = 16 << 20, /* or a file for each worker, if that is more */
     BYTES_PER_THREAD = 256 << 10,
-    TALLY_ALLOWANCE = 16 << 20,
+    ACCUMULATOR_ALLOWANCE = 16 << 20,
 };
 
 /* One input of the batch. At most one of `raws`, `profile` and `capture` is filled. */
@@ -21,7 +21,7 @@ struct slot {
     struct file file;
     llvm_raw_vector raws;
     VECTOR(struct llvm_fingerprint) fingerprints;
-    llvm_tally_vector tallies;
+    llvm_accumulator_vector accumulators;
     struct llvm_profile profile;
     struct heap_capture capture;
     bool is_capture, failed;
@@ -29,7 +29,7 @@ struct slot {
 };
 
 struct newcomer {
-    struct llvm_tally *tally;
+    struct llvm_accumulator *accumulator;
     const struct llvm_raw *raw;
 };
 
@@ -43,9 +43,9 @@ struct merger {
     size_t slot_count;
     bool batch_is_small, stopped;
 
-    llvm_tally_vector tallies, busy_tallies;
-    struct table tally_index;
-    size_t tally_bytes;
+    llvm_accumulator_vector accumulators, busy_accumulators;
+    struct table accumulator_index;
+    size_t accumulator_bytes;
     VECTOR(struct newcomer) newcomers;
 };
 
@@ -103,38 +103,38 @@ static void close_slot(void *merger, size_t index, unsigned worker)
     struct slot *slot = &((struct merger *)merger)->slots[index];
     llvm_raw_close(&slot->raws);
     VECTOR_FREE(&slot->fingerprints);
-    VECTOR_FREE(&slot->tallies);
+    VECTOR_FREE(&slot->accumulators);
     llvm_profile_free(&slot->profile);
     heap_capture_free(&slot->capture);
     file_close(&slot->file);
     slot->is_capture = false;
 }
 
-struct tally_search {
-    const llvm_tally_vector *tallies;
+struct accumulator_search {
+    const llvm_accumulator_vector *accumulators;
     struct llvm_fingerprint fingerprint;
 };
 
-static bool is_sought_tally(const void *context, uint32_t index)
+static bool is_sought_accumulator(const void *context, uint32_t index)
 {
-    const struct tally_search *search = context;
-    return search->tallies->items[index]->fingerprint.high == search->fingerprint.high;
+    const struct accumulator_search *search = context;
+    return search->accumulators->items[index]->fingerprint.high == search->fingerprint.high;
 }
 
-static void find_tallies(struct merger *m, struct slot *slot)
+static void find_accumulators(struct merger *m, struct slot *slot)
 {
     for (size_t i = 0; i < slot->fingerprints.count; i++) {
-        struct tally_search search = {&m->tallies, slot->fingerprints.items[i]};
-        uint32_t next = (uint32_t)m->tallies.count;
-        uint32_t index = table_intern_hashed(&m->tally_index, search.fingerprint.low, next,
-                                             is_sought_tally, &search);
+        struct accumulator_search search = {&m->accumulators, slot->fingerprints.items[i]};
+        uint32_t next = (uint32_t)m->accumulators.count;
+        uint32_t index = table_intern_hashed(&m->accumulator_index, search.fingerprint.low, next,
+                                             is_sought_accumulator, &search);
         if (index == next) {
-            struct llvm_tally *tally = ALLOCATE(struct llvm_tally, 1);
-            tally->fingerprint = search.fingerprint;
-            VECTOR_PUSH(&m->tallies, tally);
-            VECTOR_PUSH(&m->newcomers, (struct newcomer){tally, &slot->raws.items[i]});
+            struct llvm_accumulator *accumulator = ALLOCATE(struct llvm_accumulator, 1);
+            accumulator->fingerprint = search.fingerprint;
+            VECTOR_PUSH(&m->accumulators, accumulator);
+            VECTOR_PUSH(&m->newcomers, (struct newcomer){accumulator, &slot->raws.items[i]});
         }
-        VECTOR_PUSH(&slot->tallies, m->tallies.items[index]);
+        VECTOR_PUSH(&slot->accumulators, m->accumulators.items[index]);
     }
 }
 
@@ -142,23 +142,23 @@ static void outline_newcomer(void *merger, size_t index, unsigned worker)
 {
     (void)worker;
     const struct merger *m = merger;
-    struct llvm_tally *tally = m->newcomers.items[index].tally;
+    struct llvm_accumulator *accumulator = m->newcomers.items[index].accumulator;
     struct error why;
-    if (!llvm_raw_outline(m->newcomers.items[index].raw, m->newcomers.count == 1, &tally->outline,
-                          &tally->places, &why))
-        tally->fault = memcpy(ALLOCATE(struct error, 1), &why, sizeof why);
+    if (!llvm_raw_outline(m->newcomers.items[index].raw, m->newcomers.count == 1,
+                          &accumulator->outline, &accumulator->places, &why))
+        accumulator->fault = memcpy(ALLOCATE(struct error, 1), &why, sizeof why);
 }
 
 /* Files with one fingerprint have the same fault, but each gets its own name and offset. */
 static void check_outlines(struct slot *slot)
 {
-    for (size_t i = 0; i < slot->tallies.count && !slot->failed; i++) {
-        if (!slot->tallies.items[i]->fault)
+    for (size_t i = 0; i < slot->accumulators.count && !slot->failed; i++) {
+        if (!slot->accumulators.items[i]->fault)
             continue;
         struct llvm_profile outline = {0};
         llvm_place_vector places = {0};
         slot->failed = true;
-        slot->why = *slot->tallies.items[i]->fault;
+        slot->why = *slot->accumulators.items[i]->fault;
         llvm_raw_outline(&slot->raws.items[i], true, &outline, &places, &slot->why);
         llvm_profile_free(&outline);
         VECTOR_FREE(&places);
@@ -188,11 +188,11 @@ static void add_raws(struct merger *m, struct slot *slot, uint64_t weight)
     struct llvm_collector *collector = &m->collector;
     for (size_t i = 0; i < slot->raws.count; i++) {
         struct llvm_raw *raw = &slot->raws.items[i];
-        struct llvm_tally *tally = slot->tallies.items[i];
-        if (tally->waiting.count == 0)
-            VECTOR_PUSH(&m->busy_tallies, tally);
-        llvm_collect_vtables(collector, &tally->outline.vtables);
-        llvm_tally_add(tally, raw, weight, &collector->sum, &m->options->listener);
+        struct llvm_accumulator *accumulator = slot->accumulators.items[i];
+        if (accumulator->waiting.count == 0)
+            VECTOR_PUSH(&m->busy_accumulators, accumulator);
+        llvm_collect_vtables(collector, &accumulator->outline.vtables);
+        llvm_accumulator_add(accumulator, raw, weight, &collector->sum, &m->options->listener);
         struct llvm_binary_id id;
         for (struct cursor ids = raw->binary_ids;
              cursor_left(&ids) && llvm_take_binary_id(&raw->source, &ids, &id, &slot->why);)
@@ -227,40 +227,40 @@ static bool add_slot(struct merger *m, struct slot *slot, struct error *err)
     return true;
 }
 
-static void settle_tallies(struct merger *m)
+static void finish_accumulators(struct merger *m)
 {
-    for (size_t i = 0; i < m->tallies.count; i++)
-        llvm_tally_settle(m->tallies.items[i], &m->collector.sum, &m->options->listener);
-    VECTOR_FREE(&m->tallies);
-    table_free(&m->tally_index);
-    m->tally_bytes = 0;
+    for (size_t i = 0; i < m->accumulators.count; i++)
+        llvm_accumulator_finish(m->accumulators.items[i], &m->collector.sum, &m->options->listener);
+    VECTOR_FREE(&m->accumulators);
+    table_free(&m->accumulator_index);
+    m->accumulator_bytes = 0;
 }
 
 /* Thousands of test programs may share their code. Then the sum stays small, and so must these. */
-static void limit_tallies(struct merger *m)
+static void limit_accumulators(struct merger *m)
 {
     const struct llvm_sum *sum = &m->collector.sum;
     for (size_t i = 0; i < m->newcomers.count; i++)
-        m->tally_bytes += llvm_tally_size(m->newcomers.items[i].tally);
+        m->accumulator_bytes += llvm_accumulator_size(m->newcomers.items[i].accumulator);
     size_t sum_bytes = sum->counter_total * sizeof(uint64_t) +
                        sum->profile.functions.count * sizeof(struct llvm_function);
-    if (m->tally_bytes > TALLY_ALLOWANCE + 8 * sum_bytes)
-        settle_tallies(m);
+    if (m->accumulator_bytes > ACCUMULATOR_ALLOWANCE + 8 * sum_bytes)
+        finish_accumulators(m);
 }
 
 static bool add_batch(struct merger *m, struct error *err)
 {
-    m->newcomers.count = m->busy_tallies.count = 0;
+    m->newcomers.count = m->busy_accumulators.count = 0;
     on_workers(m, m->slot_count, open_slot);
     for (size_t i = 0; i < m->slot_count; i++)
-        find_tallies(m, &m->slots[i]);
+        find_accumulators(m, &m->slots[i]);
     on_workers(m, m->newcomers.count, outline_newcomer);
     bool ok = true;
     for (size_t i = 0; ok && i < m->slot_count && !m->stopped; i++)
         ok = add_slot(m, &m->slots[i], err);
-    llvm_tallies_catch_up(&m->busy_tallies);
+    llvm_accumulators_flush(&m->busy_accumulators);
     on_workers(m, m->slot_count, close_slot);
-    limit_tallies(m);
+    limit_accumulators(m);
     return ok;
 }
 
@@ -296,13 +296,13 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
         plan_batch(&m, first);
         ok = add_batch(&m, err);
     }
-    settle_tallies(&m);
+    finish_accumulators(&m);
     ok = ok && (m.stopped || convert_captures(&m, err));
     result->doubts = m.converter.doubts;
     llvm_collector_finish(&m.collector);
     heap_converter_free(&m.converter);
     llvm_correlator_free(m.correlator);
-    VECTOR_FREE(&m.busy_tallies);
+    VECTOR_FREE(&m.busy_accumulators);
     VECTOR_FREE(&m.newcomers);
     free(m.slots);
     return ok;

@@ -5,7 +5,7 @@
  * of adding one file after another, whatever the number of threads. */
 #pragma once
 #include "profile/heap/convert.h"
-#include "profile/llvm/tally.h"
+#include "profile/llvm/accumulator.h"
 #include "profile/llvm/version.h"
 
 enum { LLVM_DEFAULT_TRACE_COUNT = 100, LLVM_DEFAULT_TRACE_LENGTH = 10000 };

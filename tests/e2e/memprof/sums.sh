@@ -49,6 +49,6 @@ classes() { jq -r --arg name "$1" '.contexts[] | select(any(.frames[]; .symbol =
 expect_equal "$(classes _ZN6shapes5largeEv), $(classes $SMALL)" "cold, not cold"
 expect_equal "$(hone show --json 7.memprof | jq .cold_context_count)" 0
 
-# The first release's annex of names.
-expect_allocations "$HERE/annex-version-1.memprof" $SMALL 2
+# The first release's trailer of names.
+expect_allocations "$HERE/trailer-version-1.memprof" $SMALL 2
 expect_equal "$(jq -r '.contexts[0].frames[0] | "\(.file):\(.line)"' shown.json)" ./app.cpp:9

@@ -18,7 +18,7 @@ struct llvm_addend {
 };
 
 /* Zeroed, apart from the fingerprint. */
-struct llvm_tally {
+struct llvm_accumulator {
     struct llvm_fingerprint fingerprint;
     struct llvm_profile outline; /* until the first profile is added */
     llvm_place_vector places;
@@ -33,17 +33,18 @@ struct llvm_tally {
     const char *last_path;
     VECTOR(struct llvm_addend) waiting;
 };
-typedef VECTOR(struct llvm_tally *) llvm_tally_vector;
+typedef VECTOR(struct llvm_accumulator *) llvm_accumulator_vector;
 
 /* Adds the values and the bitmap, and queues the counters: `raw` must stay open for them. */
-void llvm_tally_add(struct llvm_tally *tally, struct llvm_raw *raw, uint64_t weight,
-                    struct llvm_sum *sum, const struct llvm_listener *listener);
+void llvm_accumulator_add(struct llvm_accumulator *accumulator, struct llvm_raw *raw,
+                          uint64_t weight, struct llvm_sum *sum,
+                          const struct llvm_listener *listener);
 
 /* Adds the queued counters, on all workers. */
-void llvm_tallies_catch_up(const llvm_tally_vector *tallies);
+void llvm_accumulators_flush(const llvm_accumulator_vector *accumulators);
 
-size_t llvm_tally_size(const struct llvm_tally *tally);
+size_t llvm_accumulator_size(const struct llvm_accumulator *accumulator);
 
-/* Moves the total into `sum`, and frees the tally itself. */
-void llvm_tally_settle(struct llvm_tally *tally, struct llvm_sum *sum,
-                       const struct llvm_listener *listener);
+/* Moves the total into `sum`, and frees the accumulator itself. */
+void llvm_accumulator_finish(struct llvm_accumulator *accumulator, struct llvm_sum *sum,
+                             const struct llvm_listener *listener);

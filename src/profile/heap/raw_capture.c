@@ -1,6 +1,6 @@
-/* From a ledger to the form that every heap profile is symbolized from. */
+/* From a raw heap profile to the form that every heap profile is symbolized from. */
 #include "base/table.h"
-#include "profile/heap/ledger.h"
+#include "profile/heap/raw.h"
 #include "profile/heap/stats.h"
 
 struct module_search {
@@ -15,7 +15,7 @@ static bool is_wanted_module(const void *context, uint32_t index)
     return memcmp(search->seen.items[index], search->wanted, sizeof *search->wanted) == 0;
 }
 
-/* The processes of one ledger mostly have the same modules. */
+/* The processes of one raw heap profile mostly have the same modules. */
 static uint32_t intern_module(struct module_search *search, const struct recorded_module *module,
                               struct heap_capture *capture)
 {
@@ -36,11 +36,12 @@ static uint32_t intern_module(struct module_search *search, const struct recorde
     return index;
 }
 
-static void set_tally(struct heap_stats *stats, enum heap_field total, struct tally tally)
+static void set_aggregate(struct heap_stats *stats, enum heap_field total,
+                          struct aggregate aggregate)
 {
-    stats->of[total] = tally.total;
-    stats->of[total + 1] = tally.least;
-    stats->of[total + 2] = tally.most;
+    stats->of[total] = aggregate.total;
+    stats->of[total + 1] = aggregate.least;
+    stats->of[total + 2] = aggregate.most;
 }
 
 static struct heap_stats stats_of(const struct recorded_context *context, bool has_accesses)
@@ -55,25 +56,25 @@ static struct heap_stats stats_of(const struct recorded_context *context, bool h
                                    [HEAP_UNFREED_COUNT] = context->live_count,
                                    [HEAP_UNFREED_SIZE] = context->live_size,
                                }};
-    set_tally(&stats, HEAP_TOTAL_SIZE, context->size);
-    set_tally(&stats, HEAP_TOTAL_LIFETIME, context->lifetime);
-    set_tally(&stats, HEAP_TOTAL_ACCESSES, context->accesses);
-    set_tally(&stats, HEAP_TOTAL_DENSITY, context->density);
-    set_tally(&stats, HEAP_TOTAL_LIFETIME_DENSITY, context->lifetime_density);
+    set_aggregate(&stats, HEAP_TOTAL_SIZE, context->size);
+    set_aggregate(&stats, HEAP_TOTAL_LIFETIME, context->lifetime);
+    set_aggregate(&stats, HEAP_TOTAL_ACCESSES, context->accesses);
+    set_aggregate(&stats, HEAP_TOTAL_DENSITY, context->density);
+    set_aggregate(&stats, HEAP_TOTAL_LIFETIME_DENSITY, context->lifetime_density);
     /* As in a process that was not instrumented, beside one that was. */
     if (has_accesses && context->counted_count == 0)
         heap_stats_make_neutral(&stats);
     return stats;
 }
 
-static void add_part(const struct ledger_part *part, struct module_search *search,
-                     struct heap_capture *capture)
+static void add_process(const struct raw_heap_process *process, struct module_search *search,
+                        struct heap_capture *capture)
 {
-    const uint32_t *counts = part->process.counts;
-    const struct recorded_module *modules = (const void *)part->tables[EXTENT_MODULES].data;
-    const struct recorded_frame *frames = (const void *)part->tables[EXTENT_FRAMES].data;
-    const struct recorded_node *nodes = (const void *)part->tables[EXTENT_NODES].data;
-    const struct recorded_context *contexts = (const void *)part->tables[EXTENT_CONTEXTS].data;
+    const uint32_t *counts = process->record.counts;
+    const struct recorded_module *modules = (const void *)process->tables[EXTENT_MODULES].data;
+    const struct recorded_frame *frames = (const void *)process->tables[EXTENT_FRAMES].data;
+    const struct recorded_node *nodes = (const void *)process->tables[EXTENT_NODES].data;
+    const struct recorded_context *contexts = (const void *)process->tables[EXTENT_CONTEXTS].data;
 
     uint32_t *module_indices = ALLOCATE(uint32_t, counts[EXTENT_MODULES]);
     for (uint32_t i = 0; i < counts[EXTENT_MODULES]; i++)
@@ -87,7 +88,7 @@ static void add_part(const struct ledger_part *part, struct module_search *searc
     for (uint32_t i = 0; i < counts[EXTENT_CONTEXTS]; i++) {
         if (contexts[i].count == 0)
             continue;
-        uint32_t stack[LEDGER_DEPTH_LIMIT], depth = 0;
+        uint32_t stack[RAW_HEAP_DEPTH_LIMIT], depth = 0;
         for (uint32_t node = contexts[i].node; node; node = nodes[node].caller)
             stack[depth++] = first_address + nodes[node].frame - 1;
         if (depth == 0) { /* its allocations still belong in the totals */
@@ -101,22 +102,22 @@ static void add_part(const struct ledger_part *part, struct module_search *searc
     }
 }
 
-bool ledger_read_capture(const struct file *file, struct heap_capture *capture, struct error *err)
+bool raw_heap_read_capture(const struct file *file, struct heap_capture *capture, struct error *err)
 {
-    struct ledger ledger = {0};
+    struct raw_heap raw = {0};
     struct module_search search = {0};
-    bool ok = ledger_read(file, &ledger, err);
+    bool ok = raw_heap_read(file, &raw, err);
     if (ok) {
-        struct ledger_totals totals = ledger_totals(&ledger);
+        struct raw_heap_totals totals = raw_heap_totals(&raw);
         capture->has_accesses = totals.has_accesses;
         capture->peak_size = totals.peak_size;
         capture->process_count = totals.process_count;
         capture->unfinished_count = totals.unfinished_count;
     }
-    for (size_t i = 0; ok && i < ledger.parts.count; i++)
-        add_part(&ledger.parts.items[i], &search, capture);
+    for (size_t i = 0; ok && i < raw.processes.count; i++)
+        add_process(&raw.processes.items[i], &search, capture);
     VECTOR_FREE(&search.seen);
     table_free(&search.index);
-    ledger_free(&ledger);
+    raw_heap_free(&raw);
     return ok;
 }

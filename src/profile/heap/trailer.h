@@ -6,13 +6,13 @@
  *     the number of functions; for each its GUID (u64), name (a C string), line, and file number,
  *         which is followed by the file's name (a C string) when it first appears
  *     a mask of heap_field bits; the number of sites; for each, in the file's order, those fields
- *     the annex's offset (u64), its version (u64), and the eight bytes "honeheap" */
+ *     the trailer's offset (u64), its version (u64), and the eight bytes "honeheap" */
 #pragma once
 #include "base/buffer.h"
 #include "profile/heap/profile.h"
 
-/* After memprof_read_section. A file without an annex is sound. */
-bool heap_read_annex(const struct file *file, struct heap_profile *profile, struct error *err);
+/* After memprof_read_section. A file without a trailer is sound. */
+bool heap_read_trailer(const struct file *file, struct heap_profile *profile, struct error *err);
 
-void heap_write_annex(const struct heap_profile *profile, const u32_vector *site_order,
-                      struct buffer *out);
+void heap_write_trailer(const struct heap_profile *profile, const u32_vector *site_order,
+                        struct buffer *out);

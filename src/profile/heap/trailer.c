@@ -1,4 +1,4 @@
-#include "profile/heap/annex.h"
+#include "profile/heap/trailer.h"
 
 #include "profile/encoding/source.h"
 #include "profile/heap/stats.h"
@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 static const char MAGIC[8] = "honeheap";
-enum { ANNEX_VERSION = 1, FOOTER_SIZE = 24 };
+enum { TRAILER_VERSION = 1, FOOTER_SIZE = 24 };
 
 static void read_functions(struct cursor *in, struct heap_profile *profile)
 {
@@ -34,24 +34,24 @@ static void read_functions(struct cursor *in, struct heap_profile *profile)
 static void read_figures(struct cursor *in, struct heap_profile *profile)
 {
     uint64_t fields = cursor_uleb(in), site_count = cursor_uleb(in);
-    in->failed |= (fields & ~(uint64_t)HEAP_ANNEX_FIELDS) || site_count != profile->sites.count;
+    in->failed |= (fields & ~(uint64_t)HEAP_TRAILER_FIELDS) || site_count != profile->sites.count;
     profile->fields |= (uint32_t)fields;
     for (size_t i = 0; i < site_count && !in->failed; i++)
         for (uint32_t left = (uint32_t)fields; left; left &= left - 1)
             profile->sites.items[i].stats.of[__builtin_ctz(left)] = cursor_uleb(in);
 }
 
-bool heap_read_annex(const struct file *file, struct heap_profile *profile, struct error *err)
+bool heap_read_trailer(const struct file *file, struct heap_profile *profile, struct error *err)
 {
     if (file->size < FOOTER_SIZE || memcmp(file->data + file->size - 8, MAGIC, 8) != 0)
         return true;
     struct cursor in = cursor_make(file->data, file->size - FOOTER_SIZE);
     const uint8_t *footer = file->data + in.size;
-    if (load_u64(footer + 8) != ANNEX_VERSION)
+    if (load_u64(footer + 8) != TRAILER_VERSION)
         return FAIL(err, file->path, "use a newer hone",
-                    "at offset %zu: the version of the heap annex is %" PRIu64
+                    "at offset %zu: the version of the heap trailer is %" PRIu64
                     ", and hone reads %d",
-                    in.size + 8, load_u64(footer + 8), ANNEX_VERSION);
+                    in.size + 8, load_u64(footer + 8), TRAILER_VERSION);
     cursor_seek(&in, load_u64(footer));
     profile->lacks_accesses = cursor_uleb(&in) != 0;
     profile->peak_size = cursor_uleb(&in);
@@ -59,7 +59,7 @@ bool heap_read_annex(const struct file *file, struct heap_profile *profile, stru
     profile->unfinished_count = cursor_uleb(&in);
     read_functions(&in, profile);
     read_figures(&in, profile);
-    return !in.failed || DAMAGED(err, file, cursor_here(&in), "the heap annex is malformed");
+    return !in.failed || DAMAGED(err, file, cursor_here(&in), "the heap trailer is malformed");
 }
 
 static void write_functions(const struct heap_profile *profile, struct buffer *out)
@@ -81,8 +81,8 @@ static void write_functions(const struct heap_profile *profile, struct buffer *o
     table_free(&files);
 }
 
-void heap_write_annex(const struct heap_profile *profile, const u32_vector *site_order,
-                      struct buffer *out)
+void heap_write_trailer(const struct heap_profile *profile, const u32_vector *site_order,
+                        struct buffer *out)
 {
     size_t start = out->size;
     buffer_uleb(out, profile->lacks_accesses);
@@ -90,7 +90,7 @@ void heap_write_annex(const struct heap_profile *profile, const u32_vector *site
     buffer_uleb(out, profile->process_count);
     buffer_uleb(out, profile->unfinished_count);
     write_functions(profile, out);
-    uint32_t fields = profile->fields & HEAP_ANNEX_FIELDS;
+    uint32_t fields = profile->fields & HEAP_TRAILER_FIELDS;
     buffer_uleb(out, fields);
     buffer_uleb(out, site_order->count);
     for (size_t i = 0; i < site_order->count; i++) {
@@ -100,6 +100,6 @@ void heap_write_annex(const struct heap_profile *profile, const u32_vector *site
             buffer_uleb(out, stats.of[__builtin_ctz(left)]);
     }
     buffer_u64(out, start);
-    buffer_u64(out, ANNEX_VERSION);
+    buffer_u64(out, TRAILER_VERSION);
     buffer_bytes(out, MAGIC, sizeof MAGIC);
 }
