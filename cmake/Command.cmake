@@ -26,20 +26,14 @@ file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)
 set_source_files_properties(src/report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
   COMPILE_DEFINITIONS HONE_PAGE_FOLDER="${PROJECT_SOURCE_DIR}/src/report/page")
 
-# Lists src/cli/<prefix>_NAME.c as ENTRY(NAME) in <prefix>s.def, so that adding a file is all that
-# a new command or kind of profile takes.
-function(hone_registry prefix)
-  file(GLOB files CONFIGURE_DEPENDS src/cli/${prefix}_*.c)
-  set(entries "")
-  foreach(file IN LISTS files)
-    get_filename_component(name ${file} NAME_WE)
-    string(REGEX REPLACE "^${prefix}_" "" name ${name})
-    string(APPEND entries "ENTRY(${name})\n")
-  endforeach()
-  file(CONFIGURE OUTPUT generated/${prefix}s.def CONTENT "${entries}")
-endfunction()
-hone_registry(command)
-hone_registry(kind)
+# Lists each command_NAME.c as ENTRY(NAME) in commands.def, so that a new command takes only a file.
+set(entries "")
+foreach(file IN LISTS cli_sources)
+  if(file MATCHES "/command_([a-z0-9_]+)\\.c$")
+    string(APPEND entries "ENTRY(${CMAKE_MATCH_1})\n")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT generated/commands.def CONTENT "${entries}")
 
 add_executable(hone ${cli_sources})
 target_link_libraries(hone PRIVATE hone_core)

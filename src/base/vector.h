@@ -15,6 +15,7 @@
 typedef VECTOR(uint32_t) u32_vector;
 typedef VECTOR(uint64_t) u64_vector;
 typedef VECTOR(char *) string_vector;
+typedef VECTOR(const char *) const_string_vector; /* borrows its strings */
 
 __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity, size_t wanted,
                                                    size_t item_size);

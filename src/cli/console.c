@@ -1,7 +1,8 @@
 #include "cli/console.h"
 
-#include "report/text.h"
+#include "base/text.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,17 +104,14 @@ int usage_error(const struct command *command, const char *format, ...)
     return STATUS_USAGE;
 }
 
-void progress(const char *format, ...)
+static void show_progress(const char *text)
 {
-    if (!has_terminal())
-        return;
-    char text[76];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "\r%s\033[K", text);
-    progress_is_showing = true;
+    if (!*text) {
+        progress_clear();
+    } else if (has_terminal()) {
+        fprintf(stderr, "\r%.75s\033[K", text);
+        progress_is_showing = true;
+    }
 }
 
 void progress_clear(void)
@@ -122,3 +120,28 @@ void progress_clear(void)
         fputs("\r\033[K", stderr);
     progress_is_showing = false;
 }
+
+static void receive(void *context, const struct message *message)
+{
+    (void)context;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    switch (message->kind) {
+    case MESSAGE_PROGRESS:
+        show_progress(message->text);
+        break;
+    case MESSAGE_NOTE:
+        say(BOLD, " note:", message->file, message->text, message->remedy);
+        break;
+    case MESSAGE_WARNING:
+        say(YELLOW, " warning:", message->file, message->text, message->remedy);
+        break;
+    case MESSAGE_VERBATIM:
+        progress_clear();
+        fputs(message->text, stderr);
+        break;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+const struct listener console = {.receive = receive};

@@ -1,10 +1,11 @@
-/* Everything that hone says: results on standard output, the rest on standard error. */
+/* All of hone's printing: results go to standard output, and messages to standard error. */
 #pragma once
 #include "base/buffer.h"
-#include "base/error.h"
+#include "base/listener.h"
 #include "cli/command.h"
 
-#define PRINTF_LIKE(index) __attribute__((format(printf, index, index + 1)))
+/* The listener that commands pass to the engine. */
+extern const struct listener console;
 
 /* Writes a finished result to standard output, and frees it. */
 void print_result(struct buffer *result);
@@ -20,6 +21,5 @@ PRINTF_LIKE(1) void print_note(const char *format, ...);
 /* Returns STATUS_USAGE. `command` may be NULL. */
 PRINTF_LIKE(2) int usage_error(const struct command *command, const char *format, ...);
 
-/* One line that the next message replaces. It shows only on a terminal. */
-PRINTF_LIKE(1) void progress(const char *format, ...);
+/* Erases the progress line, which shows only on a terminal. */
 void progress_clear(void);

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-typedef VECTOR(const char *) argument_vector;
+typedef const_string_vector argument_vector;
 
 /* Exactly one destination is set. A table ends with {0}. */
 struct option {

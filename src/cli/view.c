@@ -18,6 +18,14 @@ const struct option *viewer_input_options(struct viewer *viewer, enum kind_task 
     return memcpy(viewer->input_options, options, sizeof options);
 }
 
+void viewer_parse(struct viewer *viewer, const struct command *command,
+                  const struct option *options, int argc, char **argv)
+{
+    viewer->paths = parse_arguments(command, options, SYNTAX_PLAIN, argc, argv).positional;
+    viewer->view.listener = &console;
+    apply_kind_options(&viewer->view);
+}
+
 void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
                   int argc, char **argv)
 {
@@ -31,7 +39,7 @@ void viewer_start(struct viewer *viewer, const struct command *command, enum kin
         {"json", .help = "print the result as JSON", .flag = &as_json},
         {0},
     };
-    viewer->paths = parse_arguments(command, options, SYNTAX_PLAIN, argc, argv).positional;
+    viewer_parse(viewer, command, options, argc, argv);
     if (viewer->paths.count != (task == TASK_DIFF ? 2 : 1))
         exit(usage_error(command, "name %s", task == TASK_DIFF ? "two profiles" : "one profile"));
     viewer->view.top = all ? SIZE_MAX : top;
@@ -48,18 +56,16 @@ static bool open_folder(const struct viewer *viewer, const char *path, struct fi
     if (!scratch)
         return false;
     char *sum = format_string("%s/sum", scratch);
-    struct buffer unread = {0};
     struct merge_job job = {.output = sum,
                             .skip_bad = viewer->skip_bad,
                             .skip_flag = "--skip-bad",
                             .for_viewing = true,
                             .binaries = viewer->view.binaries,
-                            .text = &unread};
+                            .listener = &console};
     bool ok =
         merge_job_add(&job, path, 1, err) && merge_job_run(&job, err) && file_open(file, sum, err);
     file->path = path;
     merge_job_free(&job);
-    buffer_free(&unread);
     temporary_remove(scratch);
     free(scratch);
     free(sum);
@@ -84,7 +90,8 @@ const struct profile_kind *viewer_read_tree(const struct viewer *viewer, const c
     const struct profile_kind *kind = viewer_open(viewer, path, &file, err);
     if (!kind)
         return NULL;
-    bool ok = kind_can(kind, TASK_TREE, path, err) && kind->tree(&file, &viewer->view, tree, err);
+    bool ok = check_kind_options(kind, TASK_TREE, path, err) &&
+              renderer_of(kind)->tree(&file, &viewer->view, tree, err);
     file_close(&file);
     return ok ? kind : NULL;
 }

@@ -1,7 +1,7 @@
 /* What show, diff, export and report share: their options, opening a profile or a folder, and the
  * result. */
 #pragma once
-#include "cli/kind.h"
+#include "cli/profile_options.h"
 
 struct viewer {
     struct view view;
@@ -15,7 +15,12 @@ struct viewer {
 /* The options that say how to read a profile. */
 const struct option *viewer_input_options(struct viewer *viewer, enum kind_task task);
 
-/* Exits after a mistake, as parse_arguments does. */
+/* Parses the command line with `options`, which include the input options, and sets `paths`. */
+void viewer_parse(struct viewer *viewer, const struct command *command,
+                  const struct option *options, int argc, char **argv);
+
+/* viewer_parse with the options of show and diff. Exits after a mistake, as parse_arguments does.
+ */
 void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
                   int argc, char **argv);
 

@@ -1,7 +1,7 @@
 #include "report/edge_counts.h"
 
 #include "base/sort.h"
-#include "report/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

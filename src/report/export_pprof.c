@@ -1,6 +1,6 @@
 #include "report/export.h"
 
-#include "report/text.h"
+#include "base/text.h"
 
 #include <libdeflate.h>
 

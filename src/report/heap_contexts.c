@@ -1,7 +1,7 @@
 #include "report/heap_contexts.h"
 
 #include "base/sort.h"
-#include "report/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "report/llvm_counts.h"
 
 #include "base/sort.h"
+#include "base/text.h"
 #include "dwarf/symbolizer.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "report/page.h"
 
 #include "base/output.h"
-#include "report/text.h"
+#include "base/text.h"
 
 /* Together with the figures, this keeps a page below 10 MB. */
 enum { NAME_BUDGET = 6 << 20, NAME_LENGTH_LIMIT = 400, ROW_COST = 48 };

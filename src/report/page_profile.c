@@ -3,7 +3,7 @@
 #include "report/page.h"
 
 #include "base/sort.h"
-#include "report/text.h"
+#include "base/text.h"
 
 #include <math.h>
 

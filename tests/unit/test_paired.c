@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "report/paired.h"
+#include "tune/paired.h"
 
 #include <math.h>
 

@@ -292,7 +292,7 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
     for (size_t first = 0; ok && !m.stopped && first < options->input_count;
          first += m.slot_count) {
         if (options->progress)
-            options->progress(first, options->input_count);
+            options->progress(options->listener.context, first, options->input_count);
         plan_batch(&m, first);
         ok = add_batch(&m, err);
     }

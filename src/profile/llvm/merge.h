@@ -18,11 +18,12 @@ struct llvm_input {
 struct llvm_merge_options {
     const struct llvm_input *inputs;
     size_t input_count;
-    /* Both get `listener.context`. `open` runs on any worker; `reject` says whether to go on. */
+    /* Each callback gets `listener.context`. `open` runs on any worker; `reject` says whether to go
+     * on. */
     bool (*open)(void *context, size_t input, struct file *file, struct error *err);
     bool (*reject)(void *context, size_t input, const struct error *why);
     struct llvm_listener listener;
-    void (*progress)(size_t done, size_t count); /* may be NULL */
+    void (*progress)(void *context, size_t done, size_t count); /* may be NULL */
 
     const char *const *binaries; /* for correlated and heap profiles */
     size_t binary_count;

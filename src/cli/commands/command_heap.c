@@ -1,0 +1,243 @@
+#include "base/output.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/installed.h"
+#include "cli/options.h"
+#include "profile/heap/raw.h"
+#include "report/json.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool is_program(const char *path)
+{
+    return access(path, X_OK) == 0 && !is_folder(path);
+}
+
+/* A mistyped command must not cost the profile of the last run. */
+static bool check_command(const char *name, struct error *err)
+{
+    bool found = strchr(name, '/') && is_program(name);
+    const char *folders = strchr(name, '/') ? NULL : getenv("PATH") ?: "/bin:/usr/bin";
+    while (folders && !found) {
+        int length = (int)strcspn(folders, ":");
+        char *path = format_string("%.*s%s%s", length, folders, length ? "/" : "", name);
+        found = is_program(path);
+        free(path);
+        folders = folders[length] ? folders + length + 1 : NULL;
+    }
+    return found || FAIL(err, name, "check the name after --", "there is no such program to run");
+}
+
+static bool preload_library(struct error *err)
+{
+    struct utsname host;
+    uname(&host);
+    char *name = format_string("hone/%s/libhone-heap.so.1", host.machine);
+    char *folder = find_library_folder(name, err);
+    bool ok = folder && (!strpbrk(folder, ": ") ||
+                         FAIL(err, folder, "install hone in another folder",
+                              "LD_PRELOAD cannot take a path with a space or a colon"));
+    if (ok) {
+        const char *others = getenv("LD_PRELOAD") ?: "";
+        char *list = format_string("%s/%s%s%s", folder, name, *others ? ":" : "", others);
+        setenv("LD_PRELOAD", list, 1);
+        free(list);
+    }
+    free(folder);
+    free(name);
+    return ok;
+}
+
+static bool write_raw_profile(const char *path, const struct raw_heap *raw, struct error *err)
+{
+    struct buffer out = {0};
+    raw_heap_write(raw, &out);
+    bool ok = write_whole_file(path, out.data, out.size, err);
+    buffer_free(&out);
+    return ok;
+}
+
+/* The processes write to the output itself, so it is there even if hone is killed with them. */
+static bool start_raw_profile(const char *path, struct error *err)
+{
+    struct stat status;
+    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return FAIL(err, path, "name a file with -o", "a heap profile must be a regular file");
+    if (!write_raw_profile(path, &(struct raw_heap){0}, err))
+        return false;
+    char *absolute = realpath(path, NULL);
+    if (!absolute)
+        return FAIL_ERRNO(err, path, "find it again");
+    setenv("HONE_HEAP_FILE", absolute, 1);
+    free(absolute);
+    return true;
+}
+
+/* Signals that are sent to hone are for the command. Those from the terminal reach it anyway. */
+static bool run_command(char **command, int *status, struct error *err)
+{
+    static const int awaited[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigset_t signals, usual;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(awaited); i++)
+        sigaddset(&signals, awaited[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &usual);
+
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &usual);
+    pid_t child;
+    int error = posix_spawnp(&child, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    while (!error && waitpid(child, status, WNOHANG) == 0) {
+        siginfo_t info;
+        if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0)
+            kill(child, info.si_signo);
+    }
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    errno = error;
+    return !error || FAIL_ERRNO(err, command[0], "run it");
+}
+
+static bool is_still_written(const struct raw_heap *raw)
+{
+    for (size_t i = 0; i < raw->processes.count; i++) {
+        const struct raw_heap_process *process = &raw->processes.items[i];
+        if (raw_heap_process_is_unfinished(process) && process->record.id - 1 < INT32_MAX &&
+            (kill((pid_t)process->record.id, 0) == 0 || errno == EPERM))
+            return true;
+    }
+    return false;
+}
+
+static bool finish_raw_profile(const char *path, const char *program,
+                               struct raw_heap_totals *totals, struct error *err)
+{
+    struct file file;
+    if (!file_open(&file, path, err))
+        return false;
+    struct raw_heap raw = {0};
+    bool ok = raw_heap_read(&file, &raw, err);
+    file_close(&file);
+    if (ok && raw.processes.count == 0) {
+        unlink(path);
+        ok = FAIL(err, program,
+                  "a static or setuid program takes no preloaded library: link it dynamically",
+                  "no process started the heap profiler");
+    }
+    if (ok)
+        *totals = raw_heap_totals(&raw);
+    if (ok && is_still_written(&raw))
+        print_note("processes that the command started are still running, and adding to %s", path);
+    else if (ok && !write_raw_profile(path, &raw, err))
+        print_error_as_warning(err); /* the file is only larger than it need be */
+    raw_heap_free(&raw);
+    return ok;
+}
+
+static void print_json(const char *path, const struct raw_heap_totals *totals, int status)
+{
+    struct buffer out = {0};
+    struct json json = {.out = &out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "output", path);
+    json_signed(&json, "status", status);
+    json_unsigned(&json, "allocations", totals->count);
+    json_unsigned(&json, "bytes", totals->size);
+    json_unsigned(&json, "peak_bytes", totals->peak_size);
+    json_unsigned(&json, "unfreed_allocations", totals->unfreed_count);
+    json_unsigned(&json, "unfreed_bytes", totals->unfreed_size);
+    json_unsigned(&json, "processes", totals->process_count);
+    json_unsigned(&json, "unfinished", totals->unfinished_count);
+    json_bool(&json, "has_accesses", totals->has_accesses);
+    json_end_object(&json);
+    print_result(&out);
+}
+
+/* On standard error: standard output is the command's. */
+static void print_summary(const char *path, const struct raw_heap_totals *totals)
+{
+    print_note(
+        "%s allocation%s of %s in %zu process%s; peak %s, never freed %s; see `hone show %s`",
+        grouped(totals->count).text, plural(totals->count), byte_size(totals->size).text,
+        totals->process_count, totals->process_count == 1 ? "" : "es",
+        byte_size(totals->peak_size).text, byte_size(totals->unfreed_size).text, path);
+    if (totals->unfinished_count)
+        print_note("%zu did not finish; the profile has all that came before",
+                   totals->unfinished_count);
+    if (totals->count == 0)
+        print_note("a program that has its own malloc linked in allocates unseen");
+}
+
+static int run(int argc, char **argv)
+{
+    const char *output = NULL;
+    uint64_t depth = 0;
+    bool as_json = false;
+    const struct option options[] = {
+        {"output", 'o', "FILE", "where the profile goes", .text = &output},
+        {"depth", 0, "N", "frames to keep of each stack; the default is 64", .number = &depth,
+         .limit = RAW_HEAP_DEPTH_LIMIT},
+        {"json", 0, NULL, "print the totals as JSON, after the command's output", .flag = &as_json},
+        {0},
+    };
+    struct arguments arguments =
+        parse_arguments(&command_heap, options, SYNTAX_WITH_COMMAND, argc, argv);
+    char **command = arguments.after_dashes;
+    if (!command || !command[0] || arguments.positional.count)
+        return usage_error(&command_heap, "put the command to profile after --");
+    if (!output)
+        return usage_error(&command_heap, "name the profile with -o");
+    if (depth) {
+        char text[24];
+        snprintf(text, sizeof text, "%" PRIu64, depth);
+        setenv("HONE_HEAP_DEPTH", text, 1);
+    }
+
+    struct error err;
+    struct raw_heap_totals totals;
+    int status = 0;
+    if (!check_command(command[0], &err) || !preload_library(&err) ||
+        !start_raw_profile(output, &err) || !run_command(command, &status, &err) ||
+        !finish_raw_profile(output, command[0], &totals, &err))
+        return print_error(&err);
+    status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (totals.is_incomplete)
+        print_warning("%s could not grow, so some allocations lack their stacks or lifetimes",
+                      output);
+    if (as_json)
+        print_json(output, &totals, status);
+    else
+        print_summary(output, &totals);
+    return status;
+}
+
+const struct command command_heap = {
+    .name = "heap",
+    .rank = 70,
+    .summary = "profile a program's allocations",
+    .usage = "-o FILE [--depth N] -- COMMAND...",
+    .details =
+        "Counts every allocation of the command, and of the processes that it starts, by its\n"
+        "stack. The program needs no changes and no frame pointers, and the profile survives\n"
+        "a kill. hone exits with the command's status.\n"
+        "\n"
+        "To count accesses too, which clang needs to call an allocation cold, build with\n"
+        "-fmemory-profile and link with $(hone flags heap).\n",
+    .examples = "  hone heap -o app.heap -- ./app input\n"
+                "  hone show app.heap\n"
+                "  hone merge app.heap -o app.memprof\n",
+    .run = run,
+};

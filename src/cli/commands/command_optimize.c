@@ -1,0 +1,68 @@
+#include "cli/console.h"
+#include "cli/rewrite_options.h"
+#include "report/optimize_report.h"
+#include "report/tuning_page.h"
+
+static void print_report(const struct optimize_report *report, const char *output, bool as_json)
+{
+    struct buffer out = {0};
+    struct json json = {.out = &out};
+    if (as_json) {
+        json_begin_object(&json, NULL);
+        json_string(&json, "output", output);
+        optimize_report_json(report, &json);
+        json_end_object(&json);
+    } else {
+        optimize_report_text(report, &out);
+    }
+    print_result(&out);
+}
+
+static int run(int argc, char **argv)
+{
+    static argument_vector profiles;
+    const char *output = NULL, *page = NULL;
+    bool as_json = false;
+    const struct option options[] = {
+        {"profile", 'p', "PROFILE", "a file or a folder; may repeat", .list = &profiles},
+        {"output", 'o', "OUT", "the faster binary", .text = &output},
+        {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
+        {.more = selection_options},
+        {.more = layout_options},
+        {"json", .help = "print the result as JSON", .flag = &as_json},
+        {.more = jobs_options},
+        {0},
+    };
+    struct arguments arguments =
+        parse_arguments(&command_optimize, options, SYNTAX_PLAIN, argc, argv);
+    if (arguments.positional.count != 1)
+        return usage_error(&command_optimize, "name one binary");
+    if (!output || profiles.count == 0)
+        return usage_error(&command_optimize,
+                           output ? "name a profile with -p" : "name the output with -o");
+    struct rewrite_settings settings = parsed_rewrite_settings();
+    const char *binary = arguments.positional.items[0];
+    struct optimize_report report = {0};
+    struct error err;
+    bool ok = check_tuning_page(page, binary, output, &err) &&
+              optimize_file(binary, &profiles, output, &settings, &report, &console, &err);
+    if (ok && strcmp(output, "-") != 0)
+        print_report(&report, output, as_json);
+    ok = ok &&
+         write_tuning_page(page, &(struct tuning_page){binary, output, .report = &report}, &err);
+    optimize_report_free(&report);
+    return ok ? STATUS_OK : print_error(&err);
+}
+
+const struct command command_optimize = {
+    .name = "optimize",
+    .rank = 30,
+    .summary = "write a faster binary from a profile",
+    .usage = "BINARY -p PROFILE -o OUT",
+    .details =
+        "BINARY is the original, not the instrumented copy. PROFILE is a raw or merged profile\n"
+        "of that copy, a folder of them, BOLT's fdata, or perf.data.\n",
+    .examples = "  hone optimize ./app -p app.counting.profile -o app.fast\n"
+                "  hone optimize ./app -p perf.data -o app.fast --skip 'asm_*'\n",
+    .run = run,
+};

@@ -1,0 +1,206 @@
+/* Translates llvm-bolt's command line into a call of `hone instrument` or `hone optimize`. As in
+ * BOLT, ordering, splitting and folding are off unless they are asked for. */
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/compat/bolt.h"
+#include "cli/compat/response_files.h"
+#include "cli/console.h"
+#include "report/optimize_report.h"
+
+/* In each list the first is the default. */
+static const char *const BLOCK_ORDERS[] = {"none",   "ext-tsp",          "cache+", "cache",
+                                           "normal", "branch-predictor", NULL};
+enum { LAST_EXT_TSP = 2 };
+static const char *const FUNCTION_ORDERS[] = {
+    "none", "cdsort", "cds", "hfsort+", "hfsort", "exec-count", "pettis-hansen", "user", NULL};
+static const enum function_order OWN_FUNCTION_ORDERS[] = {FUNCTIONS_UNCHANGED, FUNCTIONS_CDSORT,
+                                                          FUNCTIONS_CDSORT, FUNCTIONS_HFSORT_PLUS,
+                                                          FUNCTIONS_HFSORT};
+/* In these two, the first two mean off. */
+static const char *const FOLDINGS[] = {"none", "0", "all", "1", "safe", NULL};
+static const char *const SPLITTINGS[] = {"false", "0", "true", "1", "2", "3", NULL};
+enum { FIRST_ON = 2 };
+/* In these two, the second means off. */
+static const char *const STUB_CHOICES[] = {"all", "none", "hot", NULL};
+static const char *const PROMOTIONS[] = {"all", "none", "calls", "jump-tables", NULL};
+enum { SWITCHED_OFF = 1 };
+
+struct request {
+    const char *input, *output, *profile_path;
+    argument_vector profiles;
+    struct bolt_selection skipped, only;
+    uint64_t function_limit, thread_count;
+    int block_order, function_order, folding, splitting, stubs, promotion;
+    bool instruments, appends_pid, is_conservative, prints_stats, has_one_thread, inlines_nothing;
+};
+
+static struct name_lists as_name_lists(const struct bolt_selection *selection)
+{
+    return (struct name_lists){(const char *const *)selection->addresses.items,
+                               selection->addresses.count};
+}
+
+static bool select_functions(struct request *r, struct rewrite_settings *settings,
+                             struct error *err)
+{
+    bool skips, restricts;
+    if (!bolt_select(&r->skipped, r->input, &skips, err) ||
+        !bolt_select(&r->only, r->input, &restricts, err))
+        return false;
+    if (skips && r->skipped.addresses.count == 0)
+        print_warning("--skip-funcs matches no function");
+    if (restricts && r->only.addresses.count == 0)
+        return FAIL(err, r->input, "give symbols as nm prints them, or regular expressions",
+                    "--funcs matches no function");
+    settings->skip = as_name_lists(&r->skipped);
+    settings->only = as_name_lists(&r->only);
+    settings->has_function_limit = r->function_limit != UINT64_MAX;
+    settings->function_limit = r->function_limit;
+    return true;
+}
+
+static bool instrument(const struct request *r, struct rewrite_settings *settings,
+                       struct buffer *out, struct error *err)
+{
+    struct buffer pattern = {0};
+    add_to_pattern(&pattern, r->profile_path);
+    buffer_string(&pattern, r->appends_pid ? ".%p.fdata" : "");
+    settings->counts_atomically = r->is_conservative;
+    struct instrument_report report;
+    bool ok = instrument_file(r->input, r->output, (const char *)pattern.data, settings, &report,
+                              &console, err);
+    if (ok) {
+        buffer_printf(out, "Instrumented %s of %s functions. The profile goes to ",
+                      grouped(report.instrumented).text, grouped(report.functions).text);
+        buffer_printable(out, r->profile_path);
+        buffer_text(out, r->appends_pid ? ".PID.fdata\n" : "\n");
+    }
+    buffer_free(&pattern);
+    return ok;
+}
+
+static void choose_layout(const struct request *r, struct rewrite_settings *settings)
+{
+    bool has_order = r->function_order < (int)COUNT_OF(OWN_FUNCTION_ORDERS);
+    if (r->block_order > LAST_EXT_TSP)
+        print_note("--reorder-blocks=%s is taken as ext-tsp", BLOCK_ORDERS[r->block_order]);
+    if (!has_order)
+        print_note("--reorder-functions=%s is taken as cdsort", FUNCTION_ORDERS[r->function_order]);
+    settings->block_order = r->block_order ? BLOCKS_EXT_TSP : BLOCKS_UNCHANGED;
+    settings->function_order =
+        has_order ? OWN_FUNCTION_ORDERS[r->function_order] : FUNCTIONS_CDSORT;
+    settings->folding = r->folding >= FIRST_ON ? SWITCH_ON : SWITCH_OFF;
+    settings->keeps_cold_blocks_inline = r->splitting < FIRST_ON;
+    settings->keeps_slots = r->stubs == SWITCHED_OFF;
+    settings->keeps_calls = r->inlines_nothing || r->promotion == SWITCHED_OFF;
+}
+
+static bool optimize(const struct request *r, struct rewrite_settings *settings, struct buffer *out,
+                     struct error *err)
+{
+    struct optimize_report report;
+    choose_layout(r, settings);
+    settings->counts_mix = r->prints_stats;
+    bool ok = optimize_file(r->input, &r->profiles, r->output, settings, &report, &console, err);
+    if (ok && r->prints_stats)
+        bolt_write_dyno_stats(&report, out);
+    if (ok)
+        optimize_report_summary(&report, out);
+    optimize_report_free(&report);
+    return ok;
+}
+
+static argument_vector parse(struct request *r, int argc, char **argv)
+{
+    const struct option options[] = {
+        {"output", 'o', "OUT", "the new binary", .text = &r->output},
+        {"instrument", .help = "write a counting copy", .flag = &r->instruments},
+        {"instrumentation-file", 0, "PATH", "its profile (default: /tmp/prof.fdata)",
+         .text = &r->profile_path},
+        {"instrumentation-file-append-pid", .help = "one for each process, as PATH.PID.fdata",
+         .flag = &r->appends_pid},
+        {"conservative-instrumentation", .help = "count exactly when threads run the same code",
+         .flag = &r->is_conservative},
+        {"data", 'b', "PROFILE", "fdata, or anything else that `hone optimize` takes; may repeat",
+         .list = &r->profiles},
+        {"perfdata", 'p', "FILE", "a recording of perf", .list = &r->profiles},
+        {"reorder-blocks", 0, "HOW", "how to order the blocks of a function",
+         .choice = &r->block_order, .choices = BLOCK_ORDERS},
+        {"reorder-functions", 0, "HOW", "how to order the functions", .choice = &r->function_order,
+         .choices = FUNCTION_ORDERS},
+        {"split-functions", .help = "move cold code out of hot functions", .choice = &r->splitting,
+         .choices = SPLITTINGS, .implied = "true"},
+        {"icf", .help = "share identical functions", .choice = &r->folding, .choices = FOLDINGS,
+         .implied = "all"},
+        {"plt", 0, "WHICH", "calls that bypass the PLT", .choice = &r->stubs,
+         .choices = STUB_CHOICES},
+        {"indirect-call-promotion", 0, "WHICH",
+         "indirect calls that become direct; none also ends inlining", .choice = &r->promotion,
+         .choices = PROMOTIONS},
+        {"icp", .choice = &r->promotion, .choices = PROMOTIONS},
+        {"no-inline", .help = "inline no call, and make no indirect call direct",
+         .flag = &r->inlines_nothing},
+        {"dyno-stats", .help = "print what the profiled runs execute, before and after",
+         .flag = &r->prints_stats},
+        {"skip-funcs", 0, "REGEX,...", "leave these functions alone", .list = &r->skipped.patterns},
+        {"skip-funcs-file", 0, "FILE", "the same, one on each line",
+         .list = &r->skipped.pattern_files},
+        {"funcs", 0, "REGEX,...", "leave all other functions alone", .list = &r->only.patterns},
+        {"funcs-file", 0, "FILE", "the same, one on each line", .list = &r->only.pattern_files},
+        {"funcs-no-regex", 0, "NAME,...", "the same, by plain names", .list = &r->only.plain_names},
+        {"funcs-file-no-regex", 0, "FILE", "the same, one on each line",
+         .list = &r->only.plain_name_files},
+        {"max-funcs", 0, "N", "copy only the first N functions", .number = &r->function_limit},
+        {"thread-count", 0, "N", "use N threads (default: one for each core)",
+         .number = &r->thread_count, .limit = 1 << 16},
+        {"no-threads", .help = "use one thread", .flag = &r->has_one_thread},
+        {.more = bolt_idle_options()},
+        {0},
+    };
+    expand_response_files(&argc, &argv);
+    return parse_arguments(&command_bolt, options, SYNTAX_LLVM, argc, argv).positional;
+}
+
+static int run(int argc, char **argv)
+{
+    struct request r = {.profile_path = "/tmp/prof.fdata", .function_limit = UINT64_MAX};
+    argument_vector paths = parse(&r, argc, argv);
+    if (paths.count != 1)
+        return usage_error(&command_bolt, "name one binary");
+    if (!r.output)
+        return usage_error(&command_bolt, "name the output with -o");
+    if (!r.instruments && r.profiles.count == 0)
+        return usage_error(&command_bolt, "name a profile with --data, or add --instrument");
+    if (r.instruments && !*r.profile_path)
+        return usage_error(&command_bolt, "--instrumentation-file needs a path");
+    r.input = paths.items[0];
+    parallel_set_workers(r.has_one_thread ? 1 : (unsigned)r.thread_count);
+    bolt_note_idle_options();
+
+    struct rewrite_settings settings = {0};
+    struct buffer out = {0};
+    struct error err;
+    bool ok = select_functions(&r, &settings, &err) &&
+              (r.instruments ? instrument : optimize)(&r, &settings, &out, &err);
+    if (ok && strcmp(r.output, "-") != 0)
+        print_result(&out);
+    buffer_free(&out);
+    string_vector_free(&r.skipped.addresses);
+    string_vector_free(&r.only.addresses);
+    return ok ? STATUS_OK : print_error(&err);
+}
+
+const struct command command_bolt = {
+    .name = "bolt",
+    .link_name = "llvm-bolt",
+    .rank = 80,
+    .summary = "stand in for llvm-bolt",
+    .usage = "BINARY -o OUT --instrument|--data PROFILE [FLAG...]",
+    .details = "Takes llvm-bolt's flags, with one dash or two; so does hone when it is called\n"
+               "through a link named llvm-bolt. Most flags that are not listed here are accepted,\n"
+               "and one note names them as having no effect.\n",
+    .examples = "  hone bolt ./app -o app.inst --instrument --instrumentation-file=$PWD/app.fdata\n"
+                "  hone bolt ./app -o app.bolt --data=app.fdata --reorder-blocks=ext-tsp \\\n"
+                "      --reorder-functions=cdsort --split-functions --icf=all --dyno-stats\n",
+    .run = run,
+};

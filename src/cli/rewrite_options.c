@@ -1,0 +1,67 @@
+#include "cli/rewrite_options.h"
+
+static struct {
+    argument_vector skip, only;
+    uint64_t function_limit, growth_percent, shuffle_seed;
+    int block_order, function_order, folding;
+    bool atomic, no_split, keep_slots, keep_calls;
+} parsed = {.function_limit = UINT64_MAX};
+
+const struct option selection_options[] = {
+    {"skip", .value = "NAMES",
+     .help = "leave these functions alone: symbols, patterns or addresses, with commas",
+     .list = &parsed.skip},
+    {"only", .value = "NAMES", .help = "leave all other functions alone", .list = &parsed.only},
+    {"max-functions", .value = "N", .help = "copy only the first N functions, to bisect a fault",
+     .number = &parsed.function_limit},
+    {0},
+};
+
+const struct option counting_options[] = {
+    {"atomic", .help = "count exactly when threads run the same code; slower",
+     .flag = &parsed.atomic},
+    {0},
+};
+
+static const char *const BLOCK_ORDERS[] = {"ext-tsp", "none", NULL};
+static const char *const FUNCTION_ORDERS[] = {"cdsort", "hfsort+", "hfsort", "none", NULL};
+static const char *const SWITCH_SETTINGS[] = {"auto", "on", "off", NULL};
+
+const struct option layout_options[] = {
+    {"block-order", .value = "HOW", .help = "ext-tsp (the default) or none",
+     .choice = &parsed.block_order, .choices = BLOCK_ORDERS},
+    {"function-order", .value = "HOW", .help = "cdsort (the default), hfsort+, hfsort or none",
+     .choice = &parsed.function_order, .choices = FUNCTION_ORDERS},
+    {"fold", .value = "WHEN",
+     .help = "share identical functions: on, off or auto (on unless there is DWARF)",
+     .choice = &parsed.folding, .choices = SWITCH_SETTINGS},
+    {"no-split", .help = "keep code that did not run with its function", .flag = &parsed.no_split},
+    {"keep-slots", .help = "leave virtual tables and calls through the PLT as they are",
+     .flag = &parsed.keep_slots},
+    {"keep-calls", .help = "inline no call, and make no indirect call direct",
+     .flag = &parsed.keep_calls},
+    {"max-growth", .value = "PERCENT", .help = "how much larger the file may get, roughly",
+     .number = &parsed.growth_percent, .limit = 10000},
+    {"shuffle", .value = "SEED", .help = "lay the code out at random, for testing",
+     .number = &parsed.shuffle_seed},
+    {0},
+};
+
+struct rewrite_settings parsed_rewrite_settings(void)
+{
+    return (struct rewrite_settings){
+        .skip = {parsed.skip.items, parsed.skip.count},
+        .only = {parsed.only.items, parsed.only.count},
+        .has_function_limit = parsed.function_limit != UINT64_MAX,
+        .function_limit = parsed.function_limit,
+        .counts_atomically = parsed.atomic,
+        .block_order = (enum block_order)parsed.block_order,
+        .function_order = (enum function_order)parsed.function_order,
+        .keeps_cold_blocks_inline = parsed.no_split,
+        .folding = (enum switch_setting)parsed.folding,
+        .keeps_slots = parsed.keep_slots,
+        .keeps_calls = parsed.keep_calls,
+        .growth_percent = parsed.growth_percent,
+        .shuffle_seed = parsed.shuffle_seed,
+    };
+}

@@ -1,0 +1,19 @@
+/* Reading and writing fdata, for the commands that take it. */
+#pragma once
+#include "merge/merge_job.h"
+#include "profile/fdata/fdata.h"
+#include "rewrite/program.h"
+
+/* fdata_read, which also warns of a last line that may be cut. Any worker may call it. */
+bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight,
+                     const struct listener *listener, struct error *err);
+
+/* Fills an empty sum from fdata or from one of hone's edge profiles. */
+bool load_as_fdata(struct fdata *sum, const struct file *file, const struct listener *listener,
+                   struct error *err);
+
+/* Adds what matches the program to `profile`, and warns of the rest. Fails if that is most of it.
+ */
+bool train_with_fdata(const struct program *program, const struct fdata *fdata,
+                      struct edge_profile *profile, const struct listener *listener,
+                      struct error *err);

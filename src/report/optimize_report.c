@@ -1,0 +1,145 @@
+#include "report/optimize_report.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { LISTED_LIMIT = 10 };
+
+static const struct {
+    const char *key, *title;
+} STATISTICS[STAT_COUNT] = {
+    [STAT_FORWARD] = {"forward_branches", "forward branches"},
+    [STAT_FORWARD_TAKEN] = {"taken_forward_branches", "  taken"},
+    [STAT_BACKWARD] = {"backward_branches", "backward branches"},
+    [STAT_BACKWARD_TAKEN] = {"taken_backward_branches", "  taken"},
+    [STAT_UNCONDITIONAL] = {"unconditional_branches", "unconditional branches"},
+    [STAT_PATCH_JUMPS] = {"patch_jumps", "  from original code to a copy"},
+    [STAT_TAKEN] = {"taken_branches", "taken branches"},
+    [STAT_TABLE_JUMPS] = {"table_jumps", "jumps through tables"},
+    [STAT_CALLS] = {"calls", "calls"},
+    [STAT_INDIRECT_CALLS] = {"indirect_calls", "  indirect"},
+    [STAT_PLT_CALLS] = {"plt_calls", "  through the PLT"},
+    [STAT_INSTRUCTIONS] = {"instructions", "instructions"},
+};
+
+static void add_statistics(struct json *json, const char *key, const struct statistics *statistics)
+{
+    json_begin_object(json, key);
+    for (enum statistic i = 0; i < STAT_COUNT; i++)
+        json_unsigned(json, STATISTICS[i].key, statistics->counts[i]);
+    json_end_object(json);
+}
+
+void optimize_totals_json(const struct optimize_report *report, struct json *json)
+{
+    json_unsigned(json, "processes", report->processes);
+    json_unsigned(json, "unfinished", report->unfinished);
+    json_bool(json, "estimated_from_samples", report->is_estimate);
+    json_double(json, "optimized_percent",
+                percent(report->optimized_instructions, report->profiled_instructions));
+    json_unsigned(json, "functions_copied", report->copied);
+    json_unsigned(json, "functions_folded", report->folded);
+    json_unsigned(json, "patches", report->patches);
+    json_unsigned(json, "retargeted_slots", report->retargeted_slots);
+    json_unsigned(json, "hot_size", report->hot_size);
+    json_unsigned(json, "cold_size", report->cold_size);
+    json_unsigned(json, "hot_stubs", report->hot_stubs);
+    json_unsigned(json, "cold_stubs", report->cold_stubs);
+    json_unsigned(json, "input_size", report->input_size);
+    json_unsigned(json, "output_size", report->output_size);
+    add_statistics(json, "before", &report->before);
+    add_statistics(json, "after", &report->after);
+}
+
+void optimize_report_json(const struct optimize_report *report, struct json *json)
+{
+    optimize_totals_json(report, json);
+    json_begin_array(json, "left_alone");
+    for (size_t i = 0; i < report->functions.count; i++) {
+        const struct function_report *function = &report->functions.items[i];
+        if (!function->reason)
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "name", function->name);
+        json_hex(json, "address", function->address);
+        json_unsigned(json, "calls", function->calls);
+        json_unsigned(json, "instructions", function->instructions);
+        json_string(json, "reason", function->reason);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void list_statistics(const struct optimize_report *report, struct buffer *out)
+{
+    buffer_printf(out, "\n  %-32s %18s %18s %8s\n",
+                  report->is_estimate ? "estimated from samples" : "executed by the profiled runs",
+                  "before", "after", "change");
+    for (enum statistic i = 0; i < STAT_COUNT; i++) {
+        uint64_t before = report->before.counts[i], after = report->after.counts[i];
+        if (before == 0 && after == 0 && i != STAT_TAKEN)
+            continue;
+        buffer_printf(out, "  %-32s %18s %18s", STATISTICS[i].title, grouped(before).text,
+                      grouped(after).text);
+        if (before)
+            buffer_printf(out, " %+7.1f%%", percent(after, before) - 100);
+        buffer_text(out, "\n");
+    }
+}
+
+static void list_left_alone(const struct optimize_report *report, struct buffer *out)
+{
+    uint64_t listed = 0, rare = 0;
+    for (size_t i = 0; i < report->functions.count; i++) {
+        const struct function_report *function = &report->functions.items[i];
+        rare += function->reason == reason_text(REASON_RARELY_RUN);
+        if (!function->reason || function->reason == reason_text(REASON_RARELY_RUN) ||
+            listed++ >= LISTED_LIMIT)
+            continue;
+        buffer_text(out, listed == 1 ? "\nLeft alone, hottest first:\n  " : "  ");
+        buffer_function(out, function->name, function->address);
+        buffer_printf(out, " (%s call%s): %s\n", grouped(function->calls).text,
+                      plural(function->calls), function->reason);
+    }
+    if (listed > LISTED_LIMIT)
+        buffer_printf(out, "  and %s more, which --json lists\n",
+                      grouped(listed - LISTED_LIMIT).text);
+    if (rare)
+        buffer_printf(out, "\n%s function%s ran too rarely to be worth a copy.\n",
+                      grouped(rare).text, plural(rare));
+}
+
+static void list_totals(const struct optimize_report *report, struct buffer *out)
+{
+    buffer_printf(
+        out,
+        "Optimized %s function%s, with %.1f%% of the profile's instructions; %s of them folded.\n",
+        grouped(report->copied + report->folded).text, plural(report->copied + report->folded),
+        percent(report->optimized_instructions, report->profiled_instructions),
+        grouped(report->folded).text);
+    buffer_printf(out, "New code: %s hot, %s cold. The file went from %s to %s.\n",
+                  byte_size(report->hot_size).text, byte_size(report->cold_size).text,
+                  byte_size(report->input_size).text, byte_size(report->output_size).text);
+    if (report->hot_stubs || report->cold_stubs)
+        buffer_printf(out, "Stubs for distant targets: %s hot, %s cold.\n",
+                      grouped(report->hot_stubs).text, grouped(report->cold_stubs).text);
+    if (report->unfinished)
+        buffer_printf(out,
+                      "%" PRIu64 " of the profile's %" PRIu64
+                      " processes did not finish; their counts are included.\n",
+                      report->unfinished, report->processes);
+}
+
+void optimize_report_text(const struct optimize_report *report, struct buffer *out)
+{
+    list_totals(report, out);
+    list_statistics(report, out);
+    list_left_alone(report, out);
+}
+
+void optimize_report_summary(const struct optimize_report *report, struct buffer *out)
+{
+    list_totals(report, out);
+    list_left_alone(report, out);
+}

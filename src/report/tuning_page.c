@@ -1,0 +1,150 @@
+#include "report/tuning_page.h"
+
+#include "base/output.h"
+#include "base/text.h"
+#include "report/code_map.h"
+#include "report/optimize_report.h"
+#include "report/page.h"
+#include "tune/paired.h"
+
+#include <sys/stat.h>
+
+/* The functions that have one thing said of them. */
+struct remark {
+    const char *text;
+    bool is_left_alone;
+    uint64_t functions, instructions;
+};
+typedef VECTOR(struct remark) remark_vector;
+
+static void write_runs(struct json *json, const char *key, const double *seconds, size_t count)
+{
+    json_begin_object(json, key);
+    json_double(json, "median", median(seconds, count));
+    json_begin_array(json, "runs");
+    for (size_t i = 0; i < count; i++)
+        json_double(json, NULL, seconds[i]);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_speed(struct json *json, const struct timings *times, size_t pairs)
+{
+    struct ratio_estimate estimate = estimate_ratio(times->tuned, times->original, pairs);
+    json_begin_object(json, "speed");
+    json_double(json, "ratio", estimate.ratio);
+    json_double(json, "low", estimate.low);
+    json_double(json, "high", estimate.high);
+    write_runs(json, "original", times->original, pairs);
+    write_runs(json, "tuned", times->tuned, pairs);
+    json_end_object(json);
+}
+
+/* -1 if there is nothing to say. */
+static int64_t count_remark(remark_vector *remarks, const struct function_report *function)
+{
+    const char *text = function->reason;
+    if (!text && function->folded_into)
+        text = "folded into a twin";
+    if (!text)
+        return -1;
+    size_t i = 0;
+    while (i < remarks->count && strcmp(remarks->items[i].text, text) != 0)
+        i++;
+    if (i >= remarks->count)
+        VECTOR_PUSH(remarks, (struct remark){text, function->reason != NULL, 0, 0});
+    remarks->items[i].functions++;
+    remarks->items[i].instructions += function->instructions;
+    return (int64_t)i;
+}
+
+static void write_function(struct page *page, const struct function_report *function,
+                           int64_t remark, size_t *budget)
+{
+    struct buffer nameless = {0};
+    buffer_function(&nameless, "", function->address);
+    buffer_u8(&nameless, 0);
+    json_begin_array(&page->json, NULL);
+    page_name(page, *function->name ? function->name : (const char *)nameless.data, budget);
+    const uint64_t figures[] = {function->instructions, function->calls, function->size,
+                                function->hot_size, function->cold_size};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        json_unsigned(&page->json, NULL, figures[i]);
+    json_signed(&page->json, NULL, remark);
+    json_end_array(&page->json);
+    buffer_free(&nameless);
+}
+
+static void write_functions(struct page *page, const struct optimize_report *report)
+{
+    struct json *json = &page->json;
+    remark_vector remarks = {0};
+    size_t budget = page->name_budget, omitted = 0;
+    json_begin_array(json, "functions");
+    for (size_t i = 0; i < report->functions.count; i++) {
+        int64_t remark = count_remark(&remarks, &report->functions.items[i]);
+        if (budget > 0)
+            write_function(page, &report->functions.items[i], remark, &budget);
+        else
+            omitted++;
+    }
+    json_end_array(json);
+    json_unsigned(json, "omitted", omitted);
+
+    json_begin_array(json, "remarks");
+    for (size_t i = 0; i < remarks.count; i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "text", remarks.items[i].text);
+        json_bool(json, "left_alone", remarks.items[i].is_left_alone);
+        json_unsigned(json, "functions", remarks.items[i].functions);
+        json_unsigned(json, "instructions", remarks.items[i].instructions);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    VECTOR_FREE(&remarks);
+}
+
+static bool is_same_path(const char *a, const char *b)
+{
+    struct stat first, second;
+    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+bool check_tuning_page(const char *path, const char *binary, const char *output, struct error *err)
+{
+    if (!path)
+        return true;
+    if (is_same_path(path, binary) || is_same_path(path, output) || strcmp(path, "-") == 0)
+        return FAIL(err, path, "give --report a file of its own",
+                    "the page would take the place of a binary or of the result");
+    struct output trial;
+    if (!output_open(&trial, path, OUTPUT_DEFAULT_MODE, err))
+        return false;
+    output_discard(&trial);
+    return true;
+}
+
+bool write_tuning_page(const char *path, const struct tuning_page *content, struct error *err)
+{
+    if (!path)
+        return true;
+    struct page page;
+    struct json *json = &page.json;
+    page_begin(&page);
+    json_begin_object(json, NULL);
+    json_string(json, "type", "tuning");
+    json_string(json, "title", content->binary);
+    json_string(json, "output", content->output);
+    json_string(json, "check", content->check);
+    json_unsigned(json, "instructions", content->report->profiled_instructions);
+    optimize_totals_json(content->report, json);
+    if (content->pairs > 0)
+        write_speed(json, content->times, content->pairs);
+    write_code_map(json, content->report);
+    write_functions(&page, content->report);
+    json_end_object(json);
+    bool ok = page_write(&page, path, err);
+    page_free(&page);
+    return ok;
+}

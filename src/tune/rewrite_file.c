@@ -1,0 +1,79 @@
+#include "tune/rewrite_file.h"
+
+#include "base/file.h"
+#include "base/output.h"
+#include "merge/training_data.h"
+
+#include <unistd.h>
+
+void add_to_pattern(struct buffer *pattern, const char *text)
+{
+    for (; *text; text++)
+        buffer_printf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
+}
+
+/* Absolute, so that the profile lands in one place wherever the program runs. */
+static void default_pattern(struct buffer *pattern, const char *output)
+{
+    char *folder = output[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (folder) {
+        add_to_pattern(pattern, folder);
+        buffer_text(pattern, "/");
+    }
+    add_to_pattern(pattern, output);
+    buffer_string(pattern, ".profile/%m.hraw");
+    free(folder);
+}
+
+static bool write_output(const struct rewrite *rw, const struct file *input, const char *path,
+                         struct error *err)
+{
+    struct output out;
+    if (!output_open(&out, path, input->mode, err))
+        return false;
+    output_write(&out, rw->output.data, rw->output.size);
+    return output_commit(&out, err);
+}
+
+bool instrument_file(const char *input, const char *output, const char *pattern,
+                     const struct rewrite_settings *settings, struct instrument_report *report,
+                     const struct listener *listener, struct error *err)
+{
+    struct file file;
+    if (!file_open(&file, input, err))
+        return false;
+    struct buffer made = {0};
+    if (!pattern)
+        default_pattern(&made, output);
+    struct rewrite rw;
+    tell_progress(listener, "instrumenting %s", input);
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
+              instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
+              write_output(&rw, &file, output, err);
+    tell_progress_end(listener);
+    rewrite_close(&rw);
+    buffer_free(&made);
+    file_close(&file);
+    return ok;
+}
+
+bool optimize_file(const char *input, const const_string_vector *profiles, const char *output,
+                   const struct rewrite_settings *settings, struct optimize_report *report,
+                   const struct listener *listener, struct error *err)
+{
+    *report = (struct optimize_report){0};
+    struct file file;
+    if (!file_open(&file, input, err))
+        return false;
+    struct rewrite rw;
+    struct edge_profile profile = {0};
+    tell_progress(listener, "optimizing %s", input);
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
+              read_training_data(&rw.program, profiles, &profile, listener, err) &&
+              optimize_binary(&rw, &profile, report, err) && write_output(&rw, &file, output, err);
+    tell_progress_end(listener);
+    rewrite_close(&rw);
+    edge_profile_free(&profile);
+    file_close(&file);
+    return ok;
+}
