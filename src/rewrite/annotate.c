@@ -1,7 +1,7 @@
 #include "rewrite/annotate.h"
 
 #include "base/sort.h"
-#include "rewrite/runs.h"
+#include "elf/address_map.h"
 
 #include <assert.h>
 
@@ -135,32 +135,33 @@ static void write_exception_table(struct annotator *a, const struct lowering *l)
     exceptions_write(&a->bytes, &l->exceptions, &a->sites, l->piece->address, &a->type_pointers);
 }
 
-static bool continues(const struct run *run, const struct run *next)
+static bool continues(const struct map_range *run, const struct map_range *next)
 {
     if (run->kind != next->kind || run->return_to != next->return_to ||
         next->origin != run->origin + run->original_size)
         return false;
     /* What stands for nothing is added code, or the guard before a table's load. */
-    return run->original_size == 0 || (run->kind == RUN_COPIED && run->size == run->original_size);
+    return run->original_size == 0 ||
+           (run->kind == RANGE_COPIED && run->size == run->original_size);
 }
 
 static void write_runs(struct annotator *a, const struct lowering *l)
 {
-    struct run written = {0}, open = {0};
+    struct map_range written = {0}, open = {0};
     for (size_t i = 0; i < l->ops.count; i++) {
         const struct op *op = &l->ops.items[i];
-        struct run run = {.origin = op->origin,
-                          .size = op_length(op),
-                          .kind = RUN_ADDED,
-                          .return_to = op->return_to};
+        struct map_range run = {.origin = op->origin,
+                                .size = op_length(op),
+                                .kind = RANGE_ADDED,
+                                .return_to = op->return_to};
         if (!op_is_added(op)) {
-            run.kind = op->kind == OP_TABLE_LOAD ? RUN_TABLE_LOAD
-                       : op->kind == OP_GUESS    ? RUN_GUESS
-                                                 : RUN_COPIED;
+            run.kind = op->kind == OP_TABLE_LOAD ? RANGE_TABLE_LOAD
+                       : op->kind == OP_GUESS    ? RANGE_GUARD
+                                                 : RANGE_COPIED;
             run.original_size = op->size;
         }
         if (op->kind == OP_TABLE_GUARD)
-            run.kind = RUN_TABLE_LOAD;
+            run.kind = RANGE_TABLE_LOAD;
         if (run.size == 0)
             continue;
         if (open.size && continues(&open, &run)) {
@@ -169,12 +170,12 @@ static void write_runs(struct annotator *a, const struct lowering *l)
             continue;
         }
         if (open.size) {
-            pack_run(&a->bytes, &written, &open);
+            pack_range(&a->bytes, &written, &open);
             written = open;
         }
         open = run;
     }
-    pack_run(&a->bytes, &written, &open);
+    pack_range(&a->bytes, &written, &open);
 }
 
 void annotate_piece(struct annotator *a, const struct lowering *l, struct piece *piece,

@@ -2,8 +2,8 @@
  * grows, so relaxation ends; encoding asks again whether each op reaches. */
 #include "rewrite/assemble.h"
 
+#include "elf/sections.h"
 #include "rewrite/annotate.h"
-#include "rewrite/sections.h"
 
 #include <inttypes.h>
 

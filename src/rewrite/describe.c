@@ -3,10 +3,10 @@
 #include "dwarf/exceptions.h"
 #include "dwarf/extend/extend.h"
 #include "dwarf/frames_write.h"
+#include "elf/address_map.h"
+#include "elf/sections.h"
 #include "rewrite/probes.h"
 #include "rewrite/rewrite.h"
-#include "rewrite/runs.h"
-#include "rewrite/sections.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -108,7 +108,7 @@ static void write_map_frame(void *context, size_t index, unsigned worker)
     for (size_t i = index * PIECES_PER_FRAME;
          i < MINIMUM((index + 1) * PIECES_PER_FRAME, w->rw->pieces.count); i++) {
         const struct piece *piece = w->rw->pieces.items[i];
-        address_map_add_piece(&records, piece->address, piece->runs.data, piece->runs.size);
+        address_map_add_fragment(&records, piece->address, piece->runs.data, piece->runs.size);
     }
     compress_frame(records.data, records.size, &w->frames[index]);
     buffer_free(&records);
@@ -129,8 +129,8 @@ static void add_address_map(struct rewrite *rw)
 static void map_piece(const struct piece *piece, struct code_map *map)
 {
     struct cursor in = cursor_make(piece->runs.data, piece->runs.size);
-    for (struct run run = {.address = piece->address}; unpack_run(&in, &run);) {
-        if (run.kind != RUN_ADDED)
+    for (struct map_range run = {.address = piece->address}; unpack_range(&in, &run);) {
+        if (run.kind != RANGE_ADDED)
             VECTOR_PUSH(&map->runs,
                         (struct code_run){run.origin, run.address, run.original_size, run.size});
         else if (run.address != piece->address && map->runs.count &&

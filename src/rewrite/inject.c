@@ -1,8 +1,8 @@
 #include "rewrite/inject.h"
 
+#include "elf/sections.h"
 #include "inject/descriptor.h"
 #include "profile/edges/raw.h"
-#include "rewrite/sections.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
 /* Programs and functions that would notice running from a copy. */
 #include "base/sort.h"
+#include "elf/sections.h"
 #include "rewrite/program.h"
-#include "rewrite/sections.h"
 
 static bool defines(const struct symbol_table *table, const char *name)
 {

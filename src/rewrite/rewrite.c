@@ -1,6 +1,6 @@
 #include "rewrite/rewrite.h"
 
-#include "rewrite/sections.h"
+#include "elf/sections.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -22,7 +22,7 @@ void load_runs(struct checker *c, const struct function *function)
     for (uint32_t i = 0; i < function->copy->piece_count; i++) {
         const struct piece *piece = &function->copy->pieces[i];
         struct cursor in = cursor_make(piece->runs.data, piece->runs.size);
-        for (struct run run = {.address = piece->address}; unpack_run(&in, &run);)
+        for (struct map_range run = {.address = piece->address}; unpack_range(&in, &run);)
             VECTOR_PUSH(&c->runs, run);
     }
     if (function->copy->piece_count > 1)
@@ -32,9 +32,9 @@ void load_runs(struct checker *c, const struct function *function)
 static void check_piece(struct checker *c, const struct piece *piece)
 {
     c->piece = piece;
-    const struct run *first =
+    const struct map_range *first =
         c->runs.items + COUNT_BELOW(c->runs.items, c->runs.count, piece->address);
-    const struct run *end =
+    const struct map_range *end =
         c->runs.items + COUNT_BELOW(c->runs.items, c->runs.count, piece->address + piece->size);
     if (first == end || end[-1].address + end[-1].size != piece->address + piece->size)
         report_fault(c, piece->address, "the address map does not cover it");

@@ -30,7 +30,7 @@ uint64_t canonical_address(const struct program *program, uint64_t address)
     return SPINNING;
 }
 
-bool find_run(const struct checker *c, uint64_t address, struct run *run)
+bool find_run(const struct checker *c, uint64_t address, struct map_range *run)
 {
     size_t count = COUNT_BELOW(c->runs.items, c->runs.count, address + 1);
     if (count && address - c->runs.items[count - 1].address < c->runs.items[count - 1].size) {
@@ -43,7 +43,7 @@ bool find_run(const struct checker *c, uint64_t address, struct run *run)
         return false;
     const struct piece *piece = c->v->rw->pieces.items[count - 1];
     struct cursor in = cursor_make(piece->runs.data, piece->runs.size);
-    for (*run = (struct run){.address = piece->address}; unpack_run(&in, run);)
+    for (*run = (struct map_range){.address = piece->address}; unpack_range(&in, run);)
         if (address - run->address < run->size)
             return true;
     return false;
@@ -54,7 +54,8 @@ struct code new_code_at(const struct checker *c, uint64_t address)
     return code_from(c->v->new_code, address - c->v->new_code.address);
 }
 
-static uint64_t origin_in_run(const struct checker *c, const struct run *run, uint64_t address);
+static uint64_t origin_in_run(const struct checker *c, const struct map_range *run,
+                              uint64_t address);
 
 static bool is_in_island(const struct rewrite *rw, uint64_t address)
 {
@@ -83,18 +84,19 @@ uint64_t origin_of(const struct checker *c, uint64_t address)
     address = past_islands(c, address);
     if (address - c->v->new_code.address >= c->v->new_code.size)
         return bitmap_test(&c->v->inside_patches, address) ? NOWHERE : address;
-    struct run run;
+    struct map_range run;
     return find_run(c, address, &run) ? origin_in_run(c, &run, address) : NOWHERE;
 }
 
-static uint64_t origin_in_run(const struct checker *c, const struct run *run, uint64_t address)
+static uint64_t origin_in_run(const struct checker *c, const struct map_range *run,
+                              uint64_t address)
 {
     uint64_t offset = address - run->address;
     if (run->return_to)
         return call_entered_at(c, run, address);
-    if (run->kind == RUN_ADDED || offset == 0)
+    if (run->kind == RANGE_ADDED || offset == 0)
         return run->origin;
-    if (run->kind == RUN_COPIED && offset < run->original_size)
+    if (run->kind == RANGE_COPIED && offset < run->original_size)
         return run->origin + offset;
     /* A branch that cannot reach far is followed by jumps that can. */
     struct insn insn;
@@ -121,7 +123,7 @@ bool stands_for(const struct checker *c, uint64_t address, uint64_t original)
 }
 
 /* `address` is just after an instruction of `run`. */
-static bool continues_at(const struct checker *c, const struct run *run, uint64_t address,
+static bool continues_at(const struct checker *c, const struct map_range *run, uint64_t address,
                          uint64_t original)
 {
     if (address >= c->piece->address + c->piece->size)
@@ -152,7 +154,7 @@ static bool bypasses_stub(const struct checker *c, const struct insn *new, uint6
     return new->reference == REFERENCE_ACCESS &&stub_slot_at(program, stub) == new->target;
 }
 
-static const char *compare_transfer(const struct checker *c, const struct run *run,
+static const char *compare_transfer(const struct checker *c, const struct map_range *run,
                                     struct code new_code, const struct insn *new,
                                     const struct insn *old, uint64_t old_next)
 {
@@ -178,8 +180,8 @@ static const char *compare_transfer(const struct checker *c, const struct run *r
     return NULL;
 }
 
-static const char *compare_insn(struct checker *c, const struct run *run, struct code new_code,
-                                const struct insn *new, struct code old_code)
+static const char *compare_insn(struct checker *c, const struct map_range *run,
+                                struct code new_code, const struct insn *new, struct code old_code)
 {
     const struct arch *arch = c->v->rw->program.arch;
     uint64_t new_next = new_code.address + new->size;
@@ -212,7 +214,7 @@ static const char *compare_insn(struct checker *c, const struct run *run, struct
                                                                 : "the next instruction differs";
 }
 
-static bool check_copied(struct checker *c, const struct run *run, struct code old_code)
+static bool check_copied(struct checker *c, const struct map_range *run, struct code old_code)
 {
     const struct arch *arch = c->v->rw->program.arch;
     uint32_t limit = MINIMUM(run->size, run->original_size);
@@ -238,7 +240,8 @@ static bool check_copied(struct checker *c, const struct run *run, struct code o
     return true;
 }
 
-static bool is_for_counting(const struct checker *c, const struct run *run, const struct insn *insn)
+static bool is_for_counting(const struct checker *c, const struct map_range *run,
+                            const struct insn *insn)
 {
     const struct rewrite *rw = c->v->rw;
     if (!rw->is_counting || insn->kind > INSN_CALL)
@@ -250,7 +253,7 @@ static bool is_for_counting(const struct checker *c, const struct run *run, cons
            callee == rw->counting.check_fork || callee == rw->counting.check_fork_after_call;
 }
 
-static bool check_added(struct checker *c, const struct run *run)
+static bool check_added(struct checker *c, const struct map_range *run)
 {
     struct insn insn = {0};
     uint64_t at = run->address;
@@ -280,7 +283,7 @@ static uint64_t entry_target(const struct image *image, uint64_t copy, uint32_t 
     return in.failed ? NOWHERE : anchor + (entry << format.shift);
 }
 
-static bool check_table_load(struct checker *c, const struct run *run, struct code old_code)
+static bool check_table_load(struct checker *c, const struct map_range *run, struct code old_code)
 {
     const struct graph *graph = c->function->graph;
     uint32_t block = block_holding(graph, run->origin);
@@ -308,12 +311,13 @@ static bool check_table_load(struct checker *c, const struct run *run, struct co
            report_fault(c, run->address, "the next instruction differs");
 }
 
-bool check_instructions(struct checker *c, const struct run *first, const struct run *end)
+bool check_instructions(struct checker *c, const struct map_range *first,
+                        const struct map_range *end)
 {
     struct code segment = {0};
-    for (const struct run *run = first; run < end; run++) {
-        bool is_shortcut = run->return_to || run->kind == RUN_GUESS;
-        if (is_shortcut || run->kind == RUN_ADDED) {
+    for (const struct map_range *run = first; run < end; run++) {
+        bool is_shortcut = run->return_to || run->kind == RANGE_GUARD;
+        if (is_shortcut || run->kind == RANGE_ADDED) {
             if (!(is_shortcut ? check_shortcut : check_added)(c, run))
                 return false;
             continue;
@@ -321,7 +325,7 @@ bool check_instructions(struct checker *c, const struct run *first, const struct
         if (run->origin - segment.address >= segment.size)
             segment = program_code_at(&c->v->rw->program, run->origin);
         struct code old_code = code_from(segment, run->origin - segment.address);
-        if (!(run->kind == RUN_COPIED ? check_copied : check_table_load)(c, run, old_code))
+        if (!(run->kind == RANGE_COPIED ? check_copied : check_table_load)(c, run, old_code))
             return false;
     }
     return true;

@@ -13,28 +13,28 @@ static bool is_plain_return(const struct program *program, uint64_t address)
 }
 
 /* A branch that cannot reach far is followed by a jump that can, and is checked with it. */
-static bool is_branch_extension(const struct run *run, uint64_t address)
+static bool is_branch_extension(const struct map_range *run, uint64_t address)
 {
-    return run->kind == RUN_COPIED && address - run->address >= run->original_size;
+    return run->kind == RANGE_COPIED && address - run->address >= run->original_size;
 }
 
 static bool stands_in_callee(const struct checker *c, uint64_t address, uint64_t origin,
                              uint64_t return_to)
 {
     const struct program *program = &c->v->rw->program;
-    struct run run;
+    struct map_range run;
     origin = canonical_address(program, origin);
     if (!find_run(c, address, &run) || run.return_to != return_to)
         return is_plain_return(program, origin) && stands_for(c, address, return_to);
     if (!is_branch_extension(&run, address))
-        return canonical_address(program, run_origin_of(&run, address)) == origin;
+        return canonical_address(program, range_origin_of(&run, address)) == origin;
     struct insn jump;
     program->arch->decode(new_code_at(c, address), &jump);
     return jump.kind == INSN_JUMP && jump.target != address &&
            stands_in_callee(c, jump.target, origin, return_to);
 }
 
-uint64_t call_entered_at(const struct checker *c, const struct run *run, uint64_t address)
+uint64_t call_entered_at(const struct checker *c, const struct map_range *run, uint64_t address)
 {
     const struct function *caller = function_at(&c->v->rw->program, run->return_to - 1);
     uint32_t index =
@@ -52,11 +52,11 @@ static bool is_same_plain_insn(const struct arch *arch, struct code old_code,
            is_same_insn(arch, old_code, old, new_code, new);
 }
 
-static bool is_right_in_callee(struct checker *c, const struct run *run, struct code new_code,
+static bool is_right_in_callee(struct checker *c, const struct map_range *run, struct code new_code,
                                const struct insn *new)
 {
     const struct program *program = &c->v->rw->program;
-    uint64_t origin = run_origin_of(run, new_code.address), next = new_code.address + new->size,
+    uint64_t origin = range_origin_of(run, new_code.address), next = new_code.address + new->size,
              return_to = run->return_to;
     if (new->kind == INSN_JUMP)
         return stands_in_callee(c, new->target, origin, return_to);
@@ -92,7 +92,7 @@ static struct code jump_of_stub(const struct program *program, uint64_t address)
     return insn.kind == INSN_MARKER ? code_from(code, insn.size) : code;
 }
 
-static bool is_right_guess(const struct checker *c, const struct run *run)
+static bool is_right_guess(const struct checker *c, const struct map_range *run)
 {
     const struct program *program = &c->v->rw->program;
     struct code transfer = code_before(program_code_at(program, run->origin), run->original_size);
@@ -113,9 +113,9 @@ static bool is_right_guess(const struct checker *c, const struct run *run)
                : old.kind == INSN_INDIRECT_JUMP && stands_for(c, test.if_equal, destination);
 }
 
-bool check_shortcut(struct checker *c, const struct run *run)
+bool check_shortcut(struct checker *c, const struct map_range *run)
 {
-    if (run->kind == RUN_GUESS)
+    if (run->kind == RANGE_GUARD)
         return is_right_guess(c, run) ||
                report_fault(c, run->address, "a guessed target leads to another place");
     struct insn insn;

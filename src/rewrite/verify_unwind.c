@@ -67,23 +67,24 @@ static uint64_t seek_row(const struct unwind_table *table, const struct unwind_r
     return *row < last ? (*row)[1].address - address : UINT32_MAX;
 }
 
-bool check_unwind_state(struct checker *c, const struct run *first, const struct run *end)
+bool check_unwind_state(struct checker *c, const struct map_range *first,
+                        const struct map_range *end)
 {
     if (c->new_rows.rows.count == 0)
         return true;
     const struct unwind_row *old = c->old_rows.rows.items, *new = c->new_rows.rows.items;
     const struct unwind_row *checked_old = NULL, *checked_new = NULL;
-    for (const struct run *run = first; run < end; run++) {
+    for (const struct map_range *run = first; run < end; run++) {
         /* Inlined code has its call's state throughout. */
         uint64_t origin = run->return_to ? run->return_to - 1 : run->origin;
         if (!has_unwind_row(&c->v->rw->program, c->function, origin)) {
-            if (run->kind != RUN_ADDED || run->return_to)
+            if (run->kind != RANGE_ADDED || run->return_to)
                 return report_fault(c, run->address, "it stands for code of another function");
             continue;
         }
-        uint64_t limit = run->return_to            ? run->size
-                         : run->kind == RUN_COPIED ? MINIMUM(run->size, run->original_size)
-                                                   : 1;
+        uint64_t limit = run->return_to              ? run->size
+                         : run->kind == RANGE_COPIED ? MINIMUM(run->size, run->original_size)
+                                                     : 1;
         for (uint64_t offset = 0; offset < limit;) {
             uint64_t old_rest =
                 seek_row(&c->old_rows, &old, origin + (run->return_to ? 0 : offset));

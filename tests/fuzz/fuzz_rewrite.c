@@ -1,9 +1,9 @@
 /* Instruments and optimizes the input, and reads its address map. Any of them may refuse it. */
 #include "fuzz.h"
 
+#include "elf/address_map.h"
 #include "rewrite/instrument.h"
 #include "rewrite/optimize.h"
-#include "rewrite/runs.h"
 
 static void instrument(const uint8_t *data, size_t size)
 {
@@ -41,9 +41,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err;
     if (!image_parse(&image, "input", data, size, &err))
         return 0;
-    run_vector runs = {0};
-    address_map_read(&image, &runs, &err);
-    VECTOR_FREE(&runs);
+    map_range_vector ranges = {0};
+    address_map_read(&image, &ranges, &err);
+    VECTOR_FREE(&ranges);
     parallel_set_workers(1);
     instrument(data, size);
     optimize(data, size);

@@ -2,9 +2,9 @@
 #include "base/sort.h"
 #include "cli/console.h"
 #include "cli/options.h"
+#include "elf/address_map.h"
+#include "elf/sections.h"
 #include "report/json.h"
-#include "rewrite/runs.h"
-#include "rewrite/sections.h"
 
 #include <inttypes.h>
 
@@ -16,13 +16,13 @@ static bool parse_address(const char *text, uint64_t *address)
 }
 
 /* The original's own addresses are unchanged. False for padding between copies. */
-static bool find_original(const struct image *image, const run_vector *runs, uint64_t address,
-                          uint64_t *original)
+static bool find_original(const struct image *image, const map_range_vector *ranges,
+                          uint64_t address, uint64_t *original)
 {
-    size_t count = COUNT_BELOW(runs->items, runs->count, address + 1);
-    const struct run *run = count ? &runs->items[count - 1] : NULL;
-    if (run && address - run->address < run->size) {
-        *original = run_origin_of(run, address);
+    size_t count = COUNT_BELOW(ranges->items, ranges->count, address + 1);
+    const struct map_range *range = count ? &ranges->items[count - 1] : NULL;
+    if (range && address - range->address < range->size) {
+        *original = range_origin_of(range, address);
         return true;
     }
     const Elf64_Shdr *section = image_section_at(image, address);
@@ -46,7 +46,7 @@ static void add_result(struct json *json, struct buffer *out, uint64_t address, 
     json_end_object(json);
 }
 
-static void print_originals(const struct image *image, const run_vector *runs,
+static void print_originals(const struct image *image, const map_range_vector *ranges,
                             const u64_vector *addresses, bool as_json)
 {
     struct buffer out = {0};
@@ -57,7 +57,7 @@ static void print_originals(const struct image *image, const run_vector *runs,
     }
     for (size_t i = 0; i < addresses->count; i++) {
         uint64_t original;
-        bool is_known = find_original(image, runs, addresses->items[i], &original);
+        bool is_known = find_original(image, ranges, addresses->items[i], &original);
         add_result(as_json ? &json : NULL, &out, addresses->items[i], is_known, original);
     }
     if (as_json) {
@@ -74,12 +74,12 @@ static bool map_addresses(const char *path, const u64_vector *addresses, bool as
     if (!file_open(&file, path, err))
         return false;
     struct image image;
-    run_vector runs = {0};
+    map_range_vector ranges = {0};
     bool ok = image_parse(&image, path, file.data, file.size, err) &&
-              address_map_read(&image, &runs, err);
+              address_map_read(&image, &ranges, err);
     if (ok)
-        print_originals(&image, &runs, addresses, as_json);
-    VECTOR_FREE(&runs);
+        print_originals(&image, &ranges, addresses, as_json);
+    VECTOR_FREE(&ranges);
     file_close(&file);
     return ok;
 }

@@ -1,27 +1,27 @@
-#include "rewrite/runs.h"
+#include "elf/address_map.h"
 
 #include "base/compress.h"
-#include "rewrite/sections.h"
+#include "elf/sections.h"
 
 static const char MAGIC[] = "honemap";
 enum { VERSION = 1 };
 
-void pack_run(struct buffer *out, const struct run *previous, const struct run *run)
+void pack_range(struct buffer *out, const struct map_range *previous, const struct map_range *range)
 {
-    buffer_uleb(out, (uint64_t)run->size << 4 | (run->return_to ? 8U : 0U) | run->kind);
-    buffer_sleb(out, (int64_t)(run->origin - previous->origin - previous->original_size));
-    if (run->kind != RUN_ADDED)
-        buffer_sleb(out, (int64_t)run->size - run->original_size);
-    if (run->return_to)
-        buffer_sleb(out, (int64_t)(run->return_to - run->origin));
+    buffer_uleb(out, (uint64_t)range->size << 4 | (range->return_to ? 8U : 0U) | range->kind);
+    buffer_sleb(out, (int64_t)(range->origin - previous->origin - previous->original_size));
+    if (range->kind != RANGE_ADDED)
+        buffer_sleb(out, (int64_t)range->size - range->original_size);
+    if (range->return_to)
+        buffer_sleb(out, (int64_t)(range->return_to - range->origin));
 }
 
-void address_map_add_piece(struct buffer *records, uint64_t address, const uint8_t *runs,
-                           size_t size)
+void address_map_add_fragment(struct buffer *records, uint64_t address, const uint8_t *ranges,
+                              size_t size)
 {
     buffer_uleb(records, address);
     buffer_uleb(records, size);
-    buffer_bytes(records, runs, size);
+    buffer_bytes(records, ranges, size);
 }
 
 void address_map_write(struct buffer *frames, size_t count, struct buffer *section)
@@ -35,21 +35,21 @@ void address_map_write(struct buffer *frames, size_t count, struct buffer *secti
     }
 }
 
-static bool read_records(struct cursor in, run_vector *runs)
+static bool read_records(struct cursor in, map_range_vector *ranges)
 {
     while (cursor_left(&in) > 0) {
-        struct run run = {.address = cursor_uleb(&in)};
+        struct map_range range = {.address = cursor_uleb(&in)};
         struct cursor packed = cursor_slice(&in, cursor_uleb(&in));
-        if (runs->count && run.address < VECTOR_LAST(runs).address)
+        if (ranges->count && range.address < VECTOR_LAST(ranges).address)
             return false;
-        while (unpack_run(&packed, &run))
-            VECTOR_PUSH(runs, run);
+        while (unpack_range(&packed, &range))
+            VECTOR_PUSH(ranges, range);
         in.failed |= packed.failed;
     }
     return !in.failed;
 }
 
-bool address_map_read(const struct image *image, run_vector *runs, struct error *err)
+bool address_map_read(const struct image *image, map_range_vector *ranges, struct error *err)
 {
     const Elf64_Shdr *section = image_section(image, SECTION_ADDRESS_MAP);
     if (!section)
@@ -67,7 +67,7 @@ bool address_map_read(const struct image *image, run_vector *runs, struct error 
     bool ok = is_ours && !in.failed;
     for (; ok && cursor_left(&in) > 0; records.size = 0)
         ok = expand_frame(cursor_slice(&in, cursor_uleb(&in)), &records) &&
-             read_records(cursor_make(records.data, records.size), runs);
+             read_records(cursor_make(records.data, records.size), ranges);
     buffer_free(&records);
     return ok || FAIL(err, image->path, "copy or write it again", "its address map is damaged");
 }

@@ -1,0 +1,67 @@
+/* The address map says which original address each byte of new code stands for. It is a list of
+ * ranges, packed separately for each output fragment, in the section .hone.map:
+ *
+ *     "honemap", version (1 byte), then zstd frames, each after its length as ULEB128. They hold
+ *     a record for each fragment:
+ *         address, length of the rest                                  ULEB128
+ *         ranges, each: size << 4 | inlined << 3 | kind                ULEB128
+ *                       origin - the last range's end in the original  SLEB128
+ *                       size - original size        SLEB128, unless the kind is RANGE_ADDED
+ *                       return address - origin     SLEB128, if it is inlined */
+#pragma once
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+#include "elf/image.h"
+
+enum range_kind {
+    RANGE_COPIED, /* byte for byte, except that the last instruction may have another length */
+    RANGE_ADDED,  /* stands for no instruction, and leads on to `origin` */
+    RANGE_TABLE_LOAD,
+    RANGE_GUARD, /* compares the destination of the indirect jump or call at `origin` */
+};
+
+struct map_range {
+    uint64_t address, origin;
+    uint32_t size, original_size;
+    enum range_kind kind;
+    uint64_t return_to; /* in an inlined callee, the return address that is not stored yet; or 0 */
+};
+typedef VECTOR(struct map_range) map_range_vector;
+
+/* `previous` starts zeroed. */
+void pack_range(struct buffer *out, const struct map_range *previous,
+                const struct map_range *range);
+
+/* Moves `range` on to the next; it starts zeroed but for the fragment's address. False at the end.
+ */
+static inline bool unpack_range(struct cursor *in, struct map_range *range)
+{
+    if (cursor_left(in) == 0)
+        return false;
+    uint64_t head = cursor_uleb(in);
+    range->address += range->size;
+    range->origin += range->original_size + (uint64_t)cursor_sleb(in);
+    range->size = (uint32_t)(head >> 4);
+    range->kind = (enum range_kind)(head & 7);
+    range->original_size = range->kind == RANGE_ADDED ? 0 : range->size - (uint32_t)cursor_sleb(in);
+    range->return_to = head & 8 ? range->origin + (uint64_t)cursor_sleb(in) : 0;
+    return !in->failed;
+}
+
+/* The original address that a byte of the range stands for. */
+static inline uint64_t range_origin_of(const struct map_range *range, uint64_t address)
+{
+    if (range->kind != RANGE_COPIED || range->original_size == 0)
+        return range->origin;
+    return range->origin + MINIMUM(address - range->address, range->original_size - 1U);
+}
+
+void address_map_add_fragment(struct buffer *records, uint64_t address, const uint8_t *ranges,
+                              size_t size);
+/* Takes the frames, each a compress_frame of records, and frees them. */
+void address_map_write(struct buffer *frames, size_t count, struct buffer *section);
+
+/* Reads the ranges of all fragments, in the order of their addresses. */
+bool address_map_read(const struct image *image, map_range_vector *ranges, struct error *err);
