@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/buffer.h"
+#include "base/inputs.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -55,7 +56,7 @@ static bool load(struct file *file, int fd, struct error *err)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return FAIL_ERRNO(err, file->path, "read it");
-    file->mode = status.st_mode & 07777;
+    inputs_add_open(fd);
     /* Of the devices, only /dev/null and terminals would ever end. */
     if (S_ISCHR(status.st_mode) && !isatty(fd) && read(fd, &(char){0}, 1) != 0)
         return FAIL(err, file->path, "name a regular file", "it is a device");

@@ -7,13 +7,12 @@ struct file {
     const char *path; /* borrowed */
     const uint8_t *data;
     size_t size;
-    uint32_t mode; /* permission bits */
     bool mapped;
     bool is_stream; /* it cannot be read again */
 };
 
 /* Maps a regular file, unless it is small; reads a pipe to its end, up to 4 GiB. "-" is standard
- * input. */
+ * input. No output can replace the file afterwards; see inputs.h. */
 bool file_open(struct file *file, const char *path, struct error *err);
 void file_close(struct file *file);
 

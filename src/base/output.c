@@ -1,23 +1,16 @@
 #include "base/output.h"
 
+#include "base/inputs.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static char *folder_of(const char *path)
-{
-    char *copy = copy_string(path);
-    char *folder = copy_string(dirname(copy));
-    free(copy);
-    return folder;
-}
 
 static void name_temporary(struct output *out)
 {
@@ -43,21 +36,37 @@ static int create_unnamed(struct output *out)
     return open(out->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
 }
 
-bool output_open(struct output *out, const char *path, uint32_t mode, struct error *err)
+static bool check_target(const char *path, struct error *err)
 {
-    *out = (struct output){.path = path};
+    return !is_protected_input(path) ||
+           FAIL(err, path, "give the output another name", "the output would replace an input");
+}
+
+/* A private file stays private when it is written again. */
+static void keep_permissions(const struct output *out)
+{
+    struct stat old;
+    if (lstat(out->target, &old) == 0 && S_ISREG(old.st_mode) && old.st_uid == geteuid())
+        fchmod(out->fd, (old.st_mode & DEFFILEMODE) | S_IRUSR | S_IWUSR);
+}
+
+bool output_open(struct output *out, const char *path, struct error *err)
+{
+    *out = (struct output){.path = path, .fd = -1};
     struct stat status;
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         fflush(stdout);
         out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         out->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else if (!check_target(path, err)) {
+        return false;
     } else {
-        /* A link is replaced, not followed: it might lead to the input. */
+        /* A link is replaced, not followed. */
         out->target = copy_string(path);
         out->fd = create_unnamed(out);
-        if (out->fd >= 0 && mode != OUTPUT_DEFAULT_MODE)
-            fchmod(out->fd, mode);
+        if (out->fd >= 0)
+            keep_permissions(out);
     }
     if (out->fd >= 0)
         return true;
@@ -93,6 +102,10 @@ static bool publish(struct output *out)
 
 bool output_commit(struct output *out, struct error *err)
 {
+    if (out->target && !check_target(out->path, err)) {
+        output_discard(out);
+        return false;
+    }
     errno = out->write_errno;
     bool ok = !out->write_errno && (!out->target || publish(out));
     if (!ok)
@@ -112,10 +125,21 @@ void output_discard(struct output *out)
     *out = (struct output){.fd = -1};
 }
 
+bool output_check(const char *path, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return true; /* opening and closing it would end its reader */
+    struct output trial;
+    bool ok = output_open(&trial, path, err);
+    output_discard(&trial);
+    return ok;
+}
+
 bool write_whole_file(const char *path, const void *data, size_t size, struct error *err)
 {
     struct output out;
-    if (!output_open(&out, path, OUTPUT_DEFAULT_MODE, err))
+    if (!output_open(&out, path, err))
         return false;
     output_write(&out, data, size);
     return output_commit(&out, err);

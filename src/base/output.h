@@ -6,9 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* For `mode`: what the umask allows. */
-#define OUTPUT_DEFAULT_MODE UINT32_MAX
-
 struct output {
     const char *path; /* borrowed */
     char *target;     /* the file that committing replaces; NULL for a stream */
@@ -17,8 +14,9 @@ struct output {
     int write_errno; /* of the first write that failed */
 };
 
-/* "-" is standard output. That, a device or a pipe is written as a stream. */
-bool output_open(struct output *out, const char *path, uint32_t mode, struct error *err);
+/* "-" is standard output. That, a device or a pipe is written as a stream. Opening and committing
+ * both fail if the output would replace an input. */
+bool output_open(struct output *out, const char *path, struct error *err);
 
 /* Failure sticks, and output_commit reports it. */
 void output_write(struct output *out, const void *data, size_t size);
@@ -26,6 +24,9 @@ void output_write(struct output *out, const void *data, size_t size);
 /* Either one ends the output. */
 bool output_commit(struct output *out, struct error *err);
 void output_discard(struct output *out);
+
+/* For use before long work: fails if output_open would. */
+bool output_check(const char *path, struct error *err);
 
 /* Open, write and commit. */
 bool write_whole_file(const char *path, const void *data, size_t size, struct error *err);

@@ -1,6 +1,7 @@
 #include "dwarf/debug_file.h"
 
 #include "base/bytes.h"
+#include "base/inputs.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -26,6 +27,7 @@ bool debug_file_open(struct debug_file *file, const char *path, struct error *er
     file->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (file->fd < 0)
         return FAIL_ERRNO(err, path, "open it");
+    inputs_add_open(file->fd);
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (file->elf && gelf_getehdr(file->elf, &(GElf_Ehdr){0}))

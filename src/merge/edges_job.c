@@ -15,6 +15,7 @@ bool write_edge_sum(struct merge_job *job, struct edge_profile *sum, struct erro
     edge_profile_write_merged(sum, &out);
     job->summary = (struct merge_summary){.format = SUM_EDGES, .edges = *sum};
     *sum = (struct edge_profile){0};
+    merge_allow_running_total(job, is_merged_edge_profile);
     bool ok = write_whole_file(job->output, out.data, out.size, err);
     buffer_free(&out);
     return ok;

@@ -151,11 +151,12 @@ static void drain(void *output, struct buffer *text)
     text->size = 0;
 }
 
-static bool write_sum(const struct fdata *sum, const char *path, struct error *err)
+static bool write_sum(const struct fdata *sum, const struct merge_job *job, struct error *err)
 {
+    merge_allow_running_total(job, looks_like_fdata);
     struct output out;
     struct buffer text = {0};
-    if (!output_open(&out, path, OUTPUT_DEFAULT_MODE, err))
+    if (!output_open(&out, job->output, err))
         return false;
     fdata_write(sum, &text, drain, &out);
     drain(&out, &text);
@@ -187,7 +188,7 @@ static bool merge(struct merge_job *job, struct error *err)
 {
     struct merger *m = ALLOCATE(struct merger, 1);
     m->job = job;
-    bool ok = sum_inputs(m, err) && write_sum(&m->sums[0], job->output, err);
+    bool ok = sum_inputs(m, err) && write_sum(&m->sums[0], job, err);
     if (ok)
         summarize(m);
     for (unsigned i = 0; i < WORKER_LIMIT; i++)

@@ -191,6 +191,12 @@ static bool choose_version(struct llvm_job *job, struct error *err)
     return true;
 }
 
+static bool is_llvm_sum(const uint8_t *data, size_t size)
+{
+    enum llvm_format format = llvm_format_of(data, size);
+    return format == LLVM_INDEXED || format == LLVM_TEXT;
+}
+
 bool llvm_job_write(struct llvm_job *job, struct error *err)
 {
     struct llvm_profile *profile = &job->result.profile;
@@ -214,6 +220,7 @@ bool llvm_job_write(struct llvm_job *job, struct error *err)
         llvm_write_text(profile, &content);
     else
         llvm_write_indexed(profile, &options, &content);
+    merge_allow_running_total(job->job, is_llvm_sum);
     bool ok = write_whole_file(job->job->output, content.data, content.size, err);
     buffer_free(&content);
     return ok;

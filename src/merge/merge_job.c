@@ -1,6 +1,8 @@
 #include "merge/merge_job.h"
 
+#include "base/inputs.h"
 #include "base/lines.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -119,6 +121,22 @@ bool merge_verdict(struct merge_job *job, struct error *err)
                 job->skipped.count ? "none of the inputs can be read"
                 : job->empty_count ? "every input is empty"
                                    : "the inputs hold no files");
+}
+
+void merge_allow_running_total(const struct merge_job *job,
+                               bool (*is_sum)(const uint8_t *data, size_t size))
+{
+    if (!is_protected_input(job->output))
+        return;
+    bool was_added = false;
+    for (size_t i = 0; i < job->inputs.count && !was_added; i++)
+        was_added = is_same_file(job->inputs.items[i].path, job->output);
+    struct file old;
+    if (!was_added || !file_open(&old, job->output, &(struct error){0}))
+        return;
+    if (is_sum(old.data, old.size))
+        inputs_release(job->output);
+    file_close(&old);
 }
 
 bool merge_each(struct merge_job *job, merge_add *add, void *context, struct error *err)

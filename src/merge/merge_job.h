@@ -72,6 +72,11 @@ bool merge_reject(struct merge_job *job, size_t index, const struct error *why);
 /* Fails with the first rejected input's error, unless such inputs are skipped and some are left. */
 bool merge_verdict(struct merge_job *job, struct error *err);
 
+/* Call it after merge_verdict. A running total may be both an input and the output, because the new
+ * sum contains it. This allows that if `is_sum` says that the file has the format being written. */
+void merge_allow_running_total(const struct merge_job *job,
+                               bool (*is_sum)(const uint8_t *data, size_t size));
+
 /* For commands. A path may be a folder. A list has a path or "WEIGHT,PATH" on each line. */
 bool merge_job_add(struct merge_job *job, const char *path, uint64_t weight, struct error *err);
 bool merge_job_add_all(struct merge_job *job, const const_string_vector *paths,

@@ -1,5 +1,6 @@
 #include "merge/training_data.h"
 
+#include "base/inputs.h"
 #include "base/text.h"
 #include "merge/fdata_job.h"
 #include "merge/kind.h"
@@ -89,4 +90,14 @@ bool read_training_data(struct program *program, const const_string_vector *path
         return FAIL(err, paths->items[0], "run the instrumented binary on a real input",
                     "the profile is empty: none of the binary's code ran");
     return ok;
+}
+
+void protect_profiles(const const_string_vector *paths)
+{
+    string_vector files = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        list_files(paths->items[i], &files, &(struct error){0});
+    for (size_t i = 0; i < files.count; i++)
+        inputs_add(files.items[i]);
+    string_vector_free(&files);
 }

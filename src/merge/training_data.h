@@ -7,3 +7,6 @@
 bool read_training_data(struct program *program, const const_string_vector *paths,
                         struct edge_profile *profile, const struct listener *listener,
                         struct error *err);
+
+/* Counts the profiles among the inputs that no output may replace, before they are read. */
+void protect_profiles(const const_string_vector *paths);

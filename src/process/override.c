@@ -1,11 +1,11 @@
 #include "process/override.h"
 
 #include "base/buffer.h"
+#include "base/path.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -57,18 +57,6 @@ static char *mirror_surroundings(const char *mirror, const char *path)
     char *place = format_string("%s%s", mirror, path);
     unlink(place);
     return place;
-}
-
-/* Absolute, and without links but for the last name. NULL on failure. */
-static char *path_as_named(const char *path)
-{
-    char *folder = copy_string(path), *name = copy_string(path);
-    char *real = realpath(dirname(folder), NULL);
-    char *whole = real ? format_string("%s/%s", real[1] ? real : "", basename(name)) : NULL;
-    free(folder);
-    free(name);
-    free(real);
-    return whole;
 }
 
 /* Returns what a placeholder becomes. A binary named through a link is still called by that name,

@@ -1,13 +1,12 @@
 #include "report/tuning_page.h"
 
 #include "base/output.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "report/code_map.h"
 #include "report/optimize_report.h"
 #include "report/page.h"
 #include "tune/paired.h"
-
-#include <sys/stat.h>
 
 /* The functions that have one thing said of them. */
 struct remark {
@@ -104,25 +103,14 @@ static void write_functions(struct page *page, const struct optimize_report *rep
     VECTOR_FREE(&remarks);
 }
 
-static bool is_same_path(const char *a, const char *b)
-{
-    struct stat first, second;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
 bool check_tuning_page(const char *path, const char *binary, const char *output, struct error *err)
 {
     if (!path)
         return true;
-    if (is_same_path(path, binary) || is_same_path(path, output) || strcmp(path, "-") == 0)
+    if (is_same_file(path, binary) || is_same_file(path, output) || strcmp(path, "-") == 0)
         return FAIL(err, path, "give --report a file of its own",
                     "the page would take the place of a binary or of the result");
-    struct output trial;
-    if (!output_open(&trial, path, OUTPUT_DEFAULT_MODE, err))
-        return false;
-    output_discard(&trial);
-    return true;
+    return output_check(path, err);
 }
 
 bool write_tuning_page(const char *path, const struct tuning_page *content, struct error *err)

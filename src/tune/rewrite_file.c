@@ -1,8 +1,9 @@
 #include "tune/rewrite_file.h"
 
 #include "base/file.h"
-#include "base/output.h"
+#include "base/path.h"
 #include "merge/training_data.h"
+#include "tune/binary_output.h"
 
 #include <unistd.h>
 
@@ -25,14 +26,13 @@ static void default_pattern(struct buffer *pattern, const char *output)
     free(folder);
 }
 
-static bool write_output(const struct rewrite *rw, const struct file *input, const char *path,
-                         struct error *err)
+/* The runtime moves a file aside if it is in the way of a profile. */
+static bool check_pattern(const char *pattern, const char *input, const char *output,
+                          struct error *err)
 {
-    struct output out;
-    if (!output_open(&out, path, input->mode, err))
-        return false;
-    output_write(&out, rw->output.data, rw->output.size);
-    return output_commit(&out, err);
+    return !pattern || (!is_same_file(pattern, input) && !is_same_file(pattern, output)) ||
+           FAIL(err, pattern, "give the profile a name of its own",
+                "the profile would take the place of a binary");
 }
 
 bool instrument_file(const char *input, const char *output, const char *pattern,
@@ -40,7 +40,7 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
                      const struct listener *listener, struct error *err)
 {
     struct file file;
-    if (!file_open(&file, input, err))
+    if (!check_pattern(pattern, input, output, err) || !file_open(&file, input, err))
         return false;
     struct buffer made = {0};
     if (!pattern)
@@ -49,7 +49,7 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
     tell_progress(listener, "instrumenting %s", input);
     bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
               instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
-              write_output(&rw, &file, output, err);
+              write_binary(input, output, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
     rewrite_close(&rw);
     buffer_free(&made);
@@ -70,7 +70,8 @@ bool optimize_file(const char *input, const const_string_vector *profiles, const
     tell_progress(listener, "optimizing %s", input);
     bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
               read_training_data(&rw.program, profiles, &profile, listener, err) &&
-              optimize_binary(&rw, &profile, report, err) && write_output(&rw, &file, output, err);
+              optimize_binary(&rw, &profile, report, err) &&
+              write_binary(input, output, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
     rewrite_close(&rw);
     edge_profile_free(&profile);

@@ -3,11 +3,11 @@
 #include "tune/tuning.h"
 
 #include "base/lines.h"
-#include "base/output.h"
 #include "base/temporary.h"
 #include "base/text.h"
 #include "process/sampling.h"
 #include "process/trial.h"
+#include "tune/binary_output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,7 +39,6 @@ struct tuning {
     const struct sampler *sampler; /* with --sample */
     double original_seconds;       /* of CPU time */
     struct trials trials;
-    struct output output;
 };
 
 static char *path_in_folder(struct tuning *t, const char *name, const char *suffix)
@@ -52,7 +51,7 @@ static char *path_in_folder(struct tuning *t, const char *name, const char *suff
 
 /* A server that root starts takes on another user, who must then reach the override and write
  * profiles. Others may pass through the folders but not list them, and the inner name is secret. */
-static bool make_folders(struct tuning *t, struct error *err)
+static bool make_scratch(struct tuning *t, struct error *err)
 {
     if (!(t->folder = t->scratch = temporary_folder(err)))
         return false;
@@ -70,20 +69,7 @@ static bool make_folders(struct tuning *t, struct error *err)
            FAIL_ERRNO(err, t->profiles, "make it");
 }
 
-/* Ends the output either way. */
-static bool commit_copy(struct output *out, const char *source, struct error *err)
-{
-    struct file file;
-    if (!file_open(&file, source, err)) {
-        output_discard(out);
-        return false;
-    }
-    output_write(out, file.data, file.size);
-    file_close(&file);
-    return output_commit(out, err);
-}
-
-/* The output is opened first, so that a path that cannot be written costs no training. */
+/* The output is checked first, so that a path that cannot be written costs no training. */
 static bool prepare(struct tuning *t, struct error *err)
 {
     const struct tuning_request *request = t->request;
@@ -94,7 +80,7 @@ static bool prepare(struct tuning *t, struct error *err)
         return FAIL(err, request->binary, "name a program or a shared library",
                     "it is not a regular file");
     t->mode = status.st_mode & ALLPERMS;
-    if (!output_open(&t->output, request->output, t->mode, err) || !make_folders(t, err))
+    if (!check_binary_output(request->binary, request->output, err) || !make_scratch(t, err))
         return false;
     for (enum version version = 0; version < VERSION_COUNT; version++) {
         t->binaries[version] = path_in_folder(t, version_names[version], "");
@@ -136,10 +122,8 @@ static bool prepare_sampling(struct tuning *t, struct error *err)
 
 static bool make_overrides(struct tuning *t, struct error *err)
 {
-    struct output copy;
     return (t->request->samples ? prepare_sampling : instrument)(t, err) &&
-           output_open(&copy, t->binaries[ORIGINAL], t->mode, err) &&
-           commit_copy(&copy, t->request->binary, err);
+           copy_binary(t->request->binary, t->binaries[ORIGINAL], t->request->binary, NULL, err);
 }
 
 /* Passes on the end of the last run's standard error, or only the injected runtime's warnings. */
@@ -384,11 +368,11 @@ static bool measure(struct tuning *t, struct error *err)
 bool tune(const struct tuning_request *request, struct tuning_result *result, struct error *err)
 {
     *result = (struct tuning_result){0};
-    struct tuning t = {.request = request, .result = result, .output.fd = -1};
-    bool ok = prepare(&t, err) && make_overrides(&t, err) && run_original(&t, err) &&
-              train(&t, err) && optimize(&t, err) && check(&t, err) && measure(&t, err) &&
-              commit_copy(&t.output, t.binaries[TUNED], err);
-    output_discard(&t.output);
+    struct tuning t = {.request = request, .result = result};
+    bool ok =
+        prepare(&t, err) && make_overrides(&t, err) && run_original(&t, err) && train(&t, err) &&
+        optimize(&t, err) && check(&t, err) && measure(&t, err) &&
+        copy_binary(request->binary, request->output, t.binaries[TUNED], request->listener, err);
     result->runs = t.trials.count;
     trials_close(&t.trials);
     if (t.scratch)

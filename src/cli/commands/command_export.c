@@ -32,7 +32,7 @@ static bool write_export(const struct call_tree *tree, size_t metric, enum forma
                          const char *path, struct error *err)
 {
     struct output out;
-    if (!output_open(&out, path, OUTPUT_DEFAULT_MODE, err))
+    if (!output_open(&out, path, err))
         return false;
     if (format == FORMAT_FOLDED)
         export_folded(tree, metric, &out);

@@ -1,40 +1,21 @@
+#include "base/inputs.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/installed.h"
 #include "cli/options.h"
+#include "process/command.h"
 #include "profile/heap/raw.h"
 #include "report/json.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool is_program(const char *path)
-{
-    return access(path, X_OK) == 0 && !is_folder(path);
-}
-
-/* A mistyped command must not cost the profile of the last run. */
-static bool check_command(const char *name, struct error *err)
-{
-    bool found = strchr(name, '/') && is_program(name);
-    const char *folders = strchr(name, '/') ? NULL : getenv("PATH") ?: "/bin:/usr/bin";
-    while (folders && !found) {
-        int length = (int)strcspn(folders, ":");
-        char *path = format_string("%.*s%s%s", length, folders, length ? "/" : "", name);
-        found = is_program(path);
-        free(path);
-        folders = folders[length] ? folders + length + 1 : NULL;
-    }
-    return found || FAIL(err, name, "check the name after --", "there is no such program to run");
-}
 
 static bool preload_library(struct error *err)
 {
@@ -81,36 +62,6 @@ static bool start_raw_profile(const char *path, struct error *err)
     return true;
 }
 
-/* Signals that are sent to hone are for the command. Those from the terminal reach it anyway. */
-static bool run_command(char **command, int *status, struct error *err)
-{
-    static const int awaited[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t signals, usual;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(awaited); i++)
-        sigaddset(&signals, awaited[i]);
-    signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &signals, &usual);
-
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, &usual);
-    pid_t child;
-    int error = posix_spawnp(&child, command[0], NULL, &attributes, command, environ);
-    posix_spawnattr_destroy(&attributes);
-    while (!error && waitpid(child, status, WNOHANG) == 0) {
-        siginfo_t info;
-        if (sigwaitinfo(&signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0)
-            kill(child, info.si_signo);
-    }
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_SETMASK, &usual, NULL);
-    errno = error;
-    return !error || FAIL_ERRNO(err, command[0], "run it");
-}
-
 static bool is_still_written(const struct raw_heap *raw)
 {
     for (size_t i = 0; i < raw->processes.count; i++) {
@@ -131,6 +82,7 @@ static bool finish_raw_profile(const char *path, const char *program,
     struct raw_heap raw = {0};
     bool ok = raw_heap_read(&file, &raw, err);
     file_close(&file);
+    inputs_release(path);
     if (ok && raw.processes.count == 0) {
         unlink(path);
         ok = FAIL(err, program,
@@ -209,6 +161,8 @@ static int run(int argc, char **argv)
     struct error err;
     struct raw_heap_totals totals;
     int status = 0;
+    protect_command_inputs(command);
+    /* The command is checked first, so that a mistyped one does not cost the last run's profile. */
     if (!check_command(command[0], &err) || !preload_library(&err) ||
         !start_raw_profile(output, &err) || !run_command(command, &status, &err) ||
         !finish_raw_profile(output, command[0], &totals, &err))

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/rewrite_options.h"
+#include "merge/training_data.h"
 #include "report/optimize_report.h"
 #include "report/tuning_page.h"
 
@@ -44,6 +45,7 @@ static int run(int argc, char **argv)
     const char *binary = arguments.positional.items[0];
     struct optimize_report report = {0};
     struct error err;
+    protect_profiles(&profiles);
     bool ok = check_tuning_page(page, binary, output, &err) &&
               optimize_file(binary, &profiles, output, &settings, &report, &console, &err);
     if (ok && strcmp(output, "-") != 0)

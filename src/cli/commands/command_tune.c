@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/rewrite_options.h"
+#include "process/command.h"
 #include "report/optimize_report.h"
 #include "report/tuning_page.h"
 #include "tune/paired.h"
@@ -175,6 +176,7 @@ static int run(int argc, char **argv)
 
     struct error err;
     struct tuning_result result = {0};
+    protect_command_inputs(request.command);
     bool ok = check_tuning_page(page, request.binary, request.output, &err) &&
               tune(&request, &result, &err);
     if (ok)

@@ -14,7 +14,7 @@ offers() {
   printf '%s\n' "${COMPREPLY[@]}"
 }
 
-for file in "$TESTS"/../src/cli/command_*.c; do
+for file in "$TESTS"/../src/cli/*/command_*.c; do
   command=$(sed -n 's/^    \.name = "\(.*\)",$/\1/p' "$file" | tail -1)
   expect_match <(offers '') "^$command$"
   expect_match page.txt "^\.SS hone $command "
