@@ -1,6 +1,6 @@
 #include "elf/extension.h"
 
-#include "base/sort.h"
+#include "elf/sections.h"
 
 #include <assert.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16, HUGE_PAGE = 2 << 20 };
 enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6fff4c09 };
 
-uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size)
+static uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size)
 {
     uint64_t start = align_up(ext->size, MAXIMUM(alignment, 1));
     if (start + size > ext->capacity) {
@@ -36,7 +36,8 @@ static bool is_for_the_linker(const Elf64_Shdr *section)
 /* Self-extracting programs find such data by its offset, which would change. */
 static bool check_nothing_is_appended(const struct image *input, uint64_t end, struct error *err)
 {
-    end = MAXIMUM(end, input->header->e_shoff + input->section_count * sizeof(Elf64_Shdr));
+    if (image_has_section_headers(input))
+        end = MAXIMUM(end, input->header->e_shoff + input->section_count * sizeof(Elf64_Shdr));
     for (uint32_t i = 1; i < input->section_count; i++)
         if (image_section_bytes(input, &input->sections[i]).size)
             end = MAXIMUM(end, input->sections[i].sh_offset + input->sections[i].sh_size);
@@ -49,43 +50,111 @@ static bool check_nothing_is_appended(const struct image *input, uint64_t end, s
     return true;
 }
 
-/* A program at a fixed address gets a page in front for its headers. */
-static uint64_t choose_shift(const struct extension *ext)
+/* Returns the end of the loaded bytes in the input file. */
+static uint64_t copy_segments(struct extension *ext)
 {
-    enum { LOWEST_ADDRESS = 1 << 16 };
     const struct image *input = ext->input;
-    uint64_t shift = align_up(2 * (input->segment_count + 16) * sizeof(Elf64_Phdr), ext->page_size);
-    return !image_is_relocatable(input) && input->start >= LOWEST_ADDRESS + shift ? shift : 0;
+    const struct header_table *table = &ext->header_table;
+    uint64_t input_end = input->header->e_phoff + input->segment_count * sizeof(Elf64_Phdr);
+    extension_grow(ext, 1, table->offset + table->size);
+    for (uint32_t i = 0; i < input->segment_count; i++) {
+        Elf64_Phdr segment = input->segments[i];
+        uint64_t offset = segment.p_offset;
+        segment.p_offset = shifted_offset(table, offset);
+        if (segment.p_type == PT_LOAD && segment.p_offset != offset)
+            segment.p_align = MINIMUM(segment.p_align, table->shift & -table->shift);
+        if (segment.p_type == PT_LOAD && segment.p_filesz) {
+            uint64_t end = segment.p_offset + segment.p_filesz;
+            extension_grow(ext, 1, end - MINIMUM(end, ext->size));
+            memcpy(ext->data + segment.p_offset, input->data + offset, segment.p_filesz);
+            input_end = MAXIMUM(input_end, offset + segment.p_filesz);
+        }
+        VECTOR_PUSH(&ext->segments, segment);
+    }
+    memcpy(ext->data, input->header, sizeof(Elf64_Ehdr));
+    return input_end;
+}
+
+static void insert_segment(struct extension *ext, size_t place, Elf64_Phdr segment)
+{
+    VECTOR_RESERVE(&ext->segments, ext->segments.count + 1);
+    Elf64_Phdr *at = &ext->segments.items[place];
+    memmove(at + 1, at, (ext->segments.count++ - place) * sizeof *at);
+    *at = segment;
+}
+
+/* A section keeps bytes in the file that strip would otherwise drop. */
+static void add_filler_section(struct extension *ext, const char *name, uint32_t type,
+                               uint64_t address, uint64_t size)
+{
+    const struct header_table *table = &ext->header_table;
+    VECTOR_PUSH(
+        &ext->sections,
+        (struct output_section){.name = name,
+                                .header = {.sh_type = type,
+                                           .sh_flags = SHF_ALLOC,
+                                           .sh_addr = address,
+                                           .sh_offset = address - (table->address - table->offset),
+                                           .sh_size = size,
+                                           .sh_addralign = 1},
+                                .is_dropped = size == 0});
+}
+
+static Elf64_Phdr make_load(uint32_t flags, uint64_t offset, uint64_t address, uint64_t size,
+                            uint64_t alignment)
+{
+    return (Elf64_Phdr){PT_LOAD, flags, offset, address, address, size, size, alignment};
+}
+
+static void load_header_table(struct extension *ext)
+{
+    const struct header_table *table = &ext->header_table;
+    size_t previous = table->previous_segment;
+    add_filler_section(ext, SECTION_PADDING, SHT_PROGBITS, table->address - table->padding,
+                       table->padding);
+    if (table->padding_alignment) {
+        insert_segment(ext, ++previous,
+                       make_load(PF_R, table->offset - table->padding,
+                                 table->address - table->padding, table->padding,
+                                 table->padding_alignment));
+    } else {
+        ext->segments.items[previous].p_filesz += table->padding;
+        ext->segments.items[previous].p_memsz += table->padding;
+    }
+    if (table->extended_segment) {
+        Elf64_Phdr *next = &ext->segments.items[table->extended_segment];
+        next->p_filesz += next->p_vaddr - table->address;
+        next->p_memsz += next->p_vaddr - table->address;
+        next->p_vaddr = next->p_paddr = table->address;
+        next->p_offset = table->offset;
+    } else {
+        /* On a shared page, the later segment's permissions hold for both. */
+        uint32_t flags =
+            table->address % ext->page_size ? ext->segments.items[previous].p_flags : 0;
+        insert_segment(
+            ext, previous + 1,
+            make_load(flags | PF_R, table->offset, table->address, table->size, ext->page_size));
+    }
+    ext->next_address = MAXIMUM(ext->input->end, table->address + table->size);
 }
 
 bool extension_begin(struct extension *ext, const struct image *input, uint32_t page_size,
                      uint32_t segment_count, struct error *err)
 {
-    *ext = (struct extension){.input = input, .page_size = page_size, .next_address = input->end};
-    ext->new_segment_limit =
-        segment_count + !image_segment(input, PT_GNU_EH_FRAME) + !image_build_id(input).size;
-    ext->shift = choose_shift(ext);
-    uint64_t loaded_size = sizeof(Elf64_Ehdr);
-    for (uint32_t i = 0; i < input->segment_count; i++) {
-        Elf64_Phdr segment = input->segments[i];
-        if (segment.p_filesz)
-            loaded_size = MAXIMUM(loaded_size, segment.p_offset + segment.p_filesz);
-        if (segment.p_offset || segment.p_filesz)
-            segment.p_offset += ext->shift;
-        if (segment.p_type == PT_LOAD && ext->shift)
-            segment.p_align = MINIMUM(segment.p_align, ext->shift & -ext->shift);
-        VECTOR_PUSH(&ext->segments, segment);
-    }
+    *ext = (struct extension){.input = input, .page_size = page_size};
+    uint32_t header_count = input->segment_count + segment_count +
+                            !image_segment(input, PT_GNU_EH_FRAME) + !image_build_id(input).size;
+    ext->header_table = place_header_table(input, header_count, page_size);
+    uint64_t loaded_size = copy_segments(ext);
     for (uint32_t i = 0; i < input->section_count; i++) {
         struct output_section section = {input->sections[i],
                                          image_section_name(input, &input->sections[i]), i,
                                          .is_dropped = is_for_the_linker(&input->sections[i])};
-        section.header.sh_offset += i ? ext->shift : 0;
+        section.header.sh_offset = shifted_offset(&ext->header_table, section.header.sh_offset);
         VECTOR_PUSH(&ext->sections, section);
     }
-    memcpy(extension_grow(ext, 1, ext->shift + loaded_size) + ext->shift, input->data, loaded_size);
-    memcpy(ext->data, input->header, sizeof(Elf64_Ehdr));
-    return check_nothing_is_appended(input, loaded_size, err) && make_room_for_headers(ext, err);
+    load_header_table(ext);
+    return check_nothing_is_appended(input, loaded_size, err);
 }
 
 static uint32_t permissions_for(uint64_t flags)
@@ -109,22 +178,16 @@ uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uin
 static void start_segment(struct extension *ext, uint64_t address, uint64_t flags,
                           uint64_t alignment)
 {
+    alignment = flags & SHF_WRITE ? ext->page_size : MAXIMUM(alignment, ext->page_size);
+    extension_grow(ext, alignment, 0);
     size_t place = ext->segments.count;
     while (ext->segments.items[place - 1].p_type != PT_LOAD)
         place--;
-    alignment = MAXIMUM(alignment, ext->page_size);
-    extension_grow(ext, flags & SHF_WRITE ? ext->page_size : alignment, 0);
-    VECTOR_RESERVE(&ext->segments, ext->segments.count + 1);
-    Elf64_Phdr *segment = &ext->segments.items[place];
-    memmove(segment + 1, segment, (ext->segments.count++ - place) * sizeof *segment);
-    *segment = (Elf64_Phdr){PT_LOAD,   permissions_for(flags),
-                            ext->size, address,
-                            address,   0,
-                            0,         flags & SHF_WRITE ? ext->page_size : alignment};
+    insert_segment(ext, place, make_load(permissions_for(flags), ext->size, address, 0, alignment));
     ext->last_new_load = place;
 }
 
-uint64_t extension_claim(struct extension *ext, Elf64_Shdr *header)
+static void assign_address(struct extension *ext, Elf64_Shdr *header)
 {
     header->sh_addr = extension_next_address(ext, header->sh_flags, header->sh_addralign);
     if (starts_segment(ext, header->sh_flags))
@@ -137,7 +200,6 @@ uint64_t extension_claim(struct extension *ext, Elf64_Shdr *header)
         extension_grow(ext, 1, segment->p_memsz - segment->p_filesz);
         segment->p_filesz = segment->p_memsz;
     }
-    return header->sh_addr;
 }
 
 static struct output_section *find_section(const struct extension *ext, const char *name)
@@ -175,7 +237,6 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
     if (old) {
         old->name = is_unwind_index ? ".hone.old_frame_index" : ".hone.old_frames";
         old->header.sh_type = SHT_PROGBITS;
-        old->is_superseded = true;
     }
     bool takes_no_room = (flags & SHF_WRITE) && !starts_segment(ext, flags);
     struct output_section section = {
@@ -184,7 +245,7 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
                    .sh_flags = flags | SHF_ALLOC,
                    .sh_size = size,
                    .sh_addralign = alignment}};
-    extension_claim(ext, &section.header);
+    assign_address(ext, &section.header);
     VECTOR_PUSH(&ext->sections, section);
     if (is_unwind_index)
         point_segment_at(ext, PT_GNU_EH_FRAME, &section.header);
@@ -225,8 +286,8 @@ bool extension_set_dynamic(struct extension *ext, int64_t tag, uint64_t value)
     const struct image *input = ext->input;
     if (!input->dynamic)
         return false;
-    Elf64_Dyn *entries =
-        (Elf64_Dyn *)(ext->data + ext->shift + ((const uint8_t *)input->dynamic - input->data));
+    Elf64_Dyn *entries = (Elf64_Dyn *)extension_input_bytes(
+        ext, (uint64_t)((const uint8_t *)input->dynamic - input->data));
     /* Failing a spare entry, one of those that loaders do without. */
     const int64_t candidates[] = {tag, DT_NULL, DT_RELACOUNT, DT_SYMENT};
     for (size_t k = 0; k < COUNT_OF(candidates); k++) {
@@ -254,32 +315,17 @@ static void add_build_id_note(struct extension *ext)
     point_segment_at(ext, PT_NOTE, &VECTOR_LAST(&ext->sections).header);
 }
 
-/* Loaded sections by address, then the rest. Returns the new index of each. */
+/* Returns the new index of each section. The input's keep their order, so that .dynsym stays as it
+ * is unless one of them is dropped. */
 static uint32_t *number_sections(const struct extension *ext, uint32_t *count)
 {
-    VECTOR(struct {
-        uint64_t address;
-        uint32_t index;
-    })
-    order = {0};
-    VECTOR_RESERVE(&order, ext->sections.count);
-    for (uint32_t i = 1; i < ext->sections.count; i++) {
-        const Elf64_Shdr *header = &ext->sections.items[i].header;
-        if (ext->sections.items[i].is_dropped)
-            continue;
-        order.items[order.count].address =
-            header->sh_flags & SHF_ALLOC ? header->sh_addr : UINT64_MAX;
-        /* .tbss takes no room, and has to stay next to .tdata whatever address it was given. */
-        if (header->sh_type == SHT_NOBITS && (header->sh_flags & SHF_TLS) && order.count > 0)
-            order.items[order.count].address = order.items[order.count - 1].address;
-        order.items[order.count++].index = i;
-    }
-    VECTOR_SORT_BY_KEY(&order);
     uint32_t *new_index = ALLOCATE(uint32_t, ext->sections.count);
-    for (uint32_t i = 0; i < order.count; i++)
-        new_index[order.items[i].index] = i + 1;
-    *count = (uint32_t)order.count + 1;
-    VECTOR_FREE(&order);
+    *count = 1;
+    for (unsigned is_loaded = 2; is_loaded-- > 0;)
+        for (uint32_t i = 1; i < ext->sections.count; i++)
+            if (!ext->sections.items[i].is_dropped &&
+                ((ext->sections.items[i].header.sh_flags & SHF_ALLOC) != 0) == is_loaded)
+                new_index[i] = (*count)++;
     return new_index;
 }
 
@@ -323,19 +369,36 @@ static void write_headers(struct extension *ext, const uint32_t *new_index, uint
             header->sh_info < ext->sections.count)
             header->sh_info = new_index[header->sh_info];
     }
-    assert(ext->segments.count <= ext->input->segment_count + ext->new_segment_limit);
+    assert(ext->segments.count * sizeof(Elf64_Phdr) < ext->header_table.size);
     Elf64_Ehdr *header = (Elf64_Ehdr *)ext->data;
     header->e_shoff = (uint64_t)((uint8_t *)table - ext->data);
     header->e_shnum = (uint16_t)count;
     header->e_shstrndx = (uint16_t)new_index[find_section(ext, ".shstrtab") - ext->sections.items];
-    header->e_phoff = sizeof *header;
+    header->e_shentsize = sizeof *table;
+    header->e_phoff = ext->header_table.offset;
     header->e_phnum = (uint16_t)ext->segments.count;
     size_t size = ext->segments.count * sizeof(Elf64_Phdr);
-    for (size_t i = 0; i < ext->segments.count; i++)
-        if (ext->segments.items[i].p_type == PT_PHDR)
-            ext->segments.items[i].p_filesz = ext->segments.items[i].p_memsz = size;
-    memcpy(header + 1, ext->segments.items, size);
-    mirror_headers(ext);
+    for (Elf64_Phdr *segment = ext->segments.items;
+         segment < ext->segments.items + ext->segments.count; segment++) {
+        if (segment->p_type == PT_PHDR) {
+            segment->p_offset = header->e_phoff;
+            segment->p_vaddr = segment->p_paddr = ext->header_table.address;
+            segment->p_filesz = segment->p_memsz = size;
+        }
+    }
+    memcpy(ext->data + header->e_phoff, ext->segments.items, size);
+}
+
+/* eu-strip zeroes what no section covers, and GNU strip allows no section over the table, except
+ * one of the type that it ignores. GNU strip also misplaces a segment that has no section. */
+static void cover_header_table(struct extension *ext)
+{
+    const struct header_table *table = &ext->header_table;
+    uint64_t used = ext->segments.count * sizeof(Elf64_Phdr);
+    add_filler_section(ext, SECTION_HEADERS, SHT_SHLIB, table->address, used);
+    if (!table->extended_segment)
+        add_filler_section(ext, SECTION_SPARE_HEADERS, SHT_PROGBITS, table->address + used,
+                           table->size - used);
 }
 
 static void renew_build_id(struct extension *ext)
@@ -355,6 +418,7 @@ void extension_finish(struct extension *ext)
 {
     if (!image_build_id(ext->input).size)
         add_build_id_note(ext);
+    cover_header_table(ext);
     add_symbol_sections(ext);
     name_sections(ext);
     uint32_t count;

@@ -1,17 +1,14 @@
-/* An image with segments added. Nothing that code can refer to changes its address. The program
- * headers stay at the start of the file, where every strip expects them. */
+/* An image with segments added. Every loaded byte of the input keeps its address. */
 #pragma once
 #include "base/buffer.h"
 #include "base/vector.h"
-#include "elf/image.h"
+#include "elf/header_table.h"
 
 struct output_section {
     Elf64_Shdr header; /* links are still the input's indices */
     const char *name;
     uint32_t input_index; /* 0 for a new one */
     bool is_dropped;
-    bool is_superseded;    /* by a new section of its name */
-    bool is_displaced;     /* from behind the program headers to a new segment */
     struct buffer content; /* replaces that of a section that is not loaded, if it has data */
 };
 
@@ -25,10 +22,9 @@ struct extension {
     /* The file so far. Adding to it may move it. */
     uint8_t *data;
     size_t size, capacity;
-    uint64_t shift; /* from the input's file offsets to ours */
+    struct header_table header_table;
     uint64_t next_address;
     uint32_t page_size;
-    uint32_t new_segment_limit;
     VECTOR(Elf64_Phdr) segments;
     VECTOR(struct output_section) sections; /* the input's, under their indices, then the new */
     VECTOR(struct new_symbol) symbols;
@@ -58,25 +54,16 @@ uint8_t *extension_bytes(const struct extension *ext, uint64_t address);
 /* Changes the entry with that tag, or finds room for one. False if there is none. */
 bool extension_set_dynamic(struct extension *ext, int64_t tag, uint64_t value);
 
-/* Ends the loaded sections, the last of which must be read-only, with those that gave way to the
- * program headers. */
-void extension_end_segments(struct extension *ext);
-
-/* After that: where a loaded byte of the input file is now. */
-uint8_t *extension_input_bytes(const struct extension *ext, uint64_t input_offset);
-
-/* Saves the room of the superseded sections, if they lie together. It takes a segment more, and
- * nothing loaded can be written afterwards but by address. */
-void extension_remove_superseded(struct extension *ext);
+/* The same by the offset in the input file. */
+static inline uint8_t *extension_input_bytes(const struct extension *ext, uint64_t input_offset)
+{
+    return ext->data + shifted_offset(&ext->header_table, input_offset);
+}
 
 /* Leaves the whole file in `data`, with a build id of its own. */
 void extension_finish(struct extension *ext);
 void extension_free(struct extension *ext);
 
-/* For the files that implement this. */
-uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size);
-uint64_t extension_claim(struct extension *ext, Elf64_Shdr *header);
-bool make_room_for_headers(struct extension *ext, struct error *err);
-void mirror_headers(struct extension *ext);
+/* In symbols_write.c. */
 void rewrite_symbols(struct extension *ext, const uint32_t *new_index);
 void add_symbol_sections(struct extension *ext);

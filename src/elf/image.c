@@ -22,10 +22,8 @@ const Elf64_Phdr *image_segment_at(const struct image *image, uint64_t address)
 
 const char *image_section_name(const struct image *image, const Elf64_Shdr *section)
 {
-    const Elf64_Shdr *names = &image->sections[image->header->e_shstrndx];
-    if (section->sh_name >= names->sh_size)
-        return "";
-    return (const char *)image->data + names->sh_offset + section->sh_name;
+    const struct cursor *names = &image->section_names;
+    return section->sh_name < names->size ? (const char *)names->data + section->sh_name : "";
 }
 
 const Elf64_Shdr *image_section(const struct image *image, const char *name)
@@ -100,6 +98,17 @@ bool image_needs_library(const struct image *image, const char *name)
 bool image_has_dwarf(const struct image *image)
 {
     return image_section(image, ".debug_info") || image_section(image, ".zdebug_info");
+}
+
+bool symbol_is_in_code(const struct image *image, const Elf64_Sym *symbol)
+{
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
+        ELF64_ST_TYPE(symbol->st_info) == STT_TLS ||
+        symbol->st_value - image->code_start > image->code_end - image->code_start)
+        return false;
+    /* Section indices go stale when patchelf or sstrip changes the section headers. */
+    const Elf64_Phdr *segment = image_segment_at(image, symbol->st_value);
+    return segment && (segment->p_flags & PF_X);
 }
 
 struct cursor image_build_id(const struct image *image)

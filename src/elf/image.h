@@ -6,7 +6,7 @@
 
 #include <elf.h>
 
-enum { IMAGE_IDENTITY_SIZE = 16 };
+enum { IMAGE_IDENTITY_SIZE = 16, SYNTHETIC_SECTION_LIMIT = 64 };
 
 struct symbol_table {
     const Elf64_Sym *symbols;
@@ -16,6 +16,7 @@ struct symbol_table {
     uint32_t section; /* 0 if there is no table */
 };
 
+/* It may point into itself, so it must not be copied. */
 struct image {
     const char *path;
     const uint8_t *data; /* borrowed; aligned to 8 bytes */
@@ -24,11 +25,14 @@ struct image {
     const Elf64_Phdr *segments;
     const Elf64_Shdr *sections;
     uint32_t segment_count, section_count;
-    const Elf64_Dyn *dynamic; /* with its closing and spare DT_NULL entries */
+    struct cursor section_names; /* ends with a zero */
+    const Elf64_Dyn *dynamic;    /* with its closing and spare DT_NULL entries */
     size_t dynamic_count;
     struct symbol_table symtab, dynsym;
     uint64_t start, end;           /* of memory */
     uint64_t code_start, code_end; /* from the first executable section to the last */
+    /* What `sections` points to if the file has no section headers. */
+    Elf64_Shdr synthetic_sections[SYNTHETIC_SECTION_LIMIT];
 };
 
 bool image_parse(struct image *image, const char *path, const void *data, size_t size,
@@ -37,6 +41,11 @@ bool image_parse(struct image *image, const char *path, const void *data, size_t
 static inline bool image_is_relocatable(const struct image *image)
 {
     return image->header->e_type == ET_DYN;
+}
+
+static inline bool image_has_section_headers(const struct image *image)
+{
+    return image->sections != image->synthetic_sections;
 }
 
 /* These give NULL for what is missing. */
@@ -57,6 +66,7 @@ bool image_is_constant(const struct image *image, uint64_t address, uint64_t siz
 
 bool image_needs_library(const struct image *image, const char *name);
 bool image_has_dwarf(const struct image *image);
+bool symbol_is_in_code(const struct image *image, const Elf64_Sym *symbol);
 
 /* Empty without one. */
 struct cursor image_build_id(const struct image *image);

@@ -1,6 +1,6 @@
 /* Checks that a file is a whole and consistent ELF image. */
 #include "base/memory.h"
-#include "elf/image.h"
+#include "elf/synthetic_sections.h"
 
 #include <inttypes.h>
 
@@ -100,10 +100,17 @@ static bool read_segments(struct image *image, struct error *err)
     return true;
 }
 
+/* patchelf leaves sections that run from one segment into the next. */
 static bool section_matches_segment(const struct image *image, const Elf64_Shdr *section)
 {
-    struct cursor loaded = image_bytes_at(image, section->sh_addr);
-    return cursor_bytes(&loaded, section->sh_size) == image->data + section->sh_offset;
+    for (uint64_t done = 0; done < section->sh_size;) {
+        struct cursor loaded = image_bytes_at(image, section->sh_addr + done);
+        if (loaded.data != image->data + section->sh_offset + done ||
+            (section_is_code(section) && loaded.size < section->sh_size))
+            return false;
+        done += loaded.size;
+    }
+    return true;
 }
 
 static bool check_section(struct image *image, const Elf64_Shdr *section, struct error *err)
@@ -134,13 +141,13 @@ static bool is_string_table(const struct image *image, uint32_t index)
            image->data[section->sh_offset + section->sh_size - 1] == '\0';
 }
 
-static bool read_sections(struct image *image, struct error *err)
+static bool find_section_headers(struct image *image, struct error *err)
 {
     const Elf64_Ehdr *header = image->header;
     if (header->e_shoff == 0)
-        return FAIL(err, image->path,
-                    "use the file from before it was packed or went through sstrip",
-                    "it has no section headers");
+        return synthesize_sections(image) ||
+               is_inconsistent(image, "it has too many segments to do without section headers",
+                               err);
     if (header->e_shentsize != sizeof(Elf64_Shdr) || header->e_shoff % 8 != 0 ||
         header->e_shnum == 0 || header->e_shnum > SECTION_LIMIT)
         return is_inconsistent(image, "its table of section headers is malformed", err);
@@ -150,11 +157,22 @@ static bool read_sections(struct image *image, struct error *err)
     image->section_count = header->e_shnum;
     if (image->sections[0].sh_type != SHT_NULL)
         return is_inconsistent(image, "its first section header is not empty", err);
+    return true;
+}
+
+static bool read_sections(struct image *image, struct error *err)
+{
+    if (!find_section_headers(image, err))
+        return false;
     for (uint32_t i = 1; i < image->section_count; i++)
         if (!check_section(image, &image->sections[i], err))
             return false;
-    if (!is_string_table(image, header->e_shstrndx))
-        return is_inconsistent(image, "its section names are malformed", err);
+    if (image_has_section_headers(image)) {
+        if (!is_string_table(image, image->header->e_shstrndx))
+            return is_inconsistent(image, "its section names are malformed", err);
+        image->section_names =
+            image_section_bytes(image, &image->sections[image->header->e_shstrndx]);
+    }
     if (image->code_end == 0)
         return FAIL(err, image->path, "name the program, not its separate debug file",
                     "it holds no code");
@@ -205,6 +223,7 @@ bool image_parse(struct image *image, const char *path, const void *data, size_t
 {
     *image = (struct image){.path = path, .data = data, .size = size, .header = data};
     return check_is_elf(image, err) && check_type(image, err) && read_segments(image, err) &&
-           read_sections(image, err) && read_symbols(image, SHT_SYMTAB, &image->symtab, err) &&
-           read_symbols(image, SHT_DYNSYM, &image->dynsym, err) && read_dynamic(image, err);
+           read_dynamic(image, err) && read_sections(image, err) &&
+           read_symbols(image, SHT_SYMTAB, &image->symtab, err) &&
+           read_symbols(image, SHT_DYNSYM, &image->dynsym, err);
 }

@@ -8,3 +8,6 @@
 #define SECTION_CONSTANTS ".hone.rodata"
 #define SECTION_EXCEPTIONS ".hone.except_table"
 #define SECTION_ADDRESS_MAP ".hone.map"
+#define SECTION_PADDING ".hone.padding"
+#define SECTION_SPARE_HEADERS ".hone.spare_headers"
+#define SECTION_HEADERS ".hone.program_headers"

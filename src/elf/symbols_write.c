@@ -25,10 +25,9 @@ static uint32_t add_name(const struct symbol_table *old, struct buffer *names,
 static bool renumber(const struct extension *ext, const uint32_t *new_index, Elf64_Sym *symbol)
 {
     uint16_t index = symbol->st_shndx;
-    if (index == SHN_UNDEF || index >= ext->input->section_count)
+    if (index == SHN_UNDEF || index >= ext->input->section_count ||
+        !image_has_section_headers(ext->input))
         return true;
-    symbol->st_value +=
-        ext->sections.items[index].header.sh_addr - ext->input->sections[index].sh_addr;
     symbol->st_shndx = (uint16_t)new_index[index];
     return symbol->st_shndx != SHN_UNDEF;
 }

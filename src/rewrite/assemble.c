@@ -233,7 +233,7 @@ static void assign_addresses(struct rewrite *rw)
 bool place_pieces(struct rewrite *rw, struct error *err)
 {
     if (!extension_begin(&rw->output, &rw->program.image, rw->program.arch->page_size,
-                         rw->is_counting || rw->drops_old_frames ? 3 : 2, err))
+                         rw->is_counting ? 3 : 2, err))
         return false;
     rw->code_start = extension_next_address(&rw->output, SHF_EXECINSTR, SECTION_ALIGNMENT);
     do

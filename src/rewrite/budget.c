@@ -101,8 +101,6 @@ static int64_t room_for_copies(const struct rewrite *rw)
     const Elf64_Shdr *frames = image_section(image, ".eh_frame");
     uint64_t fixed =
         (frames ? frames->sh_size : 0) + rw->program.frames.fdes.count * BYTES_PER_FRAME;
-    if (rw->drops_old_frames)
-        fixed = 0;
     if (rw->settings->growth_percent)
         return (int64_t)(image->size / 100 * rw->settings->growth_percent - fixed);
     return MAXIMUM((int64_t)(image->size / 100 * DEFAULT_GROWTH_PERCENT - fixed), SMALLEST_BUDGET);

@@ -56,7 +56,7 @@ static void append_frames(struct frames *frames, const struct frames *more)
 }
 
 /* Debuggers read only the section named .eh_frame, so the new one has the original's records too.
- * The old one stays, as a static program registers it by address. */
+ * The old one stays loaded under another name, because code may refer to it by address. */
 bool emit_unwind_tables(struct rewrite *rw, struct error *err)
 {
     struct frames frames = {0};

@@ -86,8 +86,7 @@ static void collect_symbols(struct program *program, const struct symbol_table *
     for (size_t i = 1; i < table->count; i++) {
         const Elf64_Sym *symbol = &table->symbols[i];
         unsigned type = ELF64_ST_TYPE(symbol->st_info);
-        if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= program->image.section_count ||
-            type == STT_TLS || !section_is_code(&program->image.sections[symbol->st_shndx]))
+        if (!symbol_is_in_code(&program->image, symbol))
             continue;
         /* No other module can name a local label, so what refers to it shows in the code or data.
          */

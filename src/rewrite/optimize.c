@@ -105,7 +105,6 @@ static void choose_copies(struct optimizer *o)
     for (size_t i = 0; i < o->analysed.count; i++)
         if (!function_in(o, &o->analysed, i)->folded_into)
             VECTOR_PUSH(&o->copied, o->analysed.items[i]);
-    rw->drops_old_frames = !are_old_frames_needed(o->program);
     choose_extents(rw, &o->copied);
     size_t kept = 0;
     for (size_t i = 0; i < o->copied.count; i++)

@@ -181,7 +181,6 @@ bool emit_copies(struct rewrite *rw, struct error *err)
     if (!emit_pieces(rw, err) || !write_patches(rw, err) || !emit_unwind_tables(rw, err))
         return false;
     for_each_table(rw, write_table, &(uint64_t){0});
-    extension_end_segments(&rw->output);
     for (size_t i = 0; i < rw->slots.count; i++) {
         const struct retargeted_slot *slot = &rw->slots.items[i];
         store_u64(extension_input_bytes(&rw->output, slot->value_offset),
@@ -196,8 +195,6 @@ bool finish_output(struct rewrite *rw, struct error *err)
     program_forget_references(&rw->program);
     if (!describe_copies(rw, err))
         return false;
-    if (rw->drops_old_frames)
-        extension_remove_superseded(&rw->output);
     extension_finish(&rw->output);
     return verify_output(rw, err);
 }

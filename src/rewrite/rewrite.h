@@ -35,7 +35,6 @@ struct rewrite {
     struct counting counting;
     /* The taken branches that a byte of extra code has to save in the profiled runs. */
     double least_saving;
-    bool drops_old_frames;
     bool keeps_lines; /* every line of source keeps an instruction that a debugger can stop at */
 
     VECTOR(struct piece *) pieces; /* in the order of their addresses, once they have them */
@@ -50,8 +49,6 @@ struct rewrite {
 bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t size,
                   const struct rewrite_settings *settings, struct error *err);
 void rewrite_close(struct rewrite *rw);
-
-bool are_old_frames_needed(const struct program *program);
 
 /* Applies --skip and --only. */
 bool exclude_functions(struct rewrite *rw, struct error *err);
