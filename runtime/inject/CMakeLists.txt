@@ -29,5 +29,6 @@ endforeach()
 target_link_libraries(hone_core PUBLIC hone_injected)
 
 # Never built: it tells clang-tidy how these files are compiled.
-add_library(hone_injected_sources OBJECT EXCLUDE_FROM_ALL process.c targets.c)
+file(GLOB own_sources CONFIGURE_DEPENDS *.c)
+add_library(hone_injected_sources OBJECT EXCLUDE_FROM_ALL ${own_sources})
 target_include_directories(hone_injected_sources PRIVATE ..)

@@ -1,9 +1,10 @@
-/* How hone and the injected runtime agree. The runtime is a flat piece of position-independent
- * code that starts with a descriptor. Zeroed memory follows it at fixed distances, the last part of
- * which becomes this process's slot in the profile. */
+/* The interface between the rewriter and the injected runtime. The runtime is a flat piece of
+ * position-independent code that starts with a descriptor. Zeroed memory follows it at fixed
+ * distances. The last part of that memory becomes this process's slot in the profile. */
 #pragma once
 
 #define RUNTIME_STATE 0x10000
+#define RUNTIME_BUS_HANDLER 0x18000
 #define RUNTIME_FORK_FLAG 0x20000 /* a page that the kernel wipes in a forked child */
 #define RUNTIME_SLOT 0x30000
 
@@ -15,7 +16,11 @@
 #define DESCRIPTOR_IMAGE_START 40
 #define DESCRIPTOR_IMAGE_SIZE 48
 
+/* The number of imported functions that the runtime can wrap. */
+#define IMPORT_LIMIT 8
+
 #ifndef __ASSEMBLER__
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,6 +44,20 @@ static inline uint64_t target_table_entries(uint32_t levels)
     return entries;
 }
 
+/* The functions of the C library that can install a seccomp filter or a signal handler. */
+enum import_kind {
+    IMPORT_NONE,
+    IMPORT_SYSCALL,
+    IMPORT_PRCTL,
+    IMPORT_SIGACTION, /* and every other that takes a signal's number first and sets its action */
+};
+
+/* A GOT entry that only the PLT reads, so the program cannot see its value. */
+struct import {
+    int32_t entry;
+    uint32_t kind;
+};
+
 /* Every place is a distance from the descriptor; 0 stands for none. */
 struct descriptor {
     /* The runtime fills these in. */
@@ -46,7 +65,7 @@ struct descriptor {
     uint32_t probe, atomic_probe;
     uint32_t check_fork, check_fork_after_call;
     uint32_t frames, frames_end; /* its own .eh_frame */
-    uint32_t unused;
+    uint32_t before_system_call;
 
     /* hone fills in the rest. */
     int64_t image_start;
@@ -59,7 +78,11 @@ struct descriptor {
     uint64_t signature;
     uint64_t table_offset, counters_offset, slot_size; /* within the slot */
     uint32_t levels;
-    uint32_t init_gets_environment; /* glibc passes it; musl passes nothing */
+    bool init_gets_arguments;  /* glibc passes them; musl passes nothing */
+    bool starts_on_first_call; /* a library whose initializer the loader may never call */
+    bool may_confine_unseen;   /* it can reach prctl or syscall past the entries of `imports` */
+    int64_t relro_start, relro_end;
+    struct import imports[IMPORT_LIMIT];
 };
 
 _Static_assert(offsetof(struct descriptor, image_start) == DESCRIPTOR_IMAGE_START &&

@@ -2,6 +2,7 @@
  *
  * A call destroys x30, which the unwind rules of the calling copy may depend on. So the caller
  * saves x30 and x16, and the routine restores x30 itself and returns through x16. */
+#include "bus_error.h"
 #include "descriptor.h"
 
 .macro routine name
@@ -123,6 +124,22 @@ routine hone_check_fork_after_call
     ret
     .cfi_endproc
 
+/* The stack holds x16 and x30. */
+routine hone_before_system_call
+    take_return_address 8
+    save x16, x0
+    .cfi_rel_offset x16, 0
+    save x1, xzr
+    mov x1, x0
+    mov x0, x8
+    bl notice_system_call
+    restore x1, xzr
+    restore x16, x0
+    .cfi_same_value x16
+    ldr x30, [sp, 8]
+    ret x16
+    .cfi_endproc
+
 .macro each_pair operation
     \operation x0, x1, [sp, 16]
     \operation x2, x3, [sp, 32]
@@ -156,5 +173,66 @@ routine hone_check_fork_after_call
 
 preserving_call count_target, hone_count_target
 preserving_call notice_fork, hone_notice_fork
+preserving_call notice_system_call, hone_notice_system_call
+preserving_call before_import, hone_before_import
+
+/* The GOT entries of wrapped imports lead here. Each stub takes 16 bytes. */
+routine hone_import_stubs
+    .set index, 0
+    .rept IMPORT_LIMIT
+    hint 34 /* bti c */
+    mov x17, index
+    b call_import
+    nop
+    .set index, index + 1
+    .endr
+    .cfi_endproc
+
+/* Builds a struct import_call on the stack. x16 is preserved because the PLT passes it to the lazy
+ * resolver. */
+call_import:
+    .cfi_startproc
+    stp x29, x30, [sp, -64]!
+    .cfi_adjust_cfa_offset 64
+    .cfi_rel_offset x30, 8
+    stp x0, x1, [sp, 16]
+    stp x17, x16, [sp, 40]
+    add x0, sp, 16
+    bl before_import
+    ldr x0, [sp, 16]
+    ldr x17, [sp, 32]
+    ldr x16, [sp, 48]
+    blr x17
+    str x0, [sp, 48]
+    add x0, sp, 16
+    bl hone_after_import
+    ldr x0, [sp, 48]
+    ldp x29, x30, [sp], 64
+    .cfi_adjust_cfa_offset -64
+    .cfi_restore x30
+    ret
+    .cfi_endproc
+
+/* Each is a struct bus_stub. */
+    .p2align 5
+    .globl hone_bus_stubs
+    .hidden hone_bus_stubs
+hone_bus_stubs:
+    .set index, 0
+    .rept BUS_ACTION_LIMIT
+    hint 34 /* bti c */
+    mov w3, index
+    b hone_on_bus_error
+    nop
+    .quad BUS_STUB_MAGIC
+    .long hone_descriptor - ., index
+    .set index, index + 1
+    .endr
+
+    .globl hone_signal_return
+    .hidden hone_signal_return
+hone_signal_return:
+    mov x8, 139 /* rt_sigreturn */
+    svc 0
 
     .section .note.GNU-stack, "", %progbits

@@ -1,5 +1,6 @@
 /* What instrumented x86-64 code calls. Each routine leaves every register and flag as it was. The
  * caller has stepped over the red zone, and the routine's return steps back. */
+#include "bus_error.h"
 #include "descriptor.h"
 
 #define RED_ZONE 128
@@ -97,17 +98,92 @@ routine \name
 check_fork hone_check_fork, RED_ZONE
 check_fork hone_check_fork_after_call, 0
 
-notice_fork:
-    .cfi_startproc
+/* Calls C with the caller's rax and rdi as arguments, and preserves all but rcx. */
+.macro preserving_call function
     pushfq
     .cfi_adjust_cfa_offset 8
     save rax, rdx, rsi, rdi, r8, r9, r10, r11
     cld
-    call hone_notice_fork
+    mov %rdi, %rsi
+    mov %rax, %rdi
+    call \function
     restore r11, r10, r9, r8, rdi, rsi, rdx, rax
     popfq
     .cfi_adjust_cfa_offset -8
+.endm
+
+notice_fork:
+    .cfi_startproc
+    preserving_call hone_notice_fork
     ret
     .cfi_endproc
+
+routine hone_before_system_call
+    save rcx
+    preserving_call hone_notice_system_call
+    restore rcx
+    ret $RED_ZONE
+    .cfi_endproc
+
+/* The GOT entries of wrapped imports lead here. Each stub takes 16 bytes. */
+    .p2align 4
+    .globl hone_import_stubs
+    .hidden hone_import_stubs
+hone_import_stubs:
+    .set index, 0
+    .rept IMPORT_LIMIT
+    .cfi_startproc
+    endbr64
+    push $index
+    .cfi_adjust_cfa_offset 8
+    jmp call_import
+    .cfi_endproc
+    .p2align 4
+    .set index, index + 1
+    .endr
+
+/* Builds a struct import_call on the stack, above a copy of syscall's seventh argument. r11 is
+ * preserved because mold's PLT passes it to the lazy resolver. */
+call_import:
+    .cfi_startproc
+    .cfi_adjust_cfa_offset 8
+    save rax, rsi, rdi
+    push 40(%rsp)
+    .cfi_adjust_cfa_offset 8
+    save rax, rdx, rcx, rsi, rdi, r8, r9, r11
+    lea 72(%rsp), %rdi
+    call hone_before_import
+    restore r11, r9, r8, rdi, rsi, rcx, rdx, rax
+    call *24(%rsp)
+    mov %rax, (%rsp)
+    lea 8(%rsp), %rdi
+    call hone_after_import
+    mov (%rsp), %rax
+    add $40, %rsp
+    .cfi_adjust_cfa_offset -40
+    ret
+    .cfi_endproc
+
+/* Each is a struct bus_stub. */
+    .p2align 5
+    .globl hone_bus_stubs
+    .hidden hone_bus_stubs
+hone_bus_stubs:
+    .set index, 0
+    .rept BUS_ACTION_LIMIT
+    endbr64
+    mov $index, %ecx
+    jmp hone_on_bus_error
+    .p2align 4
+    .quad BUS_STUB_MAGIC
+    .long hone_descriptor - ., index
+    .set index, index + 1
+    .endr
+
+    .globl hone_signal_return
+    .hidden hone_signal_return
+hone_signal_return:
+    mov $15, %rax /* rt_sigreturn */
+    syscall
 
     .section .note.GNU-stack, "", @progbits

@@ -8,6 +8,7 @@ SECTIONS
     LONG(hone_probe) LONG(hone_atomic_probe)
     LONG(hone_check_fork) LONG(hone_check_fork_after_call)
     LONG(hone_frames) LONG(hone_frames_end)
+    LONG(hone_before_system_call)
     . = 256;
     *(.text .text.*)
     *(.rodata .rodata.*)
@@ -19,5 +20,5 @@ SECTIONS
   ASSERT(. <= 0x10000, "the injected runtime runs into its state")
 }
 EXTERN(hone_on_entry hone_on_init hone_on_fini hone_probe hone_atomic_probe hone_check_fork
-       hone_check_fork_after_call)
+       hone_check_fork_after_call hone_before_system_call)
 ENTRY(hone_on_entry)

@@ -32,7 +32,9 @@ struct pool_header {
 struct pool_slot {
     uint64_t started, finished; /* processes; the rest were killed, or are still running */
     uint32_t owner;             /* the process id of an unfinished owner, or 0 */
-    uint32_t reserved[11];
+    uint32_t unused;
+    uint64_t sharers; /* forked children that counted here, beside the owner */
+    uint64_t reserved[4];
 };
 
 _Static_assert(sizeof(struct pool_header) == 64 && sizeof(struct pool_slot) == 64, "file layout");

@@ -3,7 +3,7 @@
 #include "system.h"
 #include "text.h"
 
-enum { NAME_ATTEMPTS = 10000, LINK_DEPTH_LIMIT = 8 };
+enum { NAME_ATTEMPTS = 10000, LINK_DEPTH_LIMIT = 8, RENAMING_LIMIT = 4 };
 
 /* Starts `other` with the folder of `path`, slash included. */
 static struct text folder_of(struct store *store)
@@ -128,10 +128,46 @@ static int open_regular(const char *path)
     return system_open(path, OPEN_READ_WRITE);
 }
 
+/* Whether `path` exists and is closed to this user, and readers will look through its whole folder.
+ * A name without %m or %p is read by that name, so a file beside it would be overlooked. */
+static bool needs_own_name(const struct store *store, int error)
+{
+    struct system_status status;
+    return (error == -ERROR_ACCESS || error == -ERROR_NOT_PERMITTED) &&
+           (store->pooled || store->pid_count) &&
+           SYSTEM_CALL(CALL_FSTATAT, CURRENT_FOLDER, store->path, &status) == 0;
+}
+
+/* Puts the user id before the extension of `path`, so that a pattern such as *.hraw still matches.
+ */
+static bool add_user_to_name(struct store *store)
+{
+    const char *extension = NULL;
+    for (const char *c = store->path + 1; *c; c++) {
+        if (*c == '/')
+            extension = NULL;
+        else if (*c == '.' && c[-1] != '/')
+            extension = c;
+    }
+    struct text name = text_make(store->other, sizeof store->other);
+    for (const char *c = store->path; *c && c != extension; c++)
+        text_char(&name, *c);
+    text_string(&name, "-u");
+    text_decimal(&name, (uint64_t)SYSTEM_CALL(CALL_GETEUID));
+    text_string(&name, extension ? extension : "");
+    if (name.overflowed)
+        return false;
+    struct text path = text_make(store->path, sizeof store->path);
+    text_string(&path, name.data);
+    return true;
+}
+
 int store_open(struct store *store, store_fill *fill, const void *context)
 {
-    for (unsigned attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+    for (unsigned attempt = 0, renamings = 0; attempt < NAME_ATTEMPTS; attempt++) {
         int fd = open_regular(store->path);
+        if (needs_own_name(store, fd) && renamings++ < RENAMING_LIMIT && add_user_to_name(store))
+            continue;
         if (fd != -ERROR_NO_FILE)
             return fd;
         if (attempt < LINK_DEPTH_LIMIT && follow_link(store))

@@ -142,7 +142,7 @@ bool pool_open(struct pool *pool)
     if (error)
         store_warn(&pool->store, "cannot write the profile", error, "this run is not counted",
                    NULL);
-    pool->opened = !error;
+    pool->opened = pool->owns_slot = !error;
     return pool->opened;
 }
 
@@ -152,13 +152,24 @@ void pool_fork_child(struct pool *pool)
         return;
     store_renew_path(&pool->store);
     int error = join(pool);
-    if (error)
-        store_warn(&pool->store, "cannot write a forked child's profile", error,
-                   "it shares its parent's counters", NULL);
+    pool->owns_slot = !error;
+    if (!error)
+        return;
+    pool_share_with_parent(pool);
+    store_warn(&pool->store, "cannot write a forked child's profile", error,
+               "it shares its parent's counters", NULL);
+}
+
+void pool_share_with_parent(struct pool *pool)
+{
+    pool->owns_slot = false;
+    if (pool->opened)
+        increment_shared_word(&pool->slot->sharers);
 }
 
 void pool_finish(struct pool *pool)
 {
-    if (pool->opened)
-        store_slot_finish(pool->slot);
+    if (pool->owns_slot)
+        store_slot_release(pool->slot);
+    pool->owns_slot = false;
 }

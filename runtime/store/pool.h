@@ -25,7 +25,7 @@ struct pool {
     struct pool_slot *slot;
     uint64_t slot_size; /* with the struct */
 
-    bool opened;
+    bool opened, owns_slot;
     struct store store;
 };
 
@@ -35,5 +35,9 @@ bool pool_open(struct pool *pool);
  * on counting in its parent's slot, where increments that race may be lost. */
 void pool_fork_child(struct pool *pool);
 
-/* Marks the process as finished. Later counts are still kept. */
+/* For a forked child that must make no system call: it goes on counting in its parent's slot. */
+void pool_share_with_parent(struct pool *pool);
+
+/* Marks the process as finished, without a system call. Later counts are still kept. A forked child
+ * must have called one of the two functions above. */
 void pool_finish(struct pool *pool);

@@ -98,12 +98,16 @@ void store_slot_start(struct pool_slot *slot)
     slot->owner = system_process_id();
 }
 
-void store_slot_finish(struct pool_slot *slot)
+void store_slot_release(struct pool_slot *slot)
 {
-    if (slot->owner != system_process_id())
-        return;
     slot->finished++;
     __atomic_store_n(&slot->owner, 0, __ATOMIC_RELEASE);
+}
+
+void store_slot_finish(struct pool_slot *slot)
+{
+    if (slot->owner == system_process_id())
+        store_slot_release(slot);
 }
 
 int store_map_over(void *address, uint64_t size, int fd, uint64_t offset)

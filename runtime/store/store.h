@@ -17,9 +17,10 @@ enum {
 
 /* Starts zeroed. */
 struct store {
-    char path[STORE_PATH_LIMIT];  /* this process's file, absolute */
-    char other[STORE_PATH_LIMIT]; /* scratch: a folder, a temporary name, a name set aside */
-    char stem[STORE_PATH_LIMIT];  /* the path without its process ids */
+    char path[STORE_PATH_LIMIT]; /* this process's file, absolute */
+    /* Scratch: a folder, a temporary name, a name set aside. */
+    _Alignas(8) char other[STORE_PATH_LIMIT];
+    char stem[STORE_PATH_LIMIT]; /* the path without its process ids */
     uint16_t pid_offsets[STORE_PID_LIMIT];
     uint16_t folder_mode; /* for new folders; 0 for what the umask allows */
     uint8_t pid_count;
@@ -52,7 +53,8 @@ void store_warn(struct store *store, const char *problem, int error, const char 
                 const char *detail);
 
 /* Opens `path`, which must be a regular file. If it is missing, makes it and its folders: `fill`
- * writes a file that gets its name only once it is whole. */
+ * writes a file that gets its name only once it is whole. If the pattern has %m or %p and the file
+ * is another user's, `path` becomes NAME-uUID.EXTENSION in the same folder. */
 typedef int store_fill(const void *context, int fd);
 int store_open(struct store *store, store_fill *fill, const void *context);
 
@@ -93,6 +95,9 @@ bool store_slot_is_owned(const struct pool_slot *slot);
 /* Count this process in and out. Finishing does nothing in any process but the owner. */
 void store_slot_start(struct pool_slot *slot);
 void store_slot_finish(struct pool_slot *slot);
+
+/* Finishes without a system call, for a caller that knows that it is the owner. */
+void store_slot_release(struct pool_slot *slot);
 
 /* Maps the file over the caller's pages. They stay usable on failure, but may have been zeroed. */
 int store_map_over(void *address, uint64_t size, int fd, uint64_t offset);

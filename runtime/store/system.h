@@ -93,6 +93,15 @@ static inline void system_unmap(void *address, uint64_t size)
     SYSTEM_CALL(CALL_MUNMAP, address, size);
 }
 
+/* Returns what the word held. Other threads or processes may be adding to it too. */
+static inline uint64_t increment_shared_word(uint64_t *word)
+{
+    uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    for (uint64_t found; (found = compare_and_swap(word, seen, seen + 1)) != seen;)
+        seen = found;
+    return seen;
+}
+
 /* Makes a word that others may be raising too at least `value`. */
 static inline void raise_shared_word(uint64_t *word, uint64_t value)
 {

@@ -97,6 +97,8 @@ void describe_edge_totals(const struct edge_profile *profile, struct buffer *tex
         json_string(json, "binary", name);
         json_unsigned(json, "processes", profile->processes);
         json_unsigned(json, "unfinished", profile->unfinished);
+        if (profile->sharers)
+            json_unsigned(json, "sharing_children", profile->sharers);
         json_unsigned(json, "edges", edges);
         json_unsigned(json, "lost_targets", profile->lost_targets);
         return;
@@ -106,6 +108,10 @@ void describe_edge_totals(const struct edge_profile *profile, struct buffer *tex
     buffer_printf(text, ": %s edges from %s process%s, of which %s did not finish.\n",
                   grouped(edges).text, grouped(profile->processes).text,
                   profile->processes == 1 ? "" : "es", grouped(profile->unfinished).text);
+    if (profile->sharers)
+        buffer_printf(text, "%s forked %s a parent's counters, so some counts may be low.\n",
+                      grouped(profile->sharers).text,
+                      profile->sharers == 1 ? "child shared" : "children shared");
     if (profile->lost_targets)
         buffer_printf(text, "The targets of %s indirect calls and jumps found no room.\n",
                       grouped(profile->lost_targets).text);

@@ -47,7 +47,48 @@ static void describe_profile(struct rewrite *rw, const struct raw_head *raw,
     d->counters_offset = raw_counters_offset(raw);
     d->slot_size = raw_slot_size(raw);
     d->levels = raw->levels;
-    d->init_gets_environment = image_needs_library(image, "libc.so.6");
+    d->init_gets_arguments = image_needs_library(image, "libc.so.6");
+}
+
+static enum import_kind import_kind_of(const char *name)
+{
+    static const char *const SETTERS[] = {"sigaction",     "signal", "bsd_signal",  "sysv_signal",
+                                          "__sysv_signal", "sigset", "siginterrupt"};
+    for (size_t i = 0; i < COUNT_OF(SETTERS); i++)
+        if (strcmp(name, SETTERS[i]) == 0)
+            return IMPORT_SIGACTION;
+    return strcmp(name, "syscall") == 0 ? IMPORT_SYSCALL
+           : strcmp(name, "prctl") == 0 ? IMPORT_PRCTL
+                                        : IMPORT_NONE;
+}
+
+/* Lists the GOT entries that the runtime wraps: see runtime/inject/imports.c. */
+static void describe_imports(struct rewrite *rw)
+{
+    const struct image *image = &rw->program.image;
+    struct descriptor *d = descriptor_of(rw);
+    const Elf64_Phdr *relro = image_segment(image, PT_GNU_RELRO);
+    if (relro) {
+        d->relro_start = distance_to(rw, relro->p_vaddr);
+        d->relro_end = d->relro_start + (int64_t)relro->p_memsz;
+    }
+    for (size_t i = 0, count = 0; i < rw->program.slots.count; i++) {
+        const struct slot *slot = &rw->program.slots.items[i];
+        if (slot->kind != SLOT_SYMBOL || image->dynsym.symbols[slot->symbol].st_shndx != SHN_UNDEF)
+            continue;
+        enum import_kind kind =
+            import_kind_of(symbol_name(&image->dynsym, &image->dynsym.symbols[slot->symbol]));
+        if (kind == IMPORT_NONE)
+            continue;
+        /* In an Elf64_Rela the type lies 8 bytes before the addend. */
+        uint32_t type = load_u32(image->data + slot->value_offset - 8);
+        int64_t entry = distance_to(rw, slot->address);
+        if (type == rw->program.arch->relocations.jump_slot && count < IMPORT_LIMIT &&
+            entry == (int32_t)entry)
+            d->imports[count++] = (struct import){(int32_t)entry, kind};
+        else
+            d->may_confine_unseen |= kind != IMPORT_SIGACTION;
+    }
 }
 
 uint64_t locate_runtime(struct rewrite *rw)
@@ -57,6 +98,7 @@ uint64_t locate_runtime(struct rewrite *rw)
     rw->counting.probe = runtime + (rw->settings->counts_atomically ? d->atomic_probe : d->probe);
     rw->counting.check_fork = runtime + d->check_fork;
     rw->counting.check_fork_after_call = runtime + d->check_fork_after_call;
+    rw->counting.before_system_call = runtime + d->before_system_call;
     return runtime + RUNTIME_STATE;
 }
 
@@ -84,6 +126,7 @@ bool add_runtime(struct rewrite *rw, const struct buffer *head, const char *patt
     assert(rw->counting.runtime == runtime);
     rw->counting.counters = runtime + RUNTIME_SLOT + raw_counters_offset(&raw);
     describe_profile(rw, &raw, head, pattern);
+    describe_imports(rw);
     return frames_read(&rw->added_frames, blob->start + d->frames, d->frames_end - d->frames,
                        runtime + d->frames, "the counting runtime", err);
 }
@@ -122,6 +165,18 @@ static bool hook_first_of_array(struct rewrite *rw, uint32_t section_type, uint3
     return false;
 }
 
+/* glibc calls DT_INIT, before the array. musl calls it on x86-64 but not on AArch64. */
+static bool hook_initializer(struct rewrite *rw)
+{
+    struct descriptor *d = descriptor_of(rw);
+    if (d->init_gets_arguments && hook_tag(rw, DT_INIT, d->on_init, &d->init))
+        return true;
+    if (hook_first_of_array(rw, SHT_INIT_ARRAY, d->on_init, &d->init))
+        return true;
+    d->starts_on_first_call = true;
+    return hook_tag(rw, DT_INIT, d->on_init, &d->init);
+}
+
 bool hook_start_and_end(struct rewrite *rw, struct error *err)
 {
     const struct image *image = &rw->program.image;
@@ -129,8 +184,7 @@ bool hook_start_and_end(struct rewrite *rw, struct error *err)
     if (!is_library(image)) {
         d->entry = distance_to(rw, image->header->e_entry);
         ((Elf64_Ehdr *)rw->output.data)->e_entry = rw->counting.runtime + d->on_entry;
-    } else if (!hook_tag(rw, DT_INIT, d->on_init, &d->init) &&
-               !hook_first_of_array(rw, SHT_INIT_ARRAY, d->on_init, &d->init)) {
+    } else if (!hook_initializer(rw)) {
         return FAIL(err, image->path, "link it with the C runtime's start files",
                     "the library has no initializer, and no room to add one");
     }

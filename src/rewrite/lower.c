@@ -293,6 +293,10 @@ static void lower_block(struct lowering *l, uint32_t place)
         lower_instructions_of(l, l->piece->function, block, start, last);
         add_probe(l, code_from(code, last));
         lower_instructions_of(l, l->piece->function, block, last, block->size);
+    } else if (block->exit == EXIT_SYSTEM_CALL && (placement->marks & PLACE_CHECK_FORK)) {
+        lower_instructions_of(l, l->piece->function, block, start, last);
+        add_extra(l, OP_CHECK_FORK, block->address + last, l->rw->counting.before_system_call, 0);
+        lower_instructions_of(l, l->piece->function, block, last, block->size);
     } else if (block->exit == EXIT_TABLE) {
         lower_dispatch(l, block, code, start);
     } else {

@@ -24,7 +24,7 @@ struct retargeted_slot {
 /* Where counting code finds things. */
 struct counting {
     uint64_t runtime, counters;
-    uint64_t probe, check_fork, check_fork_after_call;
+    uint64_t probe, check_fork, check_fork_after_call, before_system_call;
     uint32_t sites; /* from the start of the runtime */
 };
 

@@ -250,7 +250,8 @@ static bool is_for_counting(const struct checker *c, const struct map_range *run
         return insn->target - run->address < run->size;
     uint64_t callee = insn->kind == INSN_CALL ? past_islands(c, insn->target) : 0;
     return insn->kind != INSN_CALL || callee == rw->counting.probe ||
-           callee == rw->counting.check_fork || callee == rw->counting.check_fork_after_call;
+           callee == rw->counting.check_fork || callee == rw->counting.check_fork_after_call ||
+           callee == rw->counting.before_system_call;
 }
 
 static bool check_added(struct checker *c, const struct map_range *run)

@@ -102,6 +102,7 @@ bool edge_profile_merge(struct edge_profile *into, const struct edge_profile *fr
                             : into->is_complete && (from->is_complete || from->edges.count == 0);
     into->processes = add_saturating(into->processes, from->processes);
     into->unfinished = add_saturating(into->unfinished, from->unfinished);
+    into->sharers = add_saturating(into->sharers, from->sharers);
     into->lost_targets =
         add_saturating(into->lost_targets, multiply_saturating(from->lost_targets, weight));
     for (size_t i = 0; i < from->edges.count; i++) {

@@ -96,6 +96,7 @@ static void add_slot(struct edge_sum *sum, const struct raw_head *head, const ui
     profile->processes = add_saturating(profile->processes, lives.started);
     profile->unfinished =
         add_saturating(profile->unfinished, lives.started - MINIMUM(lives.finished, lives.started));
+    profile->sharers = add_saturating(profile->sharers, lives.sharers);
     profile->lost_targets = add_saturating(
         profile->lost_targets, multiply_saturating(load_u64(slot + SLOT_LOST_TARGETS), weight));
 
