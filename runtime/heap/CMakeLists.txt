@@ -3,10 +3,15 @@ file(GLOB sources CONFIGURE_DEPENDS *.c ../store/*.c)
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set(link_flags -shared -Wl,--version-script=${symbols},-z,defs,-z,now,-z,nodelete)
 # The compiler must not turn the body of calloc or strlen into a call of itself.
-set(HONE_RUNTIME_FLAGS -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-strncmp
+set(common_flags -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-strncmp
     -fno-builtin-mempcpy
     -fno-tree-loop-distribute-patterns -fno-strict-aliasing -fasynchronous-unwind-tables)
 foreach(target IN LISTS HONE_TARGETS)
+  if(target STREQUAL x86_64)
+    set(HONE_RUNTIME_FLAGS ${common_flags} -mcx16) # a 16-byte compare-and-swap
+  else()
+    set(HONE_RUNTIME_FLAGS ${common_flags})
+  endif()
   hone_compile_runtime(objects ${target} ${sources})
   hone_compile_runtime(libc_objects ${target} ${CMAKE_CURRENT_SOURCE_DIR}/libc/calls.c)
   set(folder ${PROJECT_BINARY_DIR}/lib/hone/${target})

@@ -1,8 +1,9 @@
 #include "accesses.h"
 
 #include "addresses.h"
-#include "process.h"
+#include "file.h"
 #include "store/memory.h"
+#include "tables.h"
 
 #include <sys/mman.h>
 
@@ -48,8 +49,8 @@ void __memprof_init(void)
     long counters = map_scratch(0);
     if (counters < 0) {
         /* The instrumented code would fault at its first access. */
-        process_warn("-fmemory-profile needs terabytes of address space", (int)counters,
-                     "lift ulimit -v, and allow overcommitting");
+        file_warn("-fmemory-profile needs terabytes of address space", (int)counters,
+                  "lift ulimit -v, and allow overcommitting");
         SYSTEM_CALL(CALL_EXIT_GROUP, 1);
     }
     __memprof_shadow_memory_dynamic_address = (uintptr_t)counters;
@@ -82,6 +83,7 @@ ACCESS_CALLBACK(__memprof_load);
 ACCESS_CALLBACK(__memprof_store);
 ACCESS_CALLBACK(__memprof_hist_load);
 ACCESS_CALLBACK(__memprof_hist_store);
+ACCESS_CALLBACK(__memprof_record_access_hist);
 
 void __memprof_record_access_range(const volatile void *address, size_t size)
 {
@@ -97,6 +99,9 @@ void __memprof_record_access_range(const volatile void *address, size_t size)
         at += 8 * words;
     }
 }
+
+EXPORTED void __memprof_record_access_range_hist(const volatile void *address, size_t size)
+    __attribute__((alias("__memprof_record_access_range")));
 
 static uint8_t *range_flag(uintptr_t range, bool make)
 {
@@ -120,8 +125,8 @@ static void map_range(uintptr_t range)
         has_mapped_counters = true;
         process->record->flags |=
             PROCESS_COUNTS_ACCESSES | (counters_are_bytes ? PROCESS_BYTE_COUNTERS : 0);
-        extent_add(EXTENT_COUNTERS, range * COUNTED_RANGE, COUNTED_RANGE / SCALE,
-                   counters_of(range * COUNTED_RANGE));
+        tables_add_extent(EXTENT_COUNTERS, range * COUNTED_RANGE, COUNTED_RANGE / SCALE,
+                          counters_of(range * COUNTED_RANGE));
         __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
     }
     spin_unlock(&process->lock);

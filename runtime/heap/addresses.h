@@ -1,10 +1,9 @@
-/* From a block's address to a word about it, without hashing or locking: a two-level array with a
- * word for every 32 bytes. Blocks start at least that far apart. Only pages that describe the heap
- * are ever touched, and neighbours in the heap are neighbours here. A forked child inherits it. */
+/* From a block's address to a word about it, without hashing or locking: a radix tree of three
+ * levels, which signal handlers may use too. Only the pages that describe the heap are touched, and
+ * neighbours in the heap are neighbours here. A forked child inherits it. */
 #pragma once
-#include "store/memory.h"
-
-#include <sys/mman.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #if defined(__aarch64__)
 #define ADDRESS_BITS 48
@@ -12,33 +11,32 @@
 #define ADDRESS_BITS 47
 #endif
 
-enum { BLOCK_SPACING = 32, LEAF_BITS = 27 };
+enum { LEAF_BITS = 22, BRANCH_BITS = 12, ROOT_BITS = ADDRESS_BITS - LEAF_BITS - BRANCH_BITS };
 
-extern uint32_t *address_leaves[(UINT64_C(1) << ADDRESS_BITS) >> LEAF_BITS];
+extern uint32_t **address_root[1 << ROOT_BITS];
 
-static inline uint32_t **address_leaf(uintptr_t address)
+/* Blocks start at least 2^address_spacing_bits bytes apart. Set before the first word is made. */
+extern unsigned address_spacing_bits;
+
+/* Bits above ADDRESS_BITS are a tag. */
+static inline uint32_t ***address_branch(uintptr_t address)
 {
-    /* Higher bits are a tag. */
-    return &address_leaves[(address & ((UINT64_C(1) << ADDRESS_BITS) - 1)) >> LEAF_BITS];
+    return &address_root[(address >> (LEAF_BITS + BRANCH_BITS)) % (1U << ROOT_BITS)];
 }
 
 /* NULL if no block was ever near the address. */
 static inline uint32_t *address_word(uintptr_t address)
 {
-    uint32_t *leaf = __atomic_load_n(address_leaf(address), __ATOMIC_ACQUIRE);
-    return leaf ? leaf + address % (1U << LEAF_BITS) / BLOCK_SPACING : NULL;
+    uint32_t **branch = __atomic_load_n(address_branch(address), __ATOMIC_ACQUIRE);
+    if (!branch)
+        return NULL;
+    uint32_t *leaf =
+        __atomic_load_n(&branch[(address >> LEAF_BITS) % (1U << BRANCH_BITS)], __ATOMIC_ACQUIRE);
+    return leaf ? leaf + (address % (1U << LEAF_BITS) >> address_spacing_bits) : NULL;
 }
 
-/* NULL if memory has run out. */
-static inline uint32_t *address_make_word(uintptr_t address)
-{
-    enum { LEAF_SIZE = (1U << LEAF_BITS) / BLOCK_SPACING * sizeof(uint32_t) };
-    uint32_t *word = address_word(address);
-    if (word)
-        return word;
-    long leaf = SYSTEM_CALL(CALL_MMAP, NULL, LEAF_SIZE, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    if (leaf >= 0 && compare_and_swap((uint64_t *)address_leaf(address), 0, (uint64_t)leaf) != 0)
-        system_unmap((void *)leaf, LEAF_SIZE);
-    return address_word(address);
-}
+/* Adds the address's leaf, and returns its word. NULL if memory has run out. */
+uint32_t *address_add_leaf(uintptr_t address);
+
+/* Unmaps the tree for good. The process must have one thread. */
+void addresses_release(void);

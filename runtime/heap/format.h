@@ -1,13 +1,17 @@
 /* A raw heap profile, as the runtime and hone's reader share it. Everything is little-endian.
  *
  * After the header come extents, which any number of processes append. Each process has one extent
- * that describes it, and tables that grow by extents. Zeros between extents are passed over.
+ * that describes it, and tables that grow by extents. Readers skip zeros between extents.
  *
- *     modules <- frames <- nodes <- contexts <- blocks
+ *     modules <- frames <- nodes <- contexts <- blocks, spans, accesses
+ *                        threads <-'
  *
- * A node is a frame and the node of its caller, so stacks share their outer ends. A context has the
- * figures of the blocks that were freed. Live blocks, and their access counters, are in the file
- * too: a reader ends their lives itself, so nothing needs writing when the process ends. */
+ * A node is a frame and the node of its caller, so stacks share their outer ends. A context is one
+ * stack in one thread. Live blocks and their access counters are in the file too. The reader ends
+ * their lifetimes, so nothing needs writing when the process ends.
+ *
+ * A file of version 2 may also hold processes in the layout of version 1, which the size of their
+ * record tells apart. src/profile/heap/raw_version_1.h describes that layout. */
 #pragma once
 #include "store/layout.h"
 
@@ -17,18 +21,32 @@
 #define EXTENT_MAGIC UINT64_C(0x746e6574786505ff)
 
 enum {
-    RAW_HEAP_VERSION = 1,
+    RAW_HEAP_VERSION = 2,
     RAW_HEAP_DEPTH_LIMIT = 1024,
     ACCESS_GRANULE = 64, /* bytes that share a counter; 8 bytes of counters stand for them */
     COUNTED_RANGE = 2 * 1048576, /* the addresses that one extent of counters stands for */
+    TIMELINE_BITS = 8,           /* a timeline has at most 2^8 intervals */
+    THREAD_NAME_SIZE = 16,
+};
+
+/* Totals of the processes that could not add their tables to the file. */
+struct unrecorded_totals {
+    uint64_t count, size;
+    uint32_t process_count;
+    uint32_t error; /* errno of the latest failure */
 };
 
 struct raw_heap_header {
     uint64_t magic;
-    uint32_t version, unused;
-    uint64_t claimed;  /* the end of the last extent that a process has asked for */
-    uint64_t reserved; /* the file is at least this long, unless it has been cut */
+    uint32_t version;
+    uint32_t
+        has_unrecorded; /* 0 in a file begun as version 1, whose header ends before the field */
+    uint64_t claimed;   /* the end of the last extent that a process has asked for */
+    uint64_t reserved;  /* the file is at least this long, unless it has been truncated */
+    struct unrecorded_totals unrecorded;
 };
+
+enum { SHORT_HEADER_SIZE = offsetof(struct raw_heap_header, unrecorded) };
 
 enum extent_kind {
     EXTENT_MODULES,
@@ -36,9 +54,12 @@ enum extent_kind {
     EXTENT_NODES,
     EXTENT_CONTEXTS,
     EXTENT_BLOCKS,
-    TABLE_COUNT,
-    EXTENT_COUNTERS = TABLE_COUNT,
+    EXTENT_COUNTERS, /* this and the next are not tables */
     EXTENT_PROCESS,
+    EXTENT_THREADS,
+    EXTENT_SPANS,
+    EXTENT_ACCESSES,
+    EXTENT_KINDS
 };
 
 struct extent {
@@ -51,18 +72,44 @@ struct extent {
 };
 
 enum process_flag {
-    PROCESS_COUNTS_ACCESSES = 1,
-    PROCESS_BYTE_COUNTERS = 2, /* -memprof-histogram: a byte for every 8 bytes */
-    PROCESS_INCOMPLETE = 4,    /* the file could not grow */
+    PROCESS_COUNTS_ACCESSES = 1 << 0,
+    PROCESS_BYTE_COUNTERS = 1 << 1, /* -memprof-histogram: a byte for every 8 bytes */
+    PROCESS_CLOSED = 1 << 2,        /* hone has rewritten it, and set PROCESS_REPLACED for good */
+    PROCESS_REPLACED = 1 << 3,      /* by exec */
+    PROCESS_UPGRADED =
+        1 << 4, /* from version 1: it has no threads, timeline or sizes at the peak */
 };
 
-/* Times are milliseconds since the process's first allocation. */
+/* What a profile lacks, and why. */
+enum heap_loss {
+    LOSS_FILE_GROWTH = 1 << 0,     /* the file could not grow */
+    LOSS_UNRECORDED = 1 << 1,      /* see struct unrecorded_totals */
+    LOSS_MEMORY = 1 << 2,          /* no memory to track some blocks */
+    LOSS_TRACKING_ENDED = 1 << 3,  /* the program needed the memory of the block table */
+    LOSS_MALLOC_FAILED = 1 << 4,   /* under a memory limit that the profiler shares */
+    LOSS_SIGNAL_HANDLERS = 1 << 5, /* more deferred calls than the queue holds */
+    LOSS_OWN_MALLOC = 1 << 6,      /* the executable defines malloc */
+    LOSS_SANITIZER = 1 << 7,       /* the same, as part of a sanitizer */
+    LOSS_NO_REBINDING = 1 << 8,    /* an allocator's symbols could not be redirected */
+};
+
+/* Replaced as a whole, so that all threads agree on which blocks were live at the peak. */
+struct live_and_peak {
+    _Alignas(16) uint64_t live;
+    uint64_t peak;
+};
+
+/* Times are milliseconds since `start_time`, here and in the tables. */
 struct recorded_process {
     struct pool_slot life;
     uint32_t id, flags;
-    uint32_t counts[TABLE_COUNT]; /* items that are whole */
-    uint32_t latest_time;
-    uint64_t live_size, peak_size;
+    uint32_t counts[EXTENT_KINDS]; /* items that are complete */
+    uint32_t losses, error;        /* `error` is the errno behind LOSS_FILE_GROWTH */
+    uint64_t start_time;           /* in milliseconds since 1970 */
+    struct live_and_peak size;
+    uint32_t latest_time, peak_time;
+    char name[THREAD_NAME_SIZE]; /* ends with a zero */
+    uint64_t unused;
 };
 
 struct recorded_module {
@@ -84,17 +131,35 @@ struct recorded_node {
     uint32_t frame;
 };
 
+struct recorded_thread {
+    uint32_t id; /* 0 for all threads of one name that came after the runtime's limit */
+    uint32_t unused;
+    char name[THREAD_NAME_SIZE]; /* ends with a zero */
+};
+
 struct aggregate {
     uint64_t total, least, most;
 };
 
 struct recorded_context {
-    uint32_t node, born, died, overlaps; /* the times are of the block that ended last */
-    uint64_t count, short_lived;
-    uint64_t live_count, live_size, peak_size;
-    uint64_t ended_count,
-        counted_count; /* the blocks in `lifetime`, and in the aggregates after it */
-    struct aggregate size, lifetime, accesses, density, lifetime_density;
+    uint32_t node, thread;
+    /* 0 until a second thread uses the stack. Then a context without allocations, whose live_size
+     * and peak_size are those of the stack in all threads. */
+    uint32_t all_threads;
+    uint32_t changed; /* the time since which live_size has had its value */
+    uint64_t count, live_count, live_size, peak_size;
+    /* live_size when the process's peak became `seen_peak`. If the peak has risen since, it rose
+     * after this context last changed, and live_size itself is the size at the peak. */
+    uint64_t size_at_peak, seen_peak;
+
+    struct aggregate size;
+    uint64_t short_lived;
+    /* The rest describes the blocks whose lifetimes have ended. */
+    uint64_t total_lifetime;
+    uint32_t inverted_least_lifetime, most_lifetime;
+    uint32_t born, died; /* of the block that ended last */
+    uint32_t overlaps;
+    uint32_t latest_span; /* the runtime's own */
 };
 
 struct recorded_block {
@@ -105,17 +170,51 @@ struct recorded_block {
     uint32_t next_free; /* the runtime's own */
 };
 
-_Static_assert(sizeof(struct extent) == 48 && sizeof(struct recorded_process) == 112 &&
+/* A context's live size at the multiples of the timeline's interval that are above `from` and at
+ * most `to`. The context itself has the size after `changed`; at all other times the size is 0. */
+struct recorded_span {
+    uint64_t size;
+    uint32_t context, from, to, unused;
+};
+
+/* Of the context with the same index. Densities are as MemProf defines them. */
+struct recorded_accesses {
+    uint64_t block_count;
+    struct aggregate accesses, density, lifetime_density;
+};
+
+_Static_assert(sizeof(struct raw_heap_header) == 56 && sizeof(struct extent) == 48 &&
+                   sizeof(struct recorded_process) == 176 &&
                    sizeof(struct recorded_module) == 1024 &&
-                   sizeof(struct recorded_context) == 192 && sizeof(struct recorded_block) == 32,
+                   sizeof(struct recorded_context) == 128 && sizeof(struct recorded_block) == 32,
                "file layout");
 
-static inline size_t recorded_item_size(enum extent_kind table)
+/* 0 for a kind that is not a table. */
+static inline size_t recorded_item_size(enum extent_kind kind)
 {
-    static const uint16_t sizes[TABLE_COUNT] = {
-        sizeof(struct recorded_module), sizeof(struct recorded_frame), sizeof(struct recorded_node),
-        sizeof(struct recorded_context), sizeof(struct recorded_block)};
-    return sizes[table];
+    static const uint16_t sizes[EXTENT_KINDS] = {
+        [EXTENT_MODULES] = sizeof(struct recorded_module),
+        [EXTENT_FRAMES] = sizeof(struct recorded_frame),
+        [EXTENT_NODES] = sizeof(struct recorded_node),
+        [EXTENT_CONTEXTS] = sizeof(struct recorded_context),
+        [EXTENT_BLOCKS] = sizeof(struct recorded_block),
+        [EXTENT_THREADS] = sizeof(struct recorded_thread),
+        [EXTENT_SPANS] = sizeof(struct recorded_span),
+        [EXTENT_ACCESSES] = sizeof(struct recorded_accesses),
+    };
+    return sizes[kind];
+}
+
+/* The timeline's interval is 2^shift milliseconds. It doubles as the process ages. */
+static inline unsigned timeline_shift(uint64_t age)
+{
+    return age >> TIMELINE_BITS ? 64 - TIMELINE_BITS - (unsigned)__builtin_clzll(age) : 0;
+}
+
+static inline uint64_t context_size_at_peak(const struct recorded_context *context,
+                                            const struct recorded_process *process)
+{
+    return context->seen_peak == process->size.peak ? context->size_at_peak : context->live_size;
 }
 
 static inline void aggregate_add(struct aggregate *aggregate, uint64_t value, bool is_first)
@@ -125,25 +224,28 @@ static inline void aggregate_add(struct aggregate *aggregate, uint64_t value, bo
     aggregate->most = value > aggregate->most ? value : aggregate->most;
 }
 
-/* Adds a block whose life has ended. Densities are as MemProf defines them. */
-static inline void context_end_block(struct recorded_context *context,
-                                     const struct recorded_block *block, uint32_t now,
-                                     uint64_t accesses)
+static inline void context_add_lifetime(struct recorded_context *context, uint32_t born,
+                                        uint32_t died)
 {
-    bool is_first = context->ended_count++ == 0;
-    uint32_t lifetime = now - block->born;
-    aggregate_add(&context->lifetime, lifetime, is_first);
-    context->overlaps += !is_first && block->born < context->died;
-    context->born = block->born;
-    context->died = now;
-    if (block->counted) {
-        is_first = context->counted_count++ == 0;
-        uint64_t density = accesses * 100 / (block->size ? block->size : 1);
-        aggregate_add(&context->accesses, accesses, is_first);
-        aggregate_add(&context->density, density, is_first);
-        aggregate_add(&context->lifetime_density, density * 1000 / (lifetime ? lifetime : 1),
-                      is_first);
-    }
+    uint32_t lifetime = died - born, inverted = context->inverted_least_lifetime;
+    context->total_lifetime += lifetime;
+    context->inverted_least_lifetime = ~lifetime > inverted ? ~lifetime : inverted;
+    context->most_lifetime = lifetime > context->most_lifetime ? lifetime : context->most_lifetime;
+    context->overlaps += born < context->died;
+    context->born = born;
+    context->died = died;
+}
+
+static inline void accesses_add_block(struct recorded_accesses *sum,
+                                      const struct recorded_block *block, uint32_t died,
+                                      uint64_t accesses)
+{
+    bool is_first = sum->block_count++ == 0;
+    uint32_t lifetime = died - block->born;
+    uint64_t density = accesses * 100 / (block->size ? block->size : 1);
+    aggregate_add(&sum->accesses, accesses, is_first);
+    aggregate_add(&sum->density, density, is_first);
+    aggregate_add(&sum->lifetime_density, density * 1000 / (lifetime ? lifetime : 1), is_first);
 }
 
 /* `size` is that of the counters, a multiple of 8. */

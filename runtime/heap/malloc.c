@@ -1,13 +1,12 @@
 /* malloc and its relatives.
  *
  * Blocks are the allocator's own, unless accesses are counted. Then each must have its counters to
- * itself, so it is placed on a granule inside a larger one. The word for its address has the
- * distance between the two, and the block's number. */
+ * itself, so it is placed on a granule inside a larger block. */
 #include "accesses.h"
-#include "addresses.h"
 #include "allocator.h"
-#include "blocks.h"
-#include "process.h"
+#include "hooks.h"
+#include "recorder.h"
+#include "store/memory.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,9 +15,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-enum { NATURAL_ALIGNMENT = 16, SHIFT_BITS = 2 };
-
-uint32_t *address_leaves[(UINT64_C(1) << ADDRESS_BITS) >> LEAF_BITS];
+/* glibc's blocks start 32 bytes apart or more, and those of other allocators 8. */
+enum { LIBC_SPACING_BITS = 5, OTHER_SPACING_BITS = 3 };
 
 static struct {
     void *(*malloc)(size_t);
@@ -29,30 +27,31 @@ static struct {
     void (*free)(void *);
     size_t (*usable_size)(void *);
     bool is_libc;
-    size_t least_size; /* that keeps blocks BLOCK_SPACING apart */
-    uintptr_t loader_start, loader_size;
+    size_t least_size;
+    struct code_range code; /* empty for libc, most of which is not the allocator */
+    struct code_range loader;
 } real;
-
-/* Above 0 inside the allocator or this library. Calls from there, or from a signal handler that has
- * interrupted them, are passed on unrecorded. */
-static __thread __attribute__((tls_model("initial-exec"))) unsigned nesting;
 
 void *find_symbol(void *handle, const char *name)
 {
     int old_errno = errno;
-    nesting++;
+    bool was_suspended = recorder.is_suspended;
+    recorder.is_suspended = true;
     void *symbol = dlsym(handle, name);
     while (!symbol && dlerror())
         continue;
-    nesting--;
+    recorder.is_suspended = was_suspended;
     errno = old_errno;
     return symbol;
 }
 
-static void *module_of(void *address)
+static struct code_range module_of(void *address)
 {
     struct dl_find_object found;
-    return _dl_find_object(address, &found) == 0 ? found.dlfo_link_map : NULL;
+    if (_dl_find_object(address, &found) != 0)
+        return (struct code_range){0};
+    uintptr_t start = (uintptr_t)found.dlfo_map_start;
+    return (struct code_range){start, (uintptr_t)found.dlfo_map_end - start};
 }
 
 /* glibc's dlsym does not allocate when it succeeds. */
@@ -65,26 +64,36 @@ static void find_allocator(void)
     real.free = dlsym(RTLD_NEXT, "free");
     real.usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
     void *found_malloc = dlsym(RTLD_NEXT, "malloc");
-    real.is_libc = module_of(found_malloc) == module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
-    real.least_size = real.is_libc ? 0 : BLOCK_SPACING;
-    struct dl_find_object loader;
-    if (_dl_find_object(dlsym(RTLD_NEXT, "__tls_get_addr"), &loader) == 0) {
-        real.loader_start = (uintptr_t)loader.dlfo_map_start;
-        real.loader_size = (uintptr_t)loader.dlfo_map_end - real.loader_start;
+    real.is_libc =
+        module_of(found_malloc).start == module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version")).start;
+    if (!real.is_libc) {
+        real.code = module_of(found_malloc);
+        real.least_size = 1U << OTHER_SPACING_BITS;
     }
+    address_spacing_bits =
+        real.is_libc && !other_allocator_is_loaded() ? LIBC_SPACING_BITS : OTHER_SPACING_BITS;
+    real.loader = module_of(dlsym(RTLD_NEXT, "__tls_get_addr"));
     real.malloc = found_malloc;
 }
 
 static inline void need_allocator(void)
 {
-    if (__builtin_expect(!real.malloc, 0))
+    if (UNLIKELY(!real.malloc))
         find_allocator();
 }
 
 bool is_in_allocator(void *function)
 {
     need_allocator();
-    return module_of(function) == module_of(real.malloc);
+    return module_of(function).start == module_of(real.malloc).start;
+}
+
+#define IN_ALLOCATOR(call) CALL_IN_ALLOCATOR(&real.code, call)
+
+static int give_memory(void *memory)
+{
+    real.free(memory);
+    return 0;
 }
 
 static uint8_t *take_memory(size_t size, size_t alignment, bool zeroed)
@@ -115,31 +124,18 @@ static uint8_t *take_granules(size_t size, size_t alignment, bool zeroed)
     return memory;
 }
 
-/* Returns the block as the program sees it. */
-static void *record(const struct caller *caller, uint8_t *memory, size_t size, bool counted)
-{
-    uintptr_t address = counted ? round_up((uintptr_t)memory, ACCESS_GRANULE) : (uintptr_t)memory;
-    uint32_t *word = memory ? address_make_word(address) : NULL;
-    if (!word)
-        return memory;
-    if (block_is_at(*word >> SHIFT_BITS, address)) /* freed by a call that is not seen here */
-        block_end(*word >> SHIFT_BITS);
-    *word = block_begin(caller, address, size, counted) << SHIFT_BITS |
-            (uint32_t)(address - (uintptr_t)memory) / NATURAL_ALIGNMENT;
-    return (void *)address;
-}
-
 static inline void *allocate(const struct caller *caller, size_t size, size_t alignment,
                              bool zeroed)
 {
     need_allocator();
-    bool recorded = nesting++ == 0 && process_is_recording();
-    bool counted = recorded && accesses_are_counted;
-    void *block = (counted ? take_granules : take_memory)(size, alignment, zeroed);
-    if (recorded)
-        block = record(caller, block, size, counted);
-    nesting--;
-    return block;
+    if (UNLIKELY(!recorder_wants(caller)))
+        return take_memory(size, alignment, zeroed);
+    bool counted = accesses_are_counted;
+    uint8_t *memory = IN_ALLOCATOR(counted ? take_granules(size, alignment, zeroed)
+                                           : take_memory(size, alignment, zeroed));
+    if (UNLIKELY(!memory) && recorder_make_room(size))
+        memory = IN_ALLOCATOR(take_memory(size, alignment, zeroed));
+    return memory ? record_allocation(caller, memory, size, counted) : NULL;
 }
 
 void *allocate_block(const struct caller *caller, size_t size, size_t alignment)
@@ -147,103 +143,72 @@ void *allocate_block(const struct caller *caller, size_t size, size_t alignment)
     return allocate(caller, size, alignment, false);
 }
 
-/* What is known of a block that the program holds. */
-struct holding {
-    uint32_t *word;  /* NULL if there is nothing */
-    uint32_t number; /* 0 if it is not recorded, or is the parent process's */
-    uint8_t *memory;
-};
-
-static inline struct holding find_holding(void *block)
-{
-    uint32_t *word = address_word((uintptr_t)block);
-    if (!word || !*word)
-        return (struct holding){.memory = block};
-    uint32_t number = *word >> SHIFT_BITS, shift = *word % (1U << SHIFT_BITS) * NATURAL_ALIGNMENT;
-    number = block_is_at(number, (uintptr_t)block) ? number : 0;
-    return (struct holding){word, number, (uint8_t *)block - shift};
-}
-
-/* Before the memory goes back: after that, another thread may be given its address. */
-static inline void let_go(struct holding holding)
-{
-    if (holding.word)
-        *holding.word = 0;
-    if (holding.number && nesting == 1)
-        block_end(holding.number);
-}
-
 void free_block(void *block)
 {
     if (!block)
         return;
     need_allocator();
-    struct holding holding = find_holding(block);
-    nesting++;
-    let_go(holding);
-    real.free(holding.memory);
-    nesting--;
+    struct detached_block detached = detach_block(block);
+    /* Recording second gives the block's record time to reach the cache. */
+    bool records_first = accesses_are_counted || !__libc_single_threaded;
+    if (records_first)
+        record_release(&detached);
+    IN_ALLOCATOR(give_memory(detached.memory));
+    if (!records_first)
+        record_release(&detached);
 }
 
-static size_t usable_size(void *block, struct holding holding)
+static size_t usable_size(void *block)
 {
-    return real.usable_size(holding.memory) - (size_t)((uint8_t *)block - holding.memory);
+    uint8_t *memory = find_block(block).memory;
+    return IN_ALLOCATOR(real.usable_size(memory)) - (size_t)((uint8_t *)block - memory);
 }
 
 /* The allocator's realloc would not keep the block on a granule. */
 static void *move_granules(const struct caller *caller, void *block, size_t size)
 {
-    struct holding holding = find_holding(block);
-    size_t usable = usable_size(block, holding);
-    bool stays = holding.number && !nesting && (uintptr_t)block % ACCESS_GRANULE == 0 &&
+    size_t usable = usable_size(block);
+    bool stays = find_block(block).word && recorder_is_on() && !recorder.is_busy &&
+                 (uintptr_t)block % ACCESS_GRANULE == 0 &&
                  size <= usable / ACCESS_GRANULE * ACCESS_GRANULE && size >= usable / 4;
-    if (stays) {
-        nesting++;
-        let_go(holding);
-        record(caller, holding.memory, size, true);
-        nesting--;
-        return block;
-    }
     /* Room to grow keeps a loop of small steps from copying everything each time. */
     size_t room = size > usable && size < usable + usable / 2 ? usable + usable / 2 : size;
-    bool recorded = nesting++ == 0 && process_is_recording();
-    uint8_t *memory = take_granules(room, 0, false) ?: take_granules(size, 0, false);
-    void *moved = memory;
-    if (memory) {
-        let_go(holding);
-        if (recorded)
-            moved = record(caller, memory, size, true);
-        mempcpy(moved, block, size < usable ? size : usable); /* which counts no accesses */
-        real.free(holding.memory);
+    uint8_t *memory =
+        stays ? find_block(block).memory
+              : IN_ALLOCATOR(take_granules(room, 0, false) ?: take_granules(size, 0, false));
+    if (!memory)
+        return NULL;
+    struct detached_block detached = detach_block(block);
+    record_release(&detached);
+    void *moved = recorder_wants(caller) ? record_allocation(caller, memory, size, true) : memory;
+    if (!stays) {
+        mempcpy(moved, block, size < usable ? size : usable); /* mempcpy counts no accesses */
+        IN_ALLOCATOR(give_memory(detached.memory));
     }
-    nesting--;
     return moved;
 }
 
 /* Counts as the end of one block and the start of another. */
-static void *reallocate(const struct caller *caller, void *block, size_t size)
+void *reallocate_block(const struct caller *caller, void *block, size_t size)
 {
     if (!block)
         return allocate(caller, size, 0, false);
     need_allocator();
-    if (accesses_are_counted) {
+    if (accesses_are_counted && (recorder_wants(caller) || find_block(block).word)) {
         if (size)
             return move_granules(caller, block, size);
         free_block(block);
         return NULL;
     }
-    struct holding holding = find_holding(block);
-    uint32_t word = holding.word ? __atomic_exchange_n(holding.word, 0, __ATOMIC_RELAXED) : 0;
-    bool recorded = nesting++ == 0 && process_is_recording();
-    void *moved = real.realloc(block, size && size < real.least_size ? real.least_size : size);
-    if (!moved && size && holding.word)
-        *holding.word = word;
-    else if (recorded && holding.number)
-        block_end(holding.number);
-    if (recorded)
-        record(caller, moved, size, false);
-    nesting--;
-    return moved;
+    size_t least = size && size < real.least_size ? real.least_size : size;
+    struct detached_block detached = detach_block(block);
+    uint8_t *moved = IN_ALLOCATOR(real.realloc(block, least));
+    if (UNLIKELY(!moved && size)) {
+        reattach_block(&detached);
+        return recorder_make_room(size) ? reallocate_block(caller, block, size) : NULL;
+    }
+    record_release(&detached);
+    return moved && recorder_wants(caller) ? record_allocation(caller, moved, size, false) : moved;
 }
 
 /* The allocator refuses SIZE_MAX in its own way. */
@@ -265,12 +230,12 @@ EXPORTED void *calloc(size_t count, size_t size)
 
 EXPORTED void *realloc(void *block, size_t size)
 {
-    return reallocate(&CALLER, block, size);
+    return reallocate_block(&CALLER, block, size);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t size)
 {
-    return reallocate(&CALLER, block, product(count, size));
+    return reallocate_block(&CALLER, block, product(count, size));
 }
 
 EXPORTED void *memalign(size_t alignment, size_t size)
@@ -307,28 +272,23 @@ EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
 EXPORTED void free(void *block)
 {
     /* Unloading a library ends with this, however it came about. */
-    if ((uintptr_t)__builtin_return_address(0) - real.loader_start < real.loader_size && block &&
-        process && process->state == PROCESS_RECORDING && !nesting) {
-        nesting++;
-        stacks_forget_library(block);
-        nesting--;
-    }
+    if (UNLIKELY(code_range_holds(&real.loader, (uintptr_t)__builtin_return_address(0))) && block)
+        recorder_note_loader_free(block);
     free_block(block);
 }
 
 EXPORTED size_t malloc_usable_size(void *block)
 {
     need_allocator();
-    return block ? usable_size(block, find_holding(block)) : 0;
+    return block ? usable_size(block) : 0;
 }
 
-/* So that a process that never allocates is in the profile too. */
+/* A process that never allocates is in the profile too. */
 __attribute__((constructor)) static void on_load(void)
 {
     need_allocator();
-    nesting++;
-    process_start();
-    nesting--;
+    recorder_start();
+    process_note_lasting_loss(hooks_install());
 }
 
 /* Later allocations and frees are still recorded. */
@@ -348,11 +308,4 @@ EXPORTED void _exit(int status)
 EXPORTED void _Exit(int status)
 {
     _exit(status);
-}
-
-/* Programs call this on LLVM's runtime. The file is always up to date. */
-EXPORTED int __memprof_profile_dump(void);
-EXPORTED int __memprof_profile_dump(void)
-{
-    return !process || process->state == PROCESS_OFF;
 }

@@ -6,6 +6,7 @@
  * had at start-up, are served here. */
 #include "accesses.h"
 #include "allocator.h"
+#include "rebind.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -26,7 +27,9 @@ extern void _ZSt17__throw_bad_allocv(void) __attribute__((weak, visibility("defa
 static bool is_passed_on(struct operator_link *link)
 {
     if (__builtin_expect(!__atomic_load_n(&link->is_linked, __ATOMIC_ACQUIRE), 0)) {
-        link->next = find_symbol(RTLD_NEXT, link->name);
+        /* A dlsym that fails allocates, which a wrapper of malloc that calls dlsym cannot take. */
+        link->next =
+            some_library_may_define(link->name) ? find_symbol(RTLD_NEXT, link->name) : NULL;
         link->is_passed_on = link->next && !is_in_allocator(link->next);
         __atomic_store_n(&link->is_linked, true, __ATOMIC_RELEASE);
     }
@@ -37,7 +40,7 @@ static bool is_passed_on(struct operator_link *link)
 static void *find_own_operator(const struct caller *caller, const char *name)
 {
     /* That operator may jump to another, and so come back here with this library as the caller. */
-    static __thread __attribute__((tls_model("initial-exec"))) void *outer_caller;
+    static THREAD_LOCAL void *outer_caller;
     Dl_info info, own;
     if (!dladdr((void *)caller->return_address, &info) || !dladdr(find_own_operator, &own) ||
         info.dli_fbase != own.dli_fbase)

@@ -1,5 +1,7 @@
 /* From the registers at an allocation to its context. */
 #pragma once
+#include "attributes.h"
+
 #include <stdint.h>
 
 struct caller {
@@ -13,7 +15,7 @@ struct caller {
 
 /* The caller of an operator new that has yet to call malloc; else its stack pointer is 0. It saves
  * unwinding the operator's frames. */
-extern __thread __attribute__((tls_model("initial-exec"))) struct caller operator_caller;
+extern THREAD_LOCAL struct caller operator_caller;
 
 enum { OPERATOR_FRAMES_SIZE = 512 }; /* one that is further off was left behind by a longjmp */
 
@@ -23,6 +25,5 @@ void stacks_start(void);
 /* Adds the context if it is new. 0, the context without a stack, if there is no room for it. */
 uint32_t context_of(const struct caller *caller);
 
-/* The loader is freeing this block. If it described a library, the library's addresses are free for
- * another. */
-void stacks_forget_library(const void *block);
+/* The same for a stack of which only the innermost call is known. */
+uint32_t context_of_call(uintptr_t return_address);

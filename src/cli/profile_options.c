@@ -31,6 +31,25 @@ static const struct option heap_view_options[] = {
     {0},
 };
 
+static const struct option heap_show_options[] = {
+    {.more = heap_view_options},
+    {"timeline", .help = "heap: show live bytes over time", .flag = &heap.timeline},
+    {0},
+};
+
+static struct thread_filter threads;
+static int grouping;
+
+static const struct option thread_options[] = {
+    {"process", 0, "PID|NAME", "keep only this process; a name may be a glob; may repeat",
+     .list = &threads.processes},
+    {"thread", 0, "TID|NAME", "keep only this thread; a name may be a glob; may repeat",
+     .list = &threads.threads},
+    {"by", 0, "GROUP", "group by process or thread", .choice = &grouping,
+     .choices = THREAD_GROUPING_NAMES},
+    {0},
+};
+
 static const char *event;
 
 static const struct option perf_view_options[] = {
@@ -44,7 +63,7 @@ static const struct {
     const struct profile_kind *kind;
     const struct option *tables[TASK_COUNT];
 } KINDS[] = {
-    {&kind_heap, {[TASK_SHOW] = heap_view_options, [TASK_DIFF] = heap_view_options}},
+    {&kind_heap, {[TASK_SHOW] = heap_show_options, [TASK_DIFF] = heap_view_options}},
     {&kind_llvm, {[TASK_MERGE] = llvm_merge_options}},
     {&kind_perf,
      {[TASK_SHOW] = perf_view_options,
@@ -54,8 +73,10 @@ static const struct {
 
 const struct option *kind_options(enum kind_task task)
 {
-    static struct option table[COUNT_OF(KINDS) + 1];
+    static struct option table[COUNT_OF(KINDS) + 2];
     size_t count = 0;
+    if (task != TASK_MERGE)
+        table[count++] = (struct option){.more = thread_options};
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
         if (KINDS[i].tables[task])
             table[count++] = (struct option){.more = KINDS[i].tables[task]};
@@ -66,6 +87,8 @@ const struct option *kind_options(enum kind_task task)
 void apply_kind_options(struct view *view)
 {
     view->heap = heap;
+    view->threads = threads;
+    view->grouping = (enum thread_grouping)grouping;
     view->event = event;
 }
 
@@ -85,6 +108,11 @@ static const struct option *first_given(const struct option *table)
 bool check_kind_options(const struct profile_kind *kind, enum kind_task task, const char *path,
                         struct error *err)
 {
+    const struct option *for_threads = first_given(thread_options);
+    if (for_threads && !common_kind(kind, &kind_heap))
+        return FAIL(err, path, "leave the option out",
+                    "--%s needs processes and threads, and %s has none", for_threads->name,
+                    kind->title);
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
         const struct option *given = first_given(KINDS[i].tables[task]);
         if (given && !common_kind(kind, KINDS[i].kind))

@@ -87,12 +87,21 @@ static void tell_warnings(const struct llvm_job *job)
     if (*result->mix.cause)
         tell_error(job->job->listener, &result->mix);
     warn_of_heap_doubts(result->doubts, job->job->listener);
+    if (!job->job->for_viewing)
+        heap_losses_warn(&result->profile.heap.losses, job->job->output, job->job->listener);
+    if (*result->unusable_heap.cause)
+        tell_note(
+            job->job->listener,
+            "clang needs debug information, and gets no contexts where it is missing (%s: %s); "
+            "`hone show` has them all",
+            result->unusable_heap.file, result->unusable_heap.cause);
     uint64_t unfinished = result->profile.unfinished_count + result->profile.heap.unfinished_count;
     if (unfinished)
         tell_note(job->job->listener,
                   "%s process%s did not finish; what was counted until then is merged",
                   grouped(unfinished).text, unfinished == 1 ? "" : "es");
-    if (result->profile.heap.lacks_accesses && !job->job->for_viewing)
+    if (result->profile.heap.lacks_accesses && result->profile.heap.sites.count &&
+        !job->job->for_viewing)
         tell_note(job->job->listener,
                   "access counts are missing, so clang will not treat these allocations as cold; "
                   "to get them, build with -fmemory-profile and link with `hone flags heap`");
@@ -129,7 +138,9 @@ bool llvm_job_sum(struct llvm_job *job, struct error *err)
     options->listener = (struct llvm_listener){note_conflict, job};
     options->binaries = job->job->binaries.items;
     options->binary_count = job->job->binaries.count;
-    options->heap_purpose = job->job->for_viewing ? HEAP_FOR_PEOPLE : HEAP_FOR_COMPILER;
+    options->heap_goal = job->job->for_viewing       ? HEAP_MERGE_FOR_PEOPLE
+                         : options->imitated_release ? HEAP_MERGE_FOR_COMPILER
+                                                     : HEAP_MERGE_FOR_BOTH;
     bool ok = check_settings(&job->job->llvm, err) && llvm_merge(options, &job->result, err) &&
               merge_verdict(job->job, err);
     if (ok)
@@ -229,7 +240,7 @@ bool llvm_job_write(struct llvm_job *job, struct error *err)
 static struct llvm_merge_summary summarize(const struct llvm_job *job)
 {
     const struct llvm_profile *profile = &job->result.profile;
-    u32_vector contexts = heap_list_contexts(&profile->heap);
+    u32_vector contexts = heap_list_contexts(profile->heap.full ?: &profile->heap);
     struct llvm_merge_summary summary = {
         .version = job->written_version,
         .has_heap = profile->heap.fields != 0,
@@ -264,7 +275,8 @@ bool load_heap_capture(const struct file *file, const const_string_vector *binar
                        struct heap_profile *profile, const struct listener *listener,
                        struct error *err)
 {
-    struct heap_converter converter = {purpose, binaries->items, .named_count = binaries->count};
+    struct heap_converter converter = {purpose, binaries->items, binaries->count,
+                                       .keeps_history = purpose == HEAP_FOR_PEOPLE};
     bool ok = heap_read_capture(file, capture, err) &&
               heap_converter_add(&converter, file->path, capture, 1, err) &&
               heap_converter_finish(&converter, profile, err);

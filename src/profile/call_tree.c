@@ -68,6 +68,73 @@ void call_tree_add(struct call_tree *tree, uint32_t node, const uint64_t *values
         sums[i] = add_saturating(sums[i], values[i]);
 }
 
+uint32_t call_tree_add_thread(struct call_tree *tree, struct profile_thread thread)
+{
+    thread.process_name =
+        arena_string(&tree->arena, thread.process_name, strlen(thread.process_name));
+    thread.name = arena_string(&tree->arena, thread.name, strlen(thread.name));
+    VECTOR_PUSH(&tree->threads, thread);
+    return (uint32_t)tree->threads.count - 1;
+}
+
+uint32_t call_tree_add_share(struct call_tree *tree, struct tree_share share,
+                             const uint64_t *values)
+{
+    static const uint64_t zeros[METRIC_LIMIT];
+    uint32_t next = (uint32_t)tree->shares.count;
+    uint32_t index =
+        table_intern(&tree->share_index, (uint64_t)share.thread << 32 | share.node, next);
+    if (index == next) {
+        VECTOR_PUSH(&tree->shares, share);
+        VECTOR_APPEND(&tree->share_values, zeros, tree->metric_count);
+    }
+    uint64_t *sums = call_tree_share_values(tree, index);
+    for (size_t i = 0; i < tree->metric_count; i++)
+        sums[i] = add_saturating(sums[i], values[i]);
+    return index;
+}
+
+/* Frees the label. */
+static uint32_t add_label_node(struct call_tree *tree, uint32_t caller, char *label)
+{
+    uint32_t function = call_tree_function(tree, (struct tree_function){label, "", ""});
+    free(label);
+    return call_tree_node(tree, (struct tree_node){caller, function, 0});
+}
+
+struct call_tree call_tree_by_thread(const struct call_tree *tree, enum thread_grouping grouping)
+{
+    struct call_tree grouped = {.peak_size = tree->peak_size};
+    for (size_t i = 0; i < tree->metric_count; i++)
+        call_tree_add_metric(&grouped, tree->metrics[i]);
+    uint32_t *functions = ALLOCATE(uint32_t, tree->functions.count);
+    for (size_t i = 0; i < tree->functions.count; i++)
+        functions[i] = call_tree_function(&grouped, tree->functions.items[i]);
+    uint32_t *roots = ALLOCATE(uint32_t, tree->threads.count);
+    for (size_t i = 0; i < tree->threads.count; i++) {
+        roots[i] = add_label_node(&grouped, NO_INDEX, process_label(&tree->threads.items[i]));
+        if (grouping == GROUP_BY_THREAD)
+            roots[i] = add_label_node(&grouped, roots[i], thread_label(&tree->threads.items[i]));
+    }
+    u32_vector path = {0};
+    for (size_t i = 0; i < tree->shares.count; i++) {
+        struct tree_share share = tree->shares.items[i];
+        for (uint32_t at = share.node; at != NO_INDEX; at = tree->nodes.items[at].caller)
+            VECTOR_PUSH(&path, at);
+        uint32_t node = roots[share.thread];
+        while (path.count) {
+            const struct tree_node *old = &tree->nodes.items[path.items[--path.count]];
+            node = call_tree_node(&grouped,
+                                  (struct tree_node){node, functions[old->function], old->line});
+        }
+        call_tree_add(&grouped, node, call_tree_share_values(tree, i));
+    }
+    VECTOR_FREE(&path);
+    free(roots);
+    free(functions);
+    return grouped;
+}
+
 struct call_tree call_tree_by_function(const struct call_tree *tree)
 {
     struct call_tree merged = {0};
@@ -97,6 +164,12 @@ void call_tree_free(struct call_tree *tree)
     VECTOR_FREE(&tree->functions);
     VECTOR_FREE(&tree->nodes);
     VECTOR_FREE(&tree->values);
+    VECTOR_FREE(&tree->threads);
+    VECTOR_FREE(&tree->shares);
+    VECTOR_FREE(&tree->share_values);
+    size_timeline_free(&tree->timeline);
+    string_vector_free(&tree->warnings);
+    table_free(&tree->share_index);
     table_free(&tree->function_index);
     table_free(&tree->node_index);
     arena_free(&tree->arena);

@@ -1,6 +1,7 @@
 #include "profile/call_trees.h"
 
 #include "base/bytes.h"
+#include "profile/heap/select.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,6 +52,7 @@ static const struct {
     {HEAP_UNFREED_COUNT, {"inuse_objects", "count", "Unfreed blocks"}},
     {HEAP_SHORT_LIVED_COUNT, {"short_lived", "count", "Short-lived"}},
     {HEAP_TOTAL_ACCESSES, {"accesses", "count", "Accesses"}},
+    {HEAP_AT_PEAK_SIZE, {"peak_space", "bytes", "Live at the peak"}},
 };
 
 static bool has_figure(const struct heap_profile *profile, enum heap_field field)
@@ -90,6 +92,9 @@ void call_tree_of_heap(struct call_tree *tree, const struct heap_profile *profil
                                                     functions[frame->function],
                                                     start ? start + frame->line_offset : 0});
     }
+    for (size_t i = 0; i < profile->history.threads.count; i++)
+        call_tree_add_thread(tree, profile->history.threads.items[i]);
+    uint32_t *shares = ALLOCATE(uint32_t, profile->sites.count);
     u32_vector contexts = heap_list_contexts(profile);
     for (size_t i = 0; i < contexts.count; i++) {
         const struct heap_site *site = &profile->sites.items[contexts.items[i]];
@@ -97,7 +102,20 @@ void call_tree_of_heap(struct call_tree *tree, const struct heap_profile *profil
         for (size_t metric = 0; metric < METRIC_LIMIT; metric++)
             values[metric] = site->stats.of[fields[metric]];
         call_tree_add(tree, nodes[site->stack], values);
+        if (tree->threads.count == 0 || site->thread == NO_INDEX)
+            continue;
+        for (size_t metric = 0; metric < METRIC_LIMIT; metric++)
+            if (fields[metric] == HEAP_AT_PEAK_SIZE)
+                values[metric] = site->stats.of[HEAP_AT_OWN_PEAK_SIZE];
+        shares[contexts.items[i]] = call_tree_add_share(
+            tree, (struct tree_share){nodes[site->stack], site->thread}, values);
     }
+    tree->peak_size = profile->peak_size;
+    tree->warnings = heap_losses_describe(&profile->losses);
+    tree->timeline = heap_make_timeline(profile);
+    for (size_t i = 0; i < tree->timeline.spans.count; i++)
+        tree->timeline.spans.items[i].owner = shares[tree->timeline.spans.items[i].owner];
+    free(shares);
     VECTOR_FREE(&contexts);
     free(nodes);
     free(functions);

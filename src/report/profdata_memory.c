@@ -35,7 +35,7 @@ static void print_indexed_site(const struct heap_profile *profile, const struct 
     enum { VALUE_COLUMN = 16 };
     /* The trailer adds a field that the section's schema may lack. */
     bool is_full = profile->fields & ~(HEAP_COMPILER_FIELDS | HEAP_TRAILER_FIELDS);
-    uint32_t fields = is_full ? profile->fields : HEAP_COMPILER_FIELDS;
+    uint64_t fields = is_full ? profile->fields : HEAP_COMPILER_FIELDS;
     buffer_text(out, "      - Callstack:\n");
     print_flow_frames(profile, site->stack, out);
     buffer_text(out, "        MemInfoBlock:\n");

@@ -4,6 +4,11 @@
 
 #include <assert.h>
 
+static void append(void *buffer, const void *data, size_t size)
+{
+    buffer_bytes(buffer, data, size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct file file = {.path = "input", .data = data, .size = size};
@@ -12,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct heap_capture capture = {0};
     struct buffer written = {0};
     if (raw_heap_read(&file, &raw, &err)) {
-        raw_heap_write(&raw, &written);
+        raw_heap_write(&raw, append, &written);
         file.data = written.data;
         file.size = written.size;
         bool ok =

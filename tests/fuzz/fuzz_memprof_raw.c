@@ -1,7 +1,7 @@
 #include "fuzz.h"
 #include "profile/heap/convert.h"
 #include "profile/heap/memprof_raw.h"
-#include "report/heap_contexts.h"
+#include "report/heap/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,9 +16,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         capture.modules.items[i].path = "";
     if (ok && heap_converter_add(&converter, "input", &capture, 1, &err) &&
         heap_converter_finish(&converter, &profile, &err))
-        report_heap_contexts(
-            &profile,
-            &(struct heap_report){3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out, NULL, true});
+        report_heap_contexts(&profile,
+                             &(struct heap_report){3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out,
+                                                   .is_brief = true});
     buffer_free(&out);
     heap_profile_free(&profile);
     heap_converter_free(&converter);

@@ -8,7 +8,7 @@
 #include "profile/llvm/load.h"
 #include "profile/llvm/merge.h"
 #include "profile/llvm/text.h"
-#include "report/heap_contexts.h"
+#include "report/heap/report.h"
 #include "report/llvm_counts.h"
 #include "report/profdata.h"
 
@@ -61,7 +61,8 @@ static inline void print_reports(struct llvm_profile *listed, const struct llvm_
                                  .topn = 3,
                                  .value_sites = {true, true, true},
                                  .traces = true};
-    struct heap_report report = {3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out, NULL, true};
+    struct heap_report report = {
+        3, 3, HEAP_TOTAL_SIZE, HEAP_DEFAULT_LIMITS, &out, .is_brief = true};
     profdata_show(listed, &show, &out);
     profdata_overlap(listed, sum, &(struct profdata_overlap){.base_path = "", .test_path = ""},
                      &out);

@@ -129,3 +129,23 @@ EXPORTED size_t fwrite(const void *data, size_t size, size_t count, FILE *file)
     touch(data, done * size);
     return done;
 }
+
+/* <sanitizer/common_interface_defs.h> has these for accesses that may be unaligned. */
+#define DEFINE_UNALIGNED(bits)                                                       \
+    EXPORTED uint##bits##_t __sanitizer_unaligned_load##bits(const void *at);        \
+    EXPORTED void __sanitizer_unaligned_store##bits(void *at, uint##bits##_t value); \
+    uint##bits##_t __sanitizer_unaligned_load##bits(const void *at)                  \
+    {                                                                                \
+        uint##bits##_t value;                                                        \
+        __memprof_record_access(at);                                                 \
+        __builtin_memcpy(&value, at, sizeof value);                                  \
+        return value;                                                                \
+    }                                                                                \
+    void __sanitizer_unaligned_store##bits(void *at, uint##bits##_t value)           \
+    {                                                                                \
+        __memprof_record_access(at);                                                 \
+        __builtin_memcpy(at, &value, sizeof value);                                  \
+    }
+DEFINE_UNALIGNED(16)
+DEFINE_UNALIGNED(32)
+DEFINE_UNALIGNED(64)

@@ -28,6 +28,13 @@ static bool find_metric(const struct call_tree *tree, const char *name, const ch
     return false;
 }
 
+static void group(struct call_tree *tree, enum thread_grouping grouping)
+{
+    struct call_tree grouped = call_tree_by_thread(tree, grouping);
+    call_tree_free(tree);
+    *tree = grouped;
+}
+
 static bool write_export(const struct call_tree *tree, size_t metric, enum format format,
                          const char *path, struct error *err)
 {
@@ -66,9 +73,11 @@ static int run(int argc, char **argv)
     struct call_tree tree = {0};
     size_t metric;
     bool ok = viewer_read_tree(&viewer, paths.items[0], &tree, &err) &&
-              find_metric(&tree, metric_name, paths.items[0], &metric, &err) &&
-              write_export(&tree, metric, format ? (enum format)format : format_of_name(output),
-                           output, &err);
+              find_metric(&tree, metric_name, paths.items[0], &metric, &err);
+    if (ok && viewer.view.grouping)
+        group(&tree, viewer.view.grouping);
+    ok = ok && write_export(&tree, metric, format ? (enum format)format : format_of_name(output),
+                            output, &err);
     call_tree_free(&tree);
     return ok ? STATUS_OK : print_error(&err);
 }
@@ -82,6 +91,7 @@ const struct command command_export = {
         "It takes heap profiles, perf.data and profiles of counters. Folded stacks are what\n"
         "flamegraph.pl and speedscope read.\n",
     .examples = "  hone export perf.data -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
-                "  hone export app.heap --metric inuse_space -o leaks.folded\n",
+                "  hone export app.heap --metric inuse_space -o leaks.folded\n"
+                "  hone export app.heap --metric peak_space --by thread -o peak.folded\n",
     .run = run,
 };

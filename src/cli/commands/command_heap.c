@@ -5,8 +5,9 @@
 #include "cli/installed.h"
 #include "cli/options.h"
 #include "process/command.h"
+#include "process/preload.h"
 #include "profile/heap/raw.h"
-#include "report/json.h"
+#include "report/heap/report.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,33 +18,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool preload_library(struct error *err)
+static char *find_library(struct error *err)
 {
     struct utsname host;
     uname(&host);
     char *name = format_string("hone/%s/libhone-heap.so.1", host.machine);
     char *folder = find_library_folder(name, err);
-    bool ok = folder && (!strpbrk(folder, ": ") ||
-                         FAIL(err, folder, "install hone in another folder",
-                              "LD_PRELOAD cannot take a path with a space or a colon"));
-    if (ok) {
-        const char *others = getenv("LD_PRELOAD") ?: "";
-        char *list = format_string("%s/%s%s%s", folder, name, *others ? ":" : "", others);
-        setenv("LD_PRELOAD", list, 1);
-        free(list);
-    }
+    char *path = folder ? format_string("%s/%s", folder, name) : NULL;
     free(folder);
     free(name);
-    return ok;
+    return path;
+}
+
+static void write_to_output(void *output, const void *data, size_t size)
+{
+    output_write(output, data, size);
 }
 
 static bool write_raw_profile(const char *path, const struct raw_heap *raw, struct error *err)
 {
-    struct buffer out = {0};
-    raw_heap_write(raw, &out);
-    bool ok = write_whole_file(path, out.data, out.size, err);
-    buffer_free(&out);
-    return ok;
+    struct output out;
+    if (!output_open(&out, path, err))
+        return false;
+    raw_heap_write(raw, write_to_output, &out);
+    return output_commit(&out, err);
 }
 
 /* The processes write to the output itself, so it is there even if hone is killed with them. */
@@ -73,7 +71,7 @@ static bool is_still_written(const struct raw_heap *raw)
     return false;
 }
 
-static bool finish_raw_profile(const char *path, const char *program,
+static bool finish_raw_profile(const char *path, const char *program, const char *library,
                                struct raw_heap_totals *totals, struct error *err)
 {
     struct file file;
@@ -83,11 +81,10 @@ static bool finish_raw_profile(const char *path, const char *program,
     bool ok = raw_heap_read(&file, &raw, err);
     file_close(&file);
     inputs_release(path);
-    if (ok && raw.processes.count == 0) {
+    if (ok && raw.processes.count == 0 && raw.unrecorded.process_count == 0) {
         unlink(path);
-        ok = FAIL(err, program,
-                  "a static or setuid program takes no preloaded library: link it dynamically",
-                  "no process started the heap profiler");
+        explain_missing_preload(program, library, err);
+        ok = false;
     }
     if (ok)
         *totals = raw_heap_totals(&raw);
@@ -114,6 +111,7 @@ static void print_json(const char *path, const struct raw_heap_totals *totals, i
     json_unsigned(&json, "processes", totals->process_count);
     json_unsigned(&json, "unfinished", totals->unfinished_count);
     json_bool(&json, "has_accesses", totals->has_accesses);
+    losses_in_json(&totals->losses, &json);
     json_end_object(&json);
     print_result(&out);
 }
@@ -129,8 +127,6 @@ static void print_summary(const char *path, const struct raw_heap_totals *totals
     if (totals->unfinished_count)
         print_note("%zu did not finish; the profile has all that came before",
                    totals->unfinished_count);
-    if (totals->count == 0)
-        print_note("a program that has its own malloc linked in allocates unseen");
 }
 
 static int run(int argc, char **argv)
@@ -159,18 +155,19 @@ static int run(int argc, char **argv)
     }
 
     struct error err;
-    struct raw_heap_totals totals;
+    struct raw_heap_totals totals = {0};
     int status = 0;
     protect_command_inputs(command);
     /* The command is checked first, so that a mistyped one does not cost the last run's profile. */
-    if (!check_command(command[0], &err) || !preload_library(&err) ||
-        !start_raw_profile(output, &err) || !run_command(command, &status, &err) ||
-        !finish_raw_profile(output, command[0], &totals, &err))
+    char *library = check_command(command[0], &err) ? find_library(&err) : NULL;
+    bool ok = library && preload_library(library, &err) && start_raw_profile(output, &err) &&
+              run_command(command, &status, &err) &&
+              finish_raw_profile(output, command[0], library, &totals, &err);
+    free(library);
+    if (!ok)
         return print_error(&err);
     status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    if (totals.is_incomplete)
-        print_warning("%s could not grow, so some allocations lack their stacks or lifetimes",
-                      output);
+    heap_losses_warn(&totals.losses, output, &console);
     if (as_json)
         print_json(output, &totals, status);
     else
@@ -191,7 +188,8 @@ const struct command command_heap = {
         "To count accesses too, which clang needs to call an allocation cold, build with\n"
         "-fmemory-profile and link with $(hone flags heap).\n",
     .examples = "  hone heap -o app.heap -- ./app input\n"
-                "  hone show app.heap\n"
+                "  hone show app.heap --sort at-peak\n"
+                "  hone show app.heap --timeline --by thread\n"
                 "  hone merge app.heap -o app.memprof\n",
     .run = run,
 };

@@ -3,6 +3,8 @@
 #pragma once
 #include "base/arena.h"
 #include "base/file.h"
+#include "profile/heap/history.h"
+#include "profile/heap/losses.h"
 
 /* What is known of the blocks that one calling context allocated. Times are in milliseconds, and
  * blocks that are still live count as freed at the end. For one block, in integers:
@@ -43,8 +45,14 @@ enum heap_field {
     HEAP_SHORT_LIVED_COUNT,
     HEAP_UNFREED_COUNT,
     HEAP_UNFREED_SIZE,
+    HEAP_AT_PEAK_SIZE,     /* live at the peak of the largest process; 0 in the others */
+    HEAP_AT_OWN_PEAK_SIZE, /* live at the peak of its own process */
+    HEAP_THREAD_PEAK_SIZE, /* HEAP_PEAK_SIZE, in one thread */
     HEAP_FIELD_END
 };
+
+#define HEAP_BIT(field) (UINT64_C(1) << (field))
+#define HEAP_FIELDS_UP_TO(last) ((UINT64_C(2) << (last)) - 2)
 
 struct heap_stats {
     uint64_t of[HEAP_FIELD_END];
@@ -73,6 +81,7 @@ struct heap_address {
 struct heap_captured_context {
     const uint32_t *stack; /* indices in `addresses` */
     uint32_t depth;
+    uint32_t thread; /* in the history, if there is one; may be NO_INDEX */
     struct heap_stats stats;
 };
 
@@ -83,10 +92,13 @@ struct heap_capture {
     VECTOR(struct heap_address) addresses;
     VECTOR(struct heap_captured_context) contexts;
 
-    uint32_t memprof_version; /* 0 for a file of hone's runtime, which has the later fields too */
+    uint32_t memprof_version; /* 0 for a file of hone's runtime */
+    uint64_t fields;          /* of such a file: a bit for each heap_field that it has */
     bool has_accesses;        /* without access counts, nothing may be called cold */
     uint64_t peak_size;       /* of the whole process; 0 if unknown */
     size_t process_count, unfinished_count;
+    struct heap_losses losses;
+    struct heap_history history;
     struct arena arena;
 };
 

@@ -21,16 +21,17 @@ struct heap_binary {
     bool is_named;                 /* by the user, so that its symbolizer is borrowed */
 };
 
-/* Zeroed, apart from the first three. */
+/* Zeroed, apart from the first four. */
 struct heap_converter {
     enum heap_purpose purpose;
     const char *const *named_paths; /* if there are any, a compiler gets no frame from elsewhere */
     size_t named_count;
+    bool keeps_history; /* for people only: contexts of different threads stay apart */
 
     VECTOR(struct symbolizer *) named;
     VECTOR(struct heap_binary) binaries;
     struct heap_capture sum; /* an address's module is an index in `binaries` */
-    uint32_t fields;
+    uint64_t fields;
     bool lacks_accesses;
     const char *first_path;
     struct table binary_index, address_index, context_index;
@@ -40,6 +41,10 @@ struct heap_converter {
 /* Fails, having added nothing, if no usable binary belongs to the capture. `path` is borrowed. */
 bool heap_converter_add(struct heap_converter *converter, const char *path,
                         const struct heap_capture *capture, uint64_t weight, struct error *err);
+
+/* Fails if the capture has programs, and the binary of none can be used. */
+bool heap_converter_has_program(struct heap_converter *converter,
+                                const struct heap_capture *capture, struct error *err);
 
 /* Fills an empty profile, and `doubts`. */
 bool heap_converter_finish(struct heap_converter *converter, struct heap_profile *profile,

@@ -123,7 +123,8 @@ static bool check_binaries(const struct heap_converter *c, const char *path,
         is_served |= binary->symbolizer && (binary->is_named || c->named_count == 0);
         has_paths |= capture->modules.items[i].path != NULL;
     }
-    bool shows_without = c->purpose == HEAP_FOR_PEOPLE && has_paths && c->named_count == 0;
+    bool shows_without = c->purpose == HEAP_FOR_PEOPLE &&
+                         (has_paths || !capture->memprof_version) && c->named_count == 0;
     if (is_served || shows_without || capture->contexts.count == 0)
         return true;
     if (!fault || c->named_count)
@@ -154,19 +155,26 @@ static uint32_t intern_address(struct heap_converter *c, const struct heap_captu
 struct stack_search {
     const struct heap_capture *sum;
     const u32_vector *stack;
+    uint32_t thread;
 };
 
 static bool has_sought_stack(const void *context, uint32_t index)
 {
     const struct stack_search *search = context;
     const struct heap_captured_context *known = &search->sum->contexts.items[index];
-    return known->depth == search->stack->count &&
+    return known->thread == search->thread && known->depth == search->stack->count &&
            memcmp(known->stack, search->stack->items, known->depth * sizeof(uint32_t)) == 0;
 }
 
+/* Only the run with the highest peak contributes to the sizes at the peak. */
 static void add_contexts(struct heap_converter *c, const struct heap_capture *capture,
                          const uint32_t *addresses, uint64_t weight)
 {
+    bool has_the_peak = capture->peak_size > c->sum.peak_size;
+    for (size_t i = 0; has_the_peak && i < c->sum.contexts.count; i++)
+        c->sum.contexts.items[i].stats.of[HEAP_AT_PEAK_SIZE] = 0;
+    bool has_threads = c->keeps_history && capture->history.threads.count;
+    uint32_t *indices = ALLOCATE(uint32_t, capture->contexts.count);
     u32_vector stack = {0};
     VECTOR_RESERVE(&c->sum.contexts, capture->contexts.count);
     for (size_t i = 0; i < capture->contexts.count; i++) {
@@ -174,20 +182,29 @@ static void add_contexts(struct heap_converter *c, const struct heap_capture *ca
         VECTOR_RESET(&stack, context->depth);
         for (size_t j = 0; j < context->depth; j++)
             stack.items[j] = addresses[context->stack[j]];
+        uint32_t thread = has_threads && context->thread != NO_INDEX
+                              ? (uint32_t)c->sum.history.threads.count + context->thread
+                              : NO_INDEX;
         uint32_t next = (uint32_t)c->sum.contexts.count;
-        uint32_t index = table_intern_hashed(
-            &c->context_index, hash_bytes(stack.items, stack.count * sizeof(uint32_t)), next,
-            has_sought_stack, &(struct stack_search){&c->sum, &stack});
-        if (index == next)
+        indices[i] = table_intern_hashed(
+            &c->context_index, hash_bytes(stack.items, stack.count * sizeof(uint32_t)) + thread,
+            next, has_sought_stack, &(struct stack_search){&c->sum, &stack, thread});
+        if (indices[i] == next)
             VECTOR_PUSH(&c->sum.contexts, (struct heap_captured_context){
                                               .stack = ARENA_COPY_VECTOR(&c->sum.arena, &stack),
-                                              .depth = context->depth});
+                                              .depth = context->depth,
+                                              .thread = thread});
         struct heap_stats stats = context->stats;
         if (!capture->has_accesses)
             heap_stats_make_neutral(&stats);
-        heap_stats_add(&c->sum.contexts.items[index].stats, &stats, weight);
+        if (!has_the_peak)
+            stats.of[HEAP_AT_PEAK_SIZE] = 0;
+        heap_stats_add(&c->sum.contexts.items[indices[i]].stats, &stats, weight);
     }
+    if (has_threads)
+        heap_history_append(&c->sum.history, &capture->history, indices, &c->sum.arena);
     VECTOR_FREE(&stack);
+    free(indices);
 }
 
 static void add_capture(struct heap_converter *c, const struct heap_capture *capture,
@@ -198,14 +215,15 @@ static void add_capture(struct heap_converter *c, const struct heap_capture *cap
         addresses[i] = intern_address(c, capture, binaries, capture->addresses.items[i]);
     add_contexts(c, capture, addresses, weight);
     free(addresses);
-    uint32_t fields =
-        HEAP_FIELDS_UP_TO(capture->memprof_version ? HEAP_HISTOGRAM : HEAP_UNFREED_SIZE);
+    uint64_t fields =
+        capture->memprof_version ? HEAP_FIELDS_UP_TO(HEAP_HISTOGRAM) : capture->fields;
     c->fields = c->fields ? c->fields & fields : fields;
     c->lacks_accesses |= !capture->has_accesses;
     c->sum.memprof_version = MAXIMUM(c->sum.memprof_version, capture->memprof_version);
     c->sum.peak_size = MAXIMUM(c->sum.peak_size, capture->peak_size);
     c->sum.process_count += capture->process_count;
     c->sum.unfinished_count += capture->unfinished_count;
+    heap_losses_add(&c->sum.losses, &capture->losses);
 }
 
 bool heap_converter_add(struct heap_converter *converter, const char *path,
@@ -225,6 +243,24 @@ bool heap_converter_add(struct heap_converter *converter, const char *path,
     }
     free(binaries);
     return ok;
+}
+
+bool heap_converter_has_program(struct heap_converter *converter,
+                                const struct heap_capture *capture, struct error *err)
+{
+    if (!open_named(converter, err))
+        return false;
+    const struct error *fault = NULL;
+    for (size_t i = 0; i < capture->modules.count; i++) {
+        if (!capture->modules.items[i].is_program)
+            continue;
+        uint32_t index = intern_binary(converter, &capture->modules.items[i], 0);
+        if (!(fault = converter->binaries.items[index].fault))
+            return true;
+    }
+    if (fault && converter->named_count == 0)
+        *err = *fault;
+    return !fault || converter->named_count > 0;
 }
 
 void heap_converter_free(struct heap_converter *converter)

@@ -72,7 +72,9 @@ static void add_plain_frame(struct conversion *v, const struct heap_binary *bina
     const struct code_symbol *symbol = symbolizer ? symbolizer_symbol(symbolizer, address) : NULL;
     const char *module = binary && binary->path ? basename(binary->path) : NULL;
     char *name = symbol ? copy_string(symbol->name)
-                        : format_string("%s+0x%" PRIx64, module ? module : "?", address);
+                 : !binary && !address
+                     ? copy_string("[no stack]")
+                     : format_string("%s+0x%" PRIx64, module ? module : "?", address);
     struct source_frame place = {.file = symbol ? module : NULL};
     if (symbol)
         symbolizer_line(symbolizer, address, &place);
@@ -135,20 +137,22 @@ static void list_calls(struct conversion *v, struct chain *chain, uint32_t from)
     chain->listed_from = MINIMUM(chain->listed_from, from);
 }
 
-static void convert_context(struct conversion *v, const struct heap_captured_context *context)
+/* Returns the index of its first site, or NO_INDEX. */
+static uint32_t convert_context(struct conversion *v, const struct heap_captured_context *context)
 {
     uint32_t leaf = 0;
     while (leaf < context->depth && (v->chains[context->stack[leaf]].count == 0 ||
                                      v->chains[context->stack[leaf]].is_allocator))
         leaf++;
     if (leaf == context->depth)
-        return;
-    struct heap_site site = {.stack = NO_INDEX, .stats = context->stats};
+        return NO_INDEX;
+    uint32_t first_site = (uint32_t)v->profile->sites.count;
+    struct heap_site site = {.stack = NO_INDEX, .thread = context->thread, .stats = context->stats};
     for (uint32_t i = context->depth; i-- > leaf;)
         site.stack = push_chain(v, &v->chains[context->stack[i]], site.stack);
     const struct chain *innermost = &v->chains[context->stack[leaf]];
     bool for_compiler = v->converter->purpose == HEAP_FOR_COMPILER;
-    for (uint32_t i = 0; i < innermost->count; i++) {
+    for (uint32_t i = 0; i < (for_compiler ? innermost->count : 1); i++) {
         site.function = function_at(v, innermost, i);
         VECTOR_PUSH(&v->profile->sites, site);
     }
@@ -158,6 +162,7 @@ static void convert_context(struct conversion *v, const struct heap_captured_con
     v->kept_count++;
     /* Even main has a caller. */
     v->shallow_count += leaf + 1 == context->depth;
+    return first_site;
 }
 
 static bool explain_no_context(const struct conversion *v, struct error *err)
@@ -183,16 +188,23 @@ bool heap_converter_finish(struct heap_converter *converter, struct heap_profile
     VECTOR_RESERVE(&v.frames, sum->addresses.count + 1);
     for (size_t i = 0; i < sum->addresses.count; i++)
         v.chains[i] = symbolize(&v, sum->addresses.items[i]);
+    uint32_t *sites = ALLOCATE(uint32_t, sum->contexts.count);
     for (size_t i = 0; i < sum->contexts.count; i++)
-        convert_context(&v, &sum->contexts.items[i]);
-    profile->fields = converter->fields;
+        sites[i] = convert_context(&v, &sum->contexts.items[i]);
+    heap_history_append(&profile->history, &sum->history, sites, &profile->arena);
+    free(sites);
+    bool for_compiler = converter->purpose == HEAP_FOR_COMPILER;
+    profile->is_full = !for_compiler;
+    profile->fields =
+        converter->fields & (for_compiler ? HEAP_FIELDS_UP_TO(HEAP_UNFREED_SIZE) : UINT64_MAX);
+    profile->losses = sum->losses;
     profile->lacks_accesses = converter->lacks_accesses;
     profile->peak_size = sum->peak_size;
     profile->process_count = sum->process_count;
     profile->unfinished_count = sum->unfinished_count;
-    bool for_compiler = converter->purpose == HEAP_FOR_COMPILER;
     converter->doubts = (struct heap_doubts){
-        .shallow_stacks = v.shallow_count > v.kept_count / 2,
+        .shallow_stacks =
+            (for_compiler || sum->memprof_version) && v.shallow_count > v.kept_count / 2,
         .missing_declarations = for_compiler && v.undeclared_count > v.declared_count,
     };
     bool ok = v.kept_count > 0 || sum->contexts.count == 0 || explain_no_context(&v, err);

@@ -7,6 +7,10 @@
 
 void heap_profile_free(struct heap_profile *profile)
 {
+    if (profile->full)
+        heap_profile_free(profile->full);
+    free(profile->full);
+    heap_history_free(&profile->history);
     VECTOR_FREE(&profile->functions);
     VECTOR_FREE(&profile->frames);
     VECTOR_FREE(&profile->stacks);
@@ -126,21 +130,29 @@ static uint64_t repeat_key(struct repeats *repeats, uint32_t function, uint32_t 
     return mix_bits(pair_key(function, stack) + 1) + count_repeat(repeats, function, stack);
 }
 
+/* Only the run with the highest peak contributes to the sizes at the peak. */
 static void add_sites(struct heap_profile *sum, const struct heap_profile *other,
                       const uint32_t *stacks, uint64_t weight)
 {
+    bool has_the_peak = other->peak_size > sum->peak_size;
+    for (size_t i = 0; has_the_peak && i < sum->sites.count; i++)
+        sum->sites.items[i].stats.of[HEAP_AT_PEAK_SIZE] = 0;
+    u32_vector contexts = sum->is_full ? heap_list_contexts(other) : (u32_vector){0};
     struct repeats repeats = {0};
-    for (size_t i = 0; i < other->sites.count; i++) {
-        const struct heap_site *site = &other->sites.items[i];
-        uint32_t function = heap_intern_function(sum, other->functions.items[site->function]);
-        uint32_t stack = stacks[site->stack], next = (uint32_t)sum->sites.count;
+    for (size_t i = 0; i < (sum->is_full ? contexts.count : other->sites.count); i++) {
+        struct heap_site site = other->sites.items[sum->is_full ? contexts.items[i] : i];
+        uint32_t function = heap_intern_function(sum, other->functions.items[site.function]);
+        uint32_t stack = stacks[site.stack], next = (uint32_t)sum->sites.count;
         uint32_t index =
             table_intern(&sum->site_index, repeat_key(&repeats, function, stack), next);
         if (index == next)
             VECTOR_PUSH(&sum->sites, (struct heap_site){.function = function, .stack = stack});
-        heap_stats_add(&sum->sites.items[index].stats, &site->stats, weight);
+        if (!has_the_peak)
+            site.stats.of[HEAP_AT_PEAK_SIZE] = 0;
+        heap_stats_add(&sum->sites.items[index].stats, &site.stats, weight);
     }
     repeats_free(&repeats);
+    VECTOR_FREE(&contexts);
 }
 
 static void add_callees(struct heap_profile *sum, struct heap_call *to,
@@ -178,15 +190,36 @@ void heap_profile_add(struct heap_profile *sum, const struct heap_profile *other
 {
     if (!other->fields)
         return;
+    if (other->full && !sum->full && !sum->is_full) {
+        struct heap_profile *full = ALLOCATE(struct heap_profile, 1);
+        full->is_full = true;
+        heap_profile_add(full, sum, 1);
+        sum->full = full;
+    }
+    if (sum->full)
+        heap_profile_add(sum->full, other->full ?: other, weight);
     uint32_t *stacks = heap_intern_stacks_of(sum, other);
     add_sites(sum, other, stacks, weight);
-    add_calls(sum, other, stacks);
+    if (!sum->is_full)
+        add_calls(sum, other, stacks);
     free(stacks);
     sum->fields = sum->fields ? sum->fields & other->fields : other->fields;
     sum->lacks_accesses |= other->lacks_accesses;
     sum->peak_size = MAXIMUM(sum->peak_size, other->peak_size);
     sum->process_count += other->process_count;
     sum->unfinished_count += other->unfinished_count;
+    heap_losses_add(&sum->losses, &other->losses);
+}
+
+void heap_profile_prefer_full(struct heap_profile *profile)
+{
+    struct heap_profile *full = profile->full;
+    if (!full)
+        return;
+    profile->full = NULL;
+    heap_profile_free(profile);
+    *profile = *full;
+    free(full);
 }
 
 u32_vector heap_list_contexts(const struct heap_profile *profile)
@@ -197,7 +230,9 @@ u32_vector heap_list_contexts(const struct heap_profile *profile)
     u32_vector contexts = {0};
     for (uint32_t i = 0; i < profile->sites.count; i++) {
         const struct heap_site *site = &profile->sites.items[i];
-        if (site->function != heap_top_frame(profile, site->stack)->function)
+        if (profile->is_full)
+            VECTOR_PUSH(&contexts, i);
+        if (profile->is_full || site->function != heap_top_frame(profile, site->stack)->function)
             continue;
         uint32_t repeat = count_repeat(&repeats, site->function, site->stack);
         for (uint32_t at = site->stack; repeat == 0 && at != NO_INDEX;) {

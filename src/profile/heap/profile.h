@@ -31,6 +31,7 @@ struct heap_stack {
  * contexts may have one stack, as when a loop was unrolled; the compiler judges each by itself. */
 struct heap_site {
     uint32_t function, stack;
+    uint32_t thread; /* in the history, if there is one; may be NO_INDEX */
     struct heap_stats stats;
 };
 
@@ -50,22 +51,29 @@ struct heap_profile {
     VECTOR(struct heap_call) calls;
     u32_vector record_order; /* functions, as an indexed file lists their records */
 
-    uint32_t fields;     /* a bit for each heap_field that every input had; 0 without inputs */
+    uint64_t fields;     /* a bit for each heap_field that every input had; 0 without inputs */
     bool lacks_accesses; /* some input had no access counts */
     uint64_t peak_size, process_count, unfinished_count;
+    struct heap_losses losses;
+
+    /* A full profile is for people. It has every frame, with or without debug information, lists
+     * each context once, and has no calls. Only it may have a history. */
+    bool is_full;
+    struct heap_history history;
+    struct heap_profile *full; /* the same allocations as a full profile; may be NULL */
 
     struct table function_index, frame_index, stack_index, site_index, call_index;
     struct arena arena;
 };
 
-#define HEAP_BIT(field) (1U << (field))
-#define HEAP_FIELDS_UP_TO(last) ((2U << (last)) - 2)
 /* All that clang reads. */
 #define HEAP_COMPILER_FIELDS                                                                  \
     (HEAP_BIT(HEAP_ALLOC_COUNT) | HEAP_BIT(HEAP_TOTAL_SIZE) | HEAP_BIT(HEAP_TOTAL_LIFETIME) | \
      HEAP_BIT(HEAP_TOTAL_LIFETIME_DENSITY))
 /* What a file of hone's keeps beside them. */
-#define HEAP_TRAILER_FIELDS (HEAP_BIT(HEAP_TOTAL_ACCESSES) | ~0U << HEAP_PEAK_SIZE)
+#define HEAP_TRAILER_FIELDS          \
+    (HEAP_BIT(HEAP_TOTAL_ACCESSES) | \
+     (HEAP_FIELDS_UP_TO(HEAP_UNFREED_SIZE) & ~HEAP_FIELDS_UP_TO(HEAP_HISTOGRAM)))
 
 void heap_profile_free(struct heap_profile *profile);
 
@@ -82,8 +90,11 @@ static inline const struct heap_frame *heap_top_frame(const struct heap_profile 
 }
 
 /* Sums the sites that have the same function and stack, pairing them in order where there are
- * several. `sum` must have been filled by this function alone. */
+ * several. `sum` must have been filled by this function alone. It gets no history. */
 void heap_profile_add(struct heap_profile *sum, const struct heap_profile *other, uint64_t weight);
+
+/* Replaces the profile with its full one, if it has that. */
+void heap_profile_prefer_full(struct heap_profile *profile);
 
 /* A context once, however many functions list it: indices in `sites`. */
 u32_vector heap_list_contexts(const struct heap_profile *profile);

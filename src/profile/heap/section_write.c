@@ -20,7 +20,7 @@ static uint64_t id_of(size_t index)
     return index + 1;
 }
 
-static void write_schema(struct writer *w, uint32_t fields, struct buffer *out)
+static void write_schema(struct writer *w, uint64_t fields, struct buffer *out)
 {
     for (enum heap_field field = HEAP_ALLOC_COUNT; field <= HEAP_HISTOGRAM; field++)
         if (fields & HEAP_BIT(field))
@@ -187,7 +187,7 @@ static void write_radix_array(struct writer *w, struct buffer *out)
     free(words_through);
 }
 
-static void write_with_radix(struct writer *w, uint32_t fields, struct buffer *out)
+static void write_with_radix(struct writer *w, uint64_t fields, struct buffer *out)
 {
     enum { RADIX, RECORD_CHAINS, RECORDS, FIELDS };
     uint64_t header[FIELDS];
@@ -209,7 +209,7 @@ static void write_with_radix(struct writer *w, uint32_t fields, struct buffer *o
     memcpy(out->data + start, header, sizeof header);
 }
 
-static void write_with_tables(struct writer *w, uint32_t fields, struct buffer *out)
+static void write_with_tables(struct writer *w, uint64_t fields, struct buffer *out)
 {
     enum { RECORDS, FRAME_CHAINS, FRAMES, STACK_CHAINS, STACKS, FIELDS };
     uint64_t header[FIELDS];
@@ -241,7 +241,7 @@ u32_vector memprof_write_section(const struct heap_profile *profile, uint32_t ve
                        .records = heap_list_records(profile),
                        .used_stacks = list_used_stacks(profile),
                        .references = ALLOCATE(uint32_t, profile->stacks.count)};
-    uint32_t fields = full_schema ? profile->fields : HEAP_COMPILER_FIELDS;
+    uint64_t fields = full_schema ? profile->fields : HEAP_COMPILER_FIELDS;
     buffer_u64(out, version);
     if (version >= MEMPROF_WITH_RADIX_ARRAY)
         write_with_radix(&w, fields, out);

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 
-enum combination { TAKE_SUM, TAKE_LEAST, TAKE_GREATEST, TAKE_LAST };
+enum combination { TAKE_SUM, TAKE_UNWEIGHTED_SUM, TAKE_LEAST, TAKE_GREATEST, TAKE_LAST };
 
 static const struct {
     const char *name;
@@ -40,6 +40,9 @@ static const struct {
     [HEAP_SHORT_LIVED_COUNT] = {"ShortLivedCount", 8, TAKE_SUM},
     [HEAP_UNFREED_COUNT] = {"UnfreedCount", 8, TAKE_SUM},
     [HEAP_UNFREED_SIZE] = {"UnfreedSize", 8, TAKE_SUM},
+    [HEAP_AT_PEAK_SIZE] = {"AtPeakSize", 8, TAKE_UNWEIGHTED_SUM},
+    [HEAP_AT_OWN_PEAK_SIZE] = {"AtOwnPeakSize", 8, TAKE_UNWEIGHTED_SUM},
+    [HEAP_THREAD_PEAK_SIZE] = {"ThreadPeakSize", 8, TAKE_GREATEST},
 };
 
 unsigned heap_field_width(enum heap_field field)
@@ -61,6 +64,8 @@ void heap_stats_add(struct heap_stats *sum, const struct heap_stats *other, uint
         enum combination combination = FIELDS[field].combination;
         if (combination == TAKE_SUM)
             *to = add_saturating(*to, multiply_saturating(value, weight));
+        else if (combination == TAKE_UNWEIGHTED_SUM)
+            *to = add_saturating(*to, value);
         else if (combination == TAKE_GREATEST)
             *to = MAXIMUM(*to, value);
         else if (is_first || (has_blocks && (combination == TAKE_LAST || value < *to)))

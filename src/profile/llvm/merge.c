@@ -37,7 +37,7 @@ struct merger {
     const struct llvm_merge_options *options;
     struct llvm_collector collector;
     struct llvm_correlator *correlator;
-    struct heap_converter converter;
+    struct heap_merger heap;
 
     struct slot *slots;
     size_t slot_count;
@@ -216,8 +216,8 @@ static bool add_slot(struct merger *m, struct slot *slot, struct error *err)
             return false;
     }
     if (!slot->failed && slot->is_capture)
-        slot->failed = !heap_converter_add(&m->converter, input.path, &slot->capture, input.weight,
-                                           &slot->why);
+        slot->failed =
+            !heap_merger_add(&m->heap, input.path, &slot->capture, input.weight, &slot->why);
     if (slot->failed)
         m->stopped = !options->reject(options->listener.context, slot->input, &slot->why);
     else if (slot->raws.count)
@@ -264,18 +264,6 @@ static bool add_batch(struct merger *m, struct error *err)
     return ok;
 }
 
-static bool convert_captures(struct merger *m, struct error *err)
-{
-    struct heap_profile *sum = &m->collector.sum.profile.heap;
-    if (!sum->fields)
-        return heap_converter_finish(&m->converter, sum, err);
-    struct heap_profile converted = {0};
-    bool ok = heap_converter_finish(&m->converter, &converted, err);
-    heap_profile_add(sum, &converted, 1);
-    heap_profile_free(&converted);
-    return ok;
-}
-
 bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_result *result,
                 struct error *err)
 {
@@ -284,8 +272,7 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
         .options = options,
         .collector = {options, result, .sum.imitated_release = options->imitated_release},
         .correlator = llvm_correlator_new(options->binaries, options->binary_count),
-        .converter = {options->heap_purpose, options->binaries,
-                      .named_count = options->binary_count},
+        .heap = heap_merger_make(options->heap_goal, options->binaries, options->binary_count),
         .slots = ALLOCATE(struct slot, MINIMUM(options->input_count, BATCH_FILES)),
     };
     bool ok = true;
@@ -297,10 +284,11 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
         ok = add_batch(&m, err);
     }
     finish_accumulators(&m);
-    ok = ok && (m.stopped || convert_captures(&m, err));
-    result->doubts = m.converter.doubts;
+    ok = ok && (m.stopped || heap_merger_finish(&m.heap, &m.collector.sum.profile.heap, err));
+    result->doubts = m.heap.doubts;
+    result->unusable_heap = m.heap.unusable;
     llvm_collector_finish(&m.collector);
-    heap_converter_free(&m.converter);
+    heap_merger_free(&m.heap);
     llvm_correlator_free(m.correlator);
     VECTOR_FREE(&m.busy_accumulators);
     VECTOR_FREE(&m.newcomers);

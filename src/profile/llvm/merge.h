@@ -4,7 +4,7 @@
  * then done in that order, and raw counters are summed on all workers again. So the result is that
  * of adding one file after another, whatever the number of threads. */
 #pragma once
-#include "profile/heap/convert.h"
+#include "profile/heap/merge.h"
 #include "profile/llvm/accumulator.h"
 #include "profile/llvm/version.h"
 
@@ -27,7 +27,7 @@ struct llvm_merge_options {
 
     const char *const *binaries; /* for correlated and heap profiles */
     size_t binary_count;
-    enum heap_purpose heap_purpose;
+    enum heap_merge_goal heap_goal;
     unsigned imitated_release; /* see struct llvm_sum; it also lets unlike counters mix */
     uint64_t trace_count, trace_length;
 };
@@ -36,8 +36,9 @@ struct llvm_merge_result {
     struct llvm_profile profile; /* finished */
     struct llvm_origins origins;
     struct heap_doubts doubts;
-    bool has_full_schema; /* some indexed input has more MemProf fields than clang reads */
-    struct error mix;     /* unlike counters that were let through; no cause if there were none */
+    struct error unusable_heap; /* see struct heap_merger */
+    bool has_full_schema;       /* some indexed input has more MemProf fields than clang reads */
+    struct error mix; /* unlike counters that were let through; no cause if there were none */
 };
 
 /* Succeeds, with a partial result, also when `reject` stops it. The caller frees the profile. */

@@ -2,19 +2,20 @@
 #include "merge/llvm_job.h"
 #include "profile/call_trees.h"
 #include "profile/heap/load.h"
+#include "profile/heap/select.h"
 #include "profile/llvm/correlate.h"
 #include "profile/llvm/load.h"
-#include "report/heap_contexts.h"
+#include "report/heap/report.h"
 #include "report/llvm_counts.h"
 #include "report/view/view.h"
 
 enum { DEFAULT_DEPTH = 8 };
 
 const char *const HEAP_ORDER_NAMES[] = {"bytes",   "allocations", "accesses", "peak",
-                                        "unfreed", "short-lived", NULL};
-static const enum heap_field ORDER_FIELDS[] = {HEAP_TOTAL_SIZE,     HEAP_ALLOC_COUNT,
-                                               HEAP_TOTAL_ACCESSES, HEAP_PEAK_SIZE,
-                                               HEAP_UNFREED_SIZE,   HEAP_SHORT_LIVED_COUNT};
+                                        "unfreed", "short-lived", "at-peak",  NULL};
+static const enum heap_field ORDER_FIELDS[] = {
+    HEAP_TOTAL_SIZE,   HEAP_ALLOC_COUNT,       HEAP_TOTAL_ACCESSES, HEAP_PEAK_SIZE,
+    HEAP_UNFREED_SIZE, HEAP_SHORT_LIVED_COUNT, HEAP_AT_PEAK_SIZE};
 
 /* From the binaries, or else from the counters beside the heap profile. */
 static bool find_heap_names(struct llvm_profile *profile, const const_string_vector *binaries,
@@ -34,9 +35,9 @@ static bool find_heap_names(struct llvm_profile *profile, const const_string_vec
     return true;
 }
 
-/* The caller frees `profile` even after a failure. */
-static bool load(const struct file *file, const struct view *view, enum heap_purpose purpose,
-                 struct llvm_profile *profile, struct error *err)
+/* The caller frees `profile` even after a failure. A merged file keeps its two heap profiles. */
+static bool read_profile(const struct file *file, const struct view *view,
+                         enum heap_purpose purpose, struct llvm_profile *profile, struct error *err)
 {
     const const_string_vector *binaries = &view->binaries;
     if (heap_is_capture(file->data, file->size)) {
@@ -47,11 +48,37 @@ static bool load(const struct file *file, const struct view *view, enum heap_pur
         return ok;
     }
     struct llvm_correlator *correlator = llvm_correlator_new(binaries->items, binaries->count);
-    bool ok = llvm_read(file, correlator, profile, err) && find_heap_names(profile, binaries, err);
+    bool ok = llvm_read(file, correlator, profile, err) &&
+              (profile->heap.full || find_heap_names(profile, binaries, err));
     llvm_correlator_free(correlator);
     if (ok)
         llvm_sum_records(profile);
     return ok;
+}
+
+static bool select_threads(const struct file *file, const struct view *view,
+                           struct heap_profile *heap, struct error *err)
+{
+    heap_losses_warn(&heap->losses, file->path, view->listener);
+    if (!thread_filter_is_set(&view->threads) && !view->grouping)
+        return true;
+    if (!heap->history.threads.count)
+        return FAIL(err, file->path,
+                    "name a profile that `hone heap` wrote, or a folder of them, not their merge",
+                    "it does not tell processes and threads apart");
+    if (!thread_filter_check(&view->threads, &heap->history.threads, file->path, err))
+        return false;
+    heap_profile_select(heap, &view->threads);
+    return true;
+}
+
+static bool load(const struct file *file, const struct view *view, struct llvm_profile *profile,
+                 struct error *err)
+{
+    if (!read_profile(file, view, HEAP_FOR_PEOPLE, profile, err))
+        return false;
+    heap_profile_prefer_full(&profile->heap);
+    return select_threads(file, view, &profile->heap, err);
 }
 
 static bool has_counters(const struct llvm_profile *profile)
@@ -69,7 +96,9 @@ static bool prepare_heap_report(const struct file *file, const struct heap_profi
                                    HEAP_DEFAULT_LIMITS,
                                    view->text,
                                    view->json,
-                                   !view->heap.verbatim};
+                                   !view->heap.verbatim,
+                                   view->grouping,
+                                   view->heap.timeline};
     const char *cold_lifetime = view->heap.cold_lifetime;
     if (cold_lifetime && (!*cold_lifetime || cold_lifetime[strspn(cold_lifetime, "0123456789")]))
         return FAIL(err, NULL, NULL, "--cold-lifetime takes a whole number, not '%s'",
@@ -79,6 +108,10 @@ static bool prepare_heap_report(const struct file *file, const struct heap_profi
     if (heap->functions.count && !heap->functions.items[0].name)
         tell_note(view->listener, "%s has only the hashes of names; name its binary with --binary",
                   file->path);
+    if (report->has_timeline && !heap_has_timeline(heap))
+        return FAIL(err, file->path,
+                    "name a profile that this release's `hone heap` wrote, not a merge",
+                    "it has no timeline");
     return heap->fields & HEAP_BIT(report->order) ||
            FAIL(err, file->path, "sort by bytes or allocations", "it has no figure for '%s'",
                 HEAP_ORDER_NAMES[view->heap.order]);
@@ -103,7 +136,7 @@ static bool show(const struct file *file, struct view *view, struct error *err)
 {
     struct llvm_profile profile = {0};
     struct heap_report report;
-    bool ok = load(file, view, HEAP_FOR_PEOPLE, &profile, err);
+    bool ok = load(file, view, &profile, err);
     if (ok && has_counters(&profile))
         report_llvm_counts(&profile, view->top, view->text, view->json);
     if (ok && profile.heap.fields &&
@@ -120,7 +153,7 @@ static bool read_tree(const struct file *file, const struct view *view, struct c
                       struct error *err)
 {
     struct llvm_profile profile = {0};
-    bool ok = load(file, view, HEAP_FOR_PEOPLE, &profile, err);
+    bool ok = load(file, view, &profile, err);
     if (ok && profile.heap.fields)
         call_tree_of_heap(tree, &profile.heap);
     else if (ok)
@@ -159,21 +192,39 @@ static bool compare(const struct file *const *files, struct llvm_profile *a,
     return true;
 }
 
-/* A capture can match the stacks of a merged file only if it loses the same frames. */
-static enum heap_purpose purpose_beside(const struct file *other)
+/* A raw profile can match the stacks of an indexed file that has only the compiler's frames if it
+ * loses the same frames. So the indexed files are read first. */
+static bool load_pair(const struct file *const *files, const struct view *view,
+                      struct llvm_profile *profiles, struct error *err)
 {
-    bool is_whole = heap_is_capture(other->data, other->size) || is_folder(other->path);
-    return is_whole ? HEAP_FOR_PEOPLE : HEAP_FOR_COMPILER;
+    enum heap_purpose purpose = HEAP_FOR_PEOPLE;
+    for (unsigned round = 0; round < 2; round++) {
+        for (size_t i = 0; i < 2; i++) {
+            bool is_raw = heap_is_capture(files[i]->data, files[i]->size);
+            if (is_raw == round && !read_profile(files[i], view, purpose, &profiles[i], err))
+                return false;
+            if (!is_raw && !profiles[i].heap.full)
+                purpose = HEAP_FOR_COMPILER;
+        }
+    }
+    for (size_t i = 0; i < 2; i++) {
+        /* A folder has nothing but its full profile. */
+        if (purpose == HEAP_FOR_PEOPLE || profiles[i].heap.sites.count == 0)
+            heap_profile_prefer_full(&profiles[i].heap);
+        if (!select_threads(files[i], view, &profiles[i].heap, err))
+            return false;
+    }
+    return true;
 }
 
 static bool diff(const struct file *a, const struct file *b, struct view *view, struct error *err)
 {
-    struct llvm_profile first = {0}, second = {0};
-    bool ok = load(a, view, purpose_beside(b), &first, err) &&
-              load(b, view, purpose_beside(a), &second, err) &&
-              compare((const struct file *[]){a, b}, &first, &second, view, err);
-    llvm_profile_free(&first);
-    llvm_profile_free(&second);
+    const struct file *files[] = {a, b};
+    struct llvm_profile profiles[2] = {0};
+    bool ok = load_pair(files, view, profiles, err) &&
+              compare(files, &profiles[0], &profiles[1], view, err);
+    llvm_profile_free(&profiles[0]);
+    llvm_profile_free(&profiles[1]);
     return ok;
 }
 

@@ -12,16 +12,18 @@ extern const char *const HEAP_ORDER_NAMES[];
 struct heap_view_settings {
     int order; /* an index in HEAP_ORDER_NAMES */
     uint64_t depth;
-    bool verbatim;
+    bool verbatim, timeline;
     const char *cold_lifetime;
 };
 
 /* What to render, and where. A renderer adds members to `json` if it is set, and otherwise lines to
  * `text`. */
 struct view {
-    size_t top;                   /* how many entries to list; SIZE_MAX for all */
-    const_string_vector binaries; /* --binary */
-    const char *event;            /* of a perf recording; NULL for its first */
+    size_t top;                    /* how many entries to list; SIZE_MAX for all */
+    const_string_vector binaries;  /* --binary */
+    const char *event;             /* of a perf recording; NULL for its first */
+    struct thread_filter threads;  /* --process and --thread */
+    enum thread_grouping grouping; /* --by; a tree renderer only has to fill the shares */
     struct heap_view_settings heap;
     const struct listener *listener;
     struct buffer *text;

@@ -39,3 +39,28 @@ for option in -memprof-use-callbacks -memprof-histogram; do
   record profile 137 ./accesses kill
   expect_usual
 done
+
+# The rest of <sanitizer/memprof_interface.h>, used to keep a profile of each round.
+clang-22 -O1 -g -fno-builtin -fmemory-profile -o rounds -xc - -xnone "${FLAGS[@]}" <<'END'
+#include <sanitizer/memprof_interface.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+const char *__memprof_default_options(void) { return "print_text=0:log_path=own"; }
+int main(void)
+{
+    char name[32];
+    sprintf(name, "own.%d", getpid());
+    __sanitizer_unaligned_store32((char *)malloc(64) + 1, 7);
+    if (__memprof_profile_dump() || rename(name, "first-round"))
+        return 1;
+    __memprof_profile_reset();
+    for (int i = 0; i < 5000; i++)
+        malloc(1);
+    __memprof_print_accumulated_stats();
+}
+END
+./rounds 2>stats
+expect_match stats '^hone: 5001 allocations of 5064 bytes'
+read_heap own.*
+expect_site main allocations=5001 accesses=1

@@ -10,7 +10,10 @@ struct heap_report {
     struct heap_limits limits;
     struct buffer *text;
     struct json *json; /* takes the place of `text` if it is set */
-    bool is_brief; /* text shortens long names, and passes over the standard library's insides */
+    bool is_brief;     /* text shortens long names, and skips the standard library's internals */
+    /* These need a history. In text, each takes the place of the list of contexts. */
+    enum thread_grouping grouping;
+    bool has_timeline;
 };
 
 void report_heap_contexts(const struct heap_profile *profile, const struct heap_report *report);
@@ -18,3 +21,6 @@ void report_heap_contexts(const struct heap_profile *profile, const struct heap_
 /* Adds the stacks of `b` to `a`. */
 void report_heap_difference(struct heap_profile *a, const struct heap_profile *b,
                             const struct heap_report *report);
+
+/* Adds the member "warnings". */
+void losses_in_json(const struct heap_losses *losses, struct json *json);
