@@ -3,6 +3,7 @@
 # are in systemd's @system-service, and traces show each only when the table allows it.
 # targets: x86_64 aarch64
 # plain-only
+# shellcheck disable=SC2016
 . "$(dirname "$0")/common.sh"
 
 # documented REGEX: the calls in the rows whose first cell matches.
@@ -10,7 +11,7 @@ documented() {
   sed -n '/^## System calls/,/^## [^S]/p' "$TESTS/../docs/counting.md" |
     awk -F'|' -v when="$1" '$2 ~ when { print $3 }' | grep -oP '`\K[a-z_0-9]+(?=`)' | sort -u
 }
-documented . >documented
+documented . >listed
 
 echo "the calls in the runtime's code"
 echo '#include <sys/syscall.h>' | $CC -dM -E - | sed -n 's/^#define __NR_\(\w*\) \([0-9]*\)$/\2 \1/p' >names
@@ -21,7 +22,7 @@ cat "$TESTS"/../runtime/{inject,store}/*.c "$TESTS/../runtime/store/system.h" |
   grep -oP '(SYSTEM_CALL|transfer)\(\KCALL_\w+' | sort -u >constants
 grep -wFf constants "$TESTS/../runtime/store/system_$TARGET.h" | grep -oP '= \K\d+' >numbers
 { awk 'NR == FNR { name[$1] = $2; next } { print name[$1] }' names numbers && echo rt_sigreturn; } |
-  sort -u | diff documented -
+  sort -u | diff listed -
 
 echo "systemd's set"
 expand_set() {
@@ -30,7 +31,7 @@ expand_set() {
     if [[ $name == @* ]]; then expand_set "$name"; else echo "$name"; fi
   done
 }
-expect_equal "$(expand_set @system-service | sort -u | comm -13 - documented)" ""
+expect_equal "$(expand_set @system-service | sort -u | comm -13 - listed)" ""
 
 # trace PROGRAM ARG...: prints the name of each call.
 trace() {
@@ -39,10 +40,10 @@ trace() {
   grep -oFf <(awk '{ print $2 "(" }' names) log | tr -d '('
 }
 
-# added ARG...: the calls that the counting copy makes more often than the original.
+# added: the calls that the counting copy makes more often than the original.
 added() {
-  trace ./app.original "$@" | sort >original
-  trace ./app.counting "$@" | sort | comm -13 original - | uniq
+  trace ./app.original | sort >original
+  trace ./app.counting | sort | comm -13 original - | uniq
 }
 
 for linking in -Wl,-z,now -static; do
