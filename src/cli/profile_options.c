@@ -50,10 +50,12 @@ static const struct option thread_options[] = {
     {0},
 };
 
-static const char *event;
+static const char *event, *kallsyms;
 
 static const struct option perf_view_options[] = {
     {"event", 'e', "NAME", "perf.data: the event to list (default: the first)", .text = &event},
+    {"kallsyms", 0, "FILE", "perf.data: the /proc/kallsyms of the machine that recorded",
+     .text = &kallsyms},
     {0},
 };
 
@@ -90,6 +92,7 @@ void apply_kind_options(struct view *view)
     view->threads = threads;
     view->grouping = (enum thread_grouping)grouping;
     view->event = event;
+    view->kallsyms = kallsyms;
 }
 
 static const struct option *first_given(const struct option *table)
@@ -109,7 +112,7 @@ bool check_kind_options(const struct profile_kind *kind, enum kind_task task, co
                         struct error *err)
 {
     const struct option *for_threads = first_given(thread_options);
-    if (for_threads && !common_kind(kind, &kind_heap))
+    if (for_threads && !common_kind(kind, &kind_heap) && kind != &kind_perf)
         return FAIL(err, path, "leave the option out",
                     "--%s needs processes and threads, and %s has none", for_threads->name,
                     kind->title);

@@ -2,6 +2,7 @@
 
 #include "base/temporary.h"
 #include "cli/console.h"
+#include "profile/perf/recording.h"
 
 enum { DEFAULT_TOP = 20 };
 
@@ -52,6 +53,13 @@ void viewer_start(struct viewer *viewer, const struct command *command, enum kin
 static bool open_folder(const struct viewer *viewer, const char *path, struct file *file,
                         struct error *err)
 {
+    char *header = recording_header_path(path);
+    if (header) {
+        bool opened = file_open(file, header, err);
+        file->path = path;
+        free(header);
+        return opened;
+    }
     char *scratch = temporary_folder(err);
     if (!scratch)
         return false;

@@ -1,5 +1,7 @@
 #include "merge/kind.h"
 
+#include "profile/perf/recording.h"
+
 #include <assert.h>
 
 static const struct profile_kind *const kinds[] = {
@@ -31,6 +33,20 @@ const struct profile_kind *recognise_kind(const struct file *file, struct error 
         error_set(err, file->path, "`hone show --help` lists the kinds that hone reads",
                   "it does not start like any known kind of profile");
     return NULL;
+}
+
+bool list_profile_files(const char *path, string_vector *paths, struct error *err)
+{
+    size_t kept = paths->count;
+    bool ok = list_files(path, paths, err);
+    for (size_t i = kept; i < paths->count; i++) {
+        if (strcmp(paths->items[i], path) != 0 && is_recording_part(paths->items[i]))
+            free(paths->items[i]);
+        else
+            paths->items[kept++] = paths->items[i];
+    }
+    paths->count = kept;
+    return ok;
 }
 
 const struct profile_kind *common_kind(const struct profile_kind *a, const struct profile_kind *b)

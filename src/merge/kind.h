@@ -28,5 +28,8 @@ extern const struct profile_kind kind_edges, kind_fdata, kind_heap, kind_llvm, k
 /* Returns NULL, with `err` set, for a file that is empty or is not a profile. */
 const struct profile_kind *recognise_kind(const struct file *file, struct error *err);
 
+/* list_files, but the folder of one perf recording gives only the file that has its header. */
+bool list_profile_files(const char *path, string_vector *paths, struct error *err);
+
 /* The kind that handles files of both kinds, or NULL. */
 const struct profile_kind *common_kind(const struct profile_kind *a, const struct profile_kind *b);

@@ -13,7 +13,7 @@ enum { SMALL_FILES_HELD = 128 }; /* from the survey to the merge, to read them o
 bool merge_job_add(struct merge_job *job, const char *path, uint64_t weight, struct error *err)
 {
     string_vector paths = {0};
-    bool ok = list_files(path, &paths, err);
+    bool ok = list_profile_files(path, &paths, err);
     for (size_t i = 0; i < paths.count; i++)
         VECTOR_PUSH(&job->inputs, (struct merge_input){.path = paths.items[i], .weight = weight});
     VECTOR_FREE(&paths);

@@ -35,7 +35,7 @@ static bool add_file(struct training *t, const struct file *file, struct error *
 static bool add_path(struct training *t, const char *path, struct error *err)
 {
     string_vector files = {0};
-    bool ok = list_files(path, &files, err), is_shared = is_folder(path);
+    bool ok = list_profile_files(path, &files, err), is_shared = is_folder(path);
     size_t used_before = t->used;
     for (size_t i = 0; ok && i < files.count; i++) {
         struct file file;

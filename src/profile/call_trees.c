@@ -6,13 +6,47 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* The chosen event has the first two metrics. Each other event gets one, while there is room.
+ * Returns each event's metric, or NO_INDEX; the caller frees it. */
+static uint32_t *add_perf_metrics(struct call_tree *tree, const struct perf_profile *profile)
+{
+    const char *name = profile->event_name;
+    call_tree_add_metric(
+        tree,
+        profile->events.items[profile->event].counts_time
+            ? (struct metric){"cpu", "nanoseconds", "CPU time"}
+            : (struct metric){"events", "count", arena_string(&tree->arena, name, strlen(name))});
+    call_tree_add_metric(tree, (struct metric){"samples", "count", "Samples"});
+    uint32_t *metrics = ALLOCATE(uint32_t, profile->events.count);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct perf_event_total *event = &profile->events.items[i];
+        metrics[i] = i == profile->event ? 0 : NO_INDEX;
+        if (i == profile->event || event->summed_with != i || event->samples == 0 ||
+            !profile->options.with_all_events)
+            continue;
+        if (tree->metric_count == METRIC_LIMIT) {
+            VECTOR_PUSH(&tree->warnings,
+                        format_string("the event %s is left out; --event selects it", event->name));
+            continue;
+        }
+        name = arena_string(&tree->arena, event->name, strlen(event->name));
+        metrics[i] = (uint32_t)tree->metric_count;
+        call_tree_add_metric(
+            tree, (struct metric){name, event->counts_time ? "nanoseconds" : "count", name});
+    }
+    return metrics;
+}
+
 void call_tree_of_perf(struct call_tree *tree, const struct perf_profile *profile,
                        const struct perf_names *names)
 {
-    call_tree_add_metric(tree, profile->counts_time
-                                   ? (struct metric){"cpu", "nanoseconds", "CPU time"}
-                                   : (struct metric){"events", "count", "Events"});
-    call_tree_add_metric(tree, (struct metric){"samples", "count", "Samples"});
+    uint32_t *metrics = add_perf_metrics(tree, profile);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        call_tree_add_thread(tree, profile->threads.items[i]);
+    for (size_t i = 0; i < profile->warnings.count; i++) {
+        const struct error *warning = &profile->warnings.items[i];
+        VECTOR_PUSH(&tree->warnings, format_string("%s: %s", warning->file, warning->cause));
+    }
     struct tree_node *frames = ALLOCATE(struct tree_node, profile->places.count);
     for (size_t i = 0; i < profile->places.count; i++) {
         const struct perf_function *function =
@@ -31,14 +65,21 @@ void call_tree_of_perf(struct call_tree *tree, const struct perf_profile *profil
     }
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct perf_stack *stack = &profile->stacks.items[i];
+        if (metrics[stack->event] == NO_INDEX)
+            continue;
         uint32_t node = NO_INDEX;
         for (uint32_t depth = stack->depth; depth-- > 0;) {
             struct tree_node frame = frames[stack->places[depth]];
             frame.caller = node;
             node = call_tree_node(tree, frame);
         }
-        call_tree_add(tree, node, (uint64_t[]){stack->tally.weight, stack->tally.samples});
+        uint64_t values[METRIC_LIMIT] = {[1] = stack->event == profile->event ? stack->tally.samples
+                                                                              : 0};
+        values[metrics[stack->event]] = stack->tally.weight;
+        call_tree_add(tree, node, values);
+        call_tree_add_share(tree, (struct tree_share){node, stack->thread}, values);
     }
+    free(metrics);
     free(frames);
 }
 

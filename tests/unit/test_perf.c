@@ -68,14 +68,14 @@ static void add_mapping(struct buffer *out, uint64_t time, uint32_t pid, uint64_
                pid, time);
 }
 
-static struct perf_profile read_pipe(struct buffer *bytes)
+static struct perf_profile read_pipe(struct buffer *bytes, size_t warning_count)
 {
     struct error err;
     struct perf_profile profile;
     struct file file = {.path = "pipe", .data = bytes->data, .size = bytes->size};
     struct perf_options options = {.with_stacks = true, .with_branches = true};
     assert_true(perf_profile_read(&profile, &file, &options, &err));
-    assert_int_equal(profile.warnings.count, 0);
+    assert_int_equal(profile.warnings.count, warning_count);
     buffer_free(bytes);
     return profile;
 }
@@ -103,7 +103,7 @@ static void samples_see_the_mappings_of_their_moment(void **state)
     ADD_RECORD(&out, PERF_RECORD_FORK, 0, 2 | 1ULL << 32, 0, 0, 2, 20);
     add_mapping(&out, 10, 1, 0x1000, 'a');
 
-    struct perf_profile profile = read_pipe(&out);
+    struct perf_profile profile = read_pipe(&out, 0);
     const char *const expected[] = {"a", "b", "a", "[unknown]", "c", "b"};
     for (uint32_t i = 0; i < COUNT_OF(expected); i++)
         expect_place(&profile, i, expected[i], i == 3 ? 0 : i + 1);
@@ -123,7 +123,8 @@ static struct perf_profile read_branches(uint64_t filter)
                3, PERF_CONTEXT_USER, 0x1050, 0x1100,         /* the chain */
                4,                                            /* raw data */
                2, 99, 0x1030, 0x1040, 0, 0x1010, 0x1020, 0); /* two branches */
-    return read_pipe(&out);
+    /* Records of calls alone give no branch counts, and a warning says so. */
+    return read_pipe(&out, filter == PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
 static void branch_records_give_branches_and_runs(void **state)
@@ -148,6 +149,88 @@ static void branch_records_of_calls_give_the_stack(void **state)
     assert_int_equal(profile.branches.count, 0);
     assert_int_equal(profile.stacks.items[0].depth, 3);
     expect_place(&profile, profile.stacks.items[0].places[2], "a", 0x10);
+    perf_profile_free(&profile);
+}
+
+static void synthesized_branch_records_name_no_kind(void **state)
+{
+    (void)state;
+    struct perf_profile profile = read_branches(0);
+    assert_int_equal(profile.branches.count, 2);
+    perf_profile_free(&profile);
+}
+
+static void deferred_chains_join_their_samples(void **state)
+{
+    (void)state;
+    const uint64_t deferred = (uint64_t)-640, kernel = 0xffffffff81000000;
+    struct buffer out = begin_pipe(PERF_SAMPLE_CALLCHAIN, 0);
+    add_mapping(&out, 1, 1, 0x1000, 'a');
+    ADD_RECORD(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0x1050, 1, 2, 2, deferred, 71);
+    /* Two samples of one system call share a chain, and the last sample's chain was lost. */
+    for (uint64_t cookie = 0; cookie < 3; cookie++)
+        ADD_RECORD(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, kernel, 1, 3, 5,
+                   PERF_CONTEXT_KERNEL, kernel, kernel + 9, deferred, 72 + cookie / 2);
+    ADD_RECORD(&out, 22, PERF_RECORD_MISC_USER, 72, 2, 0x1060, 0x1200, 1, 4);
+    ADD_RECORD(&out, 22, PERF_RECORD_MISC_USER, 71, 2, 0x1050, 0x1100, 1, 2);
+
+    struct perf_profile profile = read_pipe(&out, 0);
+    const struct perf_stack *stacks = profile.stacks.items;
+    assert_int_equal(stacks[0].depth, 2);
+    expect_place(&profile, stacks[0].places[1], "a", 0xff);
+    assert_int_equal(stacks[1].depth, 4);
+    assert_int_equal(stacks[1].tally.samples, 2);
+    expect_place(&profile, stacks[1].places[2], "a", 0x60);
+    expect_place(&profile, stacks[1].places[3], "a", 0x1ff);
+    assert_int_equal(stacks[2].depth, 2);
+    assert_int_equal(profile.incomplete_stacks, 1);
+    perf_profile_free(&profile);
+}
+
+/* Event N, from 1, has N samples. */
+static struct perf_profile read_hybrid(const struct perf_options *options)
+{
+    static const char names[][24] = {"cpu_atom/cycles/u", "page-faults", "cpu_core/cycles/u"};
+    struct buffer out = {0}, feature = {0};
+    buffer_text(&out, "PERFILE2");
+    buffer_u64(&out, 16);
+    buffer_u64(&feature, 12);
+    buffer_u64(&feature, COUNT_OF(names));
+    for (uint64_t id = 1; id <= COUNT_OF(names); id++) {
+        struct {
+            struct perf_event_attr event;
+            uint64_t id;
+        } body = {{.size = sizeof body.event, .sample_type = PERF_SAMPLE_IDENTIFIER}, id};
+        add_record(&out, 64, 0, &body, sizeof body);
+        buffer_u32(&feature, 0);
+        buffer_u32(&feature, sizeof *names);
+        buffer_bytes(&feature, names[id - 1], sizeof *names);
+        for (uint64_t i = 0; i < id; i++)
+            ADD_RECORD(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, id);
+    }
+    add_record(&out, 80, 0, feature.data, feature.size);
+    struct perf_profile profile;
+    struct file file = {.path = "pipe", .data = out.data, .size = out.size};
+    assert_true(perf_profile_read(&profile, &file, options, &(struct error){0}));
+    buffer_free(&feature);
+    buffer_free(&out);
+    return profile;
+}
+
+static void both_kinds_of_core_count_as_one_event(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *event;
+        uint64_t samples;
+    } cases[] = {{NULL, 4}, {"cycles", 4}, {"cpu_core/cycles/u", 3}, {"page-faults", 2}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct perf_profile profile = read_hybrid(&(struct perf_options){.event = cases[i].event});
+        assert_int_equal(profile.total.samples, cases[i].samples);
+        perf_profile_free(&profile);
+    }
+    struct perf_profile profile = read_hybrid(&(struct perf_options){.with_branches = true});
+    assert_non_null(strstr(profile.warnings.items[0].cause, "and not those of page-faults"));
     perf_profile_free(&profile);
 }
 
@@ -207,6 +290,9 @@ int main(void)
         cmocka_unit_test(samples_see_the_mappings_of_their_moment),
         cmocka_unit_test(branch_records_give_branches_and_runs),
         cmocka_unit_test(branch_records_of_calls_give_the_stack),
+        cmocka_unit_test(synthesized_branch_records_name_no_kind),
+        cmocka_unit_test(deferred_chains_join_their_samples),
+        cmocka_unit_test(both_kinds_of_core_count_as_one_event),
         cmocka_unit_test(kernel_symbols_follow_the_anchor),
         cmocka_unit_test(lines_of_other_writers_are_understood),
     };

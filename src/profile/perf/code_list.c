@@ -1,4 +1,4 @@
-/* The two text formats. */
+/* Reads the two text formats of symbol lists: perf maps and kallsyms. */
 #include "profile/perf/code_list.h"
 
 #include "base/lines.h"
@@ -6,7 +6,7 @@
 
 enum { KERNEL_FUNCTION_LIMIT = 64 << 10 };
 
-/* -1 if it is none. */
+/* -1 if the character is not a hexadecimal digit. */
 static int hex_digit(uint8_t character)
 {
     unsigned decimal = character - (unsigned)'0', letter = (character | 32u) - 'a';
@@ -30,8 +30,7 @@ static uint64_t read_hex(struct cursor *in)
     return value;
 }
 
-static void add_function(struct code_list *list, uint64_t address, uint64_t size,
-                         struct cursor name)
+void code_list_add(struct code_list *list, uint64_t address, uint64_t size, struct cursor name)
 {
     VECTOR_PUSH(&list->places.ranges,
                 (struct timed_range){.start = address,
@@ -47,7 +46,7 @@ void perf_map_read(struct code_list *list, const struct file *file)
         struct cursor in = cursor_make(lines.text, lines.length);
         uint64_t address = read_hex(&in), size = read_hex(&in);
         if (cursor_left(&in))
-            add_function(list, address, size, cursor_slice(&in, cursor_left(&in)));
+            code_list_add(list, address, size, cursor_slice(&in, cursor_left(&in)));
     }
 }
 
@@ -90,18 +89,18 @@ void kernel_symbols_read(struct code_list *list, const struct file *file, const 
 {
     struct lines lines = lines_make(file->data, file->size);
     uint64_t bias = kernel_bias(lines, anchor, anchor_address);
-    /* For each address, the last symbol between it and the one before. */
+    /* For each wanted address, the last symbol that lies between it and the wanted one before. */
     struct kernel_symbol *nearest = ALLOCATE(struct kernel_symbol, wanted->count + 1);
     for (struct kernel_symbol symbol; next_kernel_function(&lines, &symbol);) {
         symbol.address += bias;
         size_t above = COUNT_BELOW(wanted->items, wanted->count, symbol.address);
-        /* After another boot, nothing says where the modules were. */
+        /* A list from another boot does not say where the kernel's modules were loaded. */
         if (symbol.address >= nearest[above].address && !(bias && symbol.in_module))
             nearest[above] = symbol;
     }
     for (size_t i = 0; i < wanted->count; i++)
         if (nearest[i].name.size > 0)
-            add_function(list, nearest[i].address, KERNEL_FUNCTION_LIMIT, nearest[i].name);
+            code_list_add(list, nearest[i].address, KERNEL_FUNCTION_LIMIT, nearest[i].name);
     free(nearest);
 }
 

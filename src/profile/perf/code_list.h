@@ -1,5 +1,5 @@
-/* Code that no binary describes: what a jitdump, a perf map or the kernel's symbol list names. A
- * zeroed list is empty. It borrows from the bytes that it was read from. */
+/* The functions of a jitdump, a perf map or kallsyms, which no ELF file describes. A zeroed list is
+ * empty. Its names point into the bytes that it was read from. */
 #pragma once
 #include "base/cursor.h"
 #include "base/file.h"
@@ -9,7 +9,7 @@ struct listed_function {
     const char *name; /* not zero-terminated */
     uint32_t name_length;
     uint64_t size;
-    const uint8_t *lines; /* a jitdump's record of them, or NULL */
+    const uint8_t *lines; /* its line-table record in a jitdump, or NULL */
 };
 
 struct code_list {
@@ -20,23 +20,26 @@ struct code_list {
     size_t damage_offset; /* where reading had to stop; 0 if it reached the end */
 };
 
+/* `name` is borrowed. */
+void code_list_add(struct code_list *list, uint64_t address, uint64_t size, struct cursor name);
+
 bool jitdump_read(struct code_list *list, const struct file *file, struct error *err);
 
 struct jit_line {
-    uint64_t offset; /* it holds from here to the next one's */
+    uint64_t offset; /* the line covers the code from here to the next entry's offset */
     uint32_t line, file_length;
     const char *file; /* not zero-terminated */
 };
 typedef VECTOR(struct jit_line) jit_line_vector;
 
-/* Replaces `lines` with the function's, sorted. There are none if they make no sense. */
+/* Replaces `lines` with the function's, sorted. An inconsistent table gives none. */
 void jitdump_lines(const struct code_list *list, const struct listed_function *function,
                    jit_line_vector *lines);
 
-/* Both pass over lines that they do not understand. */
+/* Both skip lines that they cannot parse. */
 void perf_map_read(struct code_list *list, const struct file *file);
-/* The kernel was loaded so that the symbol `anchor` had the given address. The list is right only
- * for the addresses in `wanted`, which are sorted. */
+/* Shifts the symbols so that `anchor` has the recorded address. Keeps only the functions that cover
+ * the sorted addresses in `wanted`. */
 void kernel_symbols_read(struct code_list *list, const struct file *file, const char *anchor,
                          uint64_t anchor_address, const u64_vector *wanted);
 

@@ -1,12 +1,12 @@
 #include "profile/perf/module_files.h"
 
-#include "base/sort.h"
-
 #include <elf.h>
 #include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-/* The caller frees it. */
-static char *cached_path(const struct build_id *id, const char *name)
+char *perf_cache_path(const struct build_id *id, const char *name)
 {
     const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
     struct build_id_text hex = build_id_text(id);
@@ -23,88 +23,62 @@ bool is_recorded_build(const struct perf_module *module, const struct build_id *
     return build_id_equal(&module->build_id, &start);
 }
 
-static struct symbolizer *open_same_build(const struct perf_module *module, const char *path,
-                                          struct error *err)
+static bool is_same_build(const struct perf_module *module, const char *path, struct error *err)
 {
     struct symbolizer *binary = symbolizer_open(path, err);
-    if (!binary || module->build_id.size == 0)
-        return binary;
+    if (!binary)
+        return false;
     const struct build_id *id = &symbolizer_facts(binary)->build_id;
-    if (is_recorded_build(module, id))
-        return binary;
-    error_set(err, path, NULL, "its build id is %s, but the one recorded is %s",
-              id->size ? build_id_text(id).text : "missing", build_id_text(&module->build_id).text);
+    bool same =
+        module->build_id.size == 0 || is_recorded_build(module, id) ||
+        FAIL(err, path, NULL, "its build id is %s, but the one recorded is %s",
+             id->size ? build_id_text(id).text : "missing", build_id_text(&module->build_id).text);
     symbolizer_close(binary);
-    return NULL;
+    return same;
 }
 
-struct symbolizer *open_module_binary(struct perf_profile *profile,
-                                      const struct perf_module *module,
-                                      const struct naming_options *options)
+static bool try_path(struct perf_profile *profile, struct perf_module *module, const char *path,
+                     struct error *err)
 {
+    if (is_same_build(module, path, err))
+        module->binary = arena_string(&profile->arena, path, strlen(path));
+    return module->binary != NULL;
+}
+
+/* The vDSO has no file, so this copies hone's own into one in memory, which stays open. It is the
+ * recorded one if the same kernel is running. Returns "" on failure. */
+static const char *own_vdso_path(void)
+{
+    static char path[32];
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT
+    int fd = header && !*path ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (fd >= 0 && write(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) > 0)
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+const char *find_module_binary(struct perf_profile *profile, struct perf_module *module)
+{
+    if (module->sought || !profile->options.opens_files)
+        return module->binary;
+    module->sought = true;
     struct error problem, ignored;
-    struct symbolizer *binary = NULL;
-    for (size_t i = 0; i < options->binary_count && !binary; i++)
-        if (module->build_id.size ||
-            strcmp(basename(options->binaries[i]), basename(module->path)) == 0)
-            binary = open_same_build(module, options->binaries[i], &ignored);
+    const const_string_vector *named = &profile->options.binaries;
+    for (size_t i = 0; i < named->count; i++)
+        if ((module->build_id.size ||
+             strcmp(basename(named->items[i]), basename(module->path)) == 0) &&
+            try_path(profile, module, named->items[i], &ignored))
+            return module->binary;
     bool has_file = module->path[0] != '[';
-    if (!binary && has_file)
-        binary = open_same_build(module, module->path, &problem);
-    if (!binary) {
-        char *cached = cached_path(&module->build_id, has_file ? "elf" : "vdso");
-        binary = open_same_build(module, cached, &ignored);
-        free(cached);
-    }
-    if (!binary && has_file)
+    if (has_file && try_path(profile, module, module->path, &problem))
+        return module->binary;
+    char *cached = perf_cache_path(&module->build_id, has_file ? "elf" : "vdso");
+    if (!try_path(profile, module, cached, &ignored) && strcmp(module->path, "[vdso]") == 0)
+        try_path(profile, module, own_vdso_path(), &ignored);
+    free(cached);
+    if (!module->binary && has_file)
         error_set(perf_profile_warning(profile), module->path,
                   "name the build that was recorded with --binary, or record again",
                   "%s, so its code has no names", problem.cause);
-    return binary;
-}
-
-static struct build_id running_kernel(void)
-{
-    struct build_id id = {0};
-    uint8_t notes[4096];
-    FILE *file = fopen("/sys/kernel/notes", "re");
-    if (!file)
-        return id;
-    struct cursor in = cursor_make(notes, fread(notes, 1, sizeof notes, file));
-    fclose(file);
-    while (cursor_left(&in)) {
-        Elf64_Nhdr note;
-        cursor_copy(&in, &note, sizeof note);
-        const char *owner = cursor_string_at(cursor_slice(&in, align_up(note.n_namesz, 4)), 0);
-        const uint8_t *bytes = cursor_bytes(&in, align_up(note.n_descsz, 4));
-        if (bytes && note.n_type == NT_GNU_BUILD_ID && strcmp(owner, "GNU") == 0)
-            id = build_id_make(bytes, note.n_descsz);
-    }
-    return id;
-}
-
-void read_kernel_module(struct perf_profile *profile)
-{
-    struct perf_module *kernel = &profile->modules.items[KERNEL_MODULE];
-    if (kernel->code_sought)
-        return;
-    kernel->code_sought = true;
-    struct error ignored;
-    struct build_id running = running_kernel();
-    char *cached = cached_path(&kernel->build_id, "kallsyms");
-    bool found = is_regular_file(cached) && file_open(&kernel->file, cached, &ignored);
-    if (!found && (kernel->build_id.size == 0 || is_recorded_build(kernel, &running)))
-        found = file_open(&kernel->file, "/proc/kallsyms", &ignored);
-    kernel->file.path = kernel->path;
-    free(cached);
-    u64_vector wanted = {0};
-    for (size_t i = 0; i < profile->places.count; i++)
-        if (profile->places.items[i].at.module == KERNEL_MODULE)
-            VECTOR_PUSH(&wanted, profile->places.items[i].at.offset);
-    sort_unique(&wanted);
-    if (found)
-        kernel_symbols_read(&kernel->code, &kernel->file, profile->kernel_anchor,
-                            profile->kernel_anchor_address, &wanted);
-    VECTOR_FREE(&wanted);
-    timeline_finish(&kernel->code.places);
+    return module->binary;
 }

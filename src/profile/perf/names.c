@@ -1,12 +1,13 @@
 #include "profile/perf/names.h"
 
 #include "base/sort.h"
+#include "profile/perf/kernel.h"
 #include "profile/perf/module_files.h"
 
 struct namer {
     struct perf_names *names;
     struct perf_profile *profile;
-    const struct naming_options *options;
+    size_t line_count;
     struct table functions, lines;
     jit_line_vector jit_lines;
 };
@@ -88,16 +89,17 @@ static void set_line(struct namer *namer, uint32_t place, const char *file, size
 static bool may_have_hot_line(const struct namer *namer, const struct perf_module *module)
 {
     size_t hotter = 0;
-    for (size_t i = 0; i < namer->names->lines.count && hotter < namer->options->line_count; i++)
+    for (size_t i = 0; i < namer->names->lines.count && hotter < namer->line_count; i++)
         hotter += namer->names->lines.items[i].self.weight >= module->self.weight;
-    return hotter < namer->options->line_count;
+    return hotter < namer->line_count;
 }
 
-static void name_file(struct namer *namer, const struct perf_module *module,
+static void name_file(struct namer *namer, struct perf_module *module,
                       const struct sort_entry *places, size_t count)
 {
-    struct symbolizer *binary = open_module_binary(namer->profile, module, namer->options);
-    bool every_line = namer->options->line_count == SIZE_MAX;
+    const char *path = find_module_binary(namer->profile, module);
+    struct symbolizer *binary = path ? symbolizer_open(path, &(struct error){0}) : NULL;
+    bool every_line = namer->line_count == SIZE_MAX;
     bool with_lines = every_line || may_have_hot_line(namer, module);
     for (size_t i = 0; i < count; i++) {
         const struct perf_place *place = &namer->profile->places.items[places[i].index];
@@ -120,7 +122,7 @@ static void name_file(struct namer *namer, const struct perf_module *module,
 
 static void name_kernel(struct namer *namer, const struct sort_entry *places, size_t count)
 {
-    read_kernel_module(namer->profile);
+    read_kernel_symbols(namer->profile);
     const struct code_list *code = &namer->profile->modules.items[KERNEL_MODULE].code;
     for (size_t i = 0; i < count; i++) {
         uint64_t address = namer->profile->places.items[places[i].index].at.offset;
@@ -151,7 +153,7 @@ static void name_jit_code(struct namer *namer, const struct code_list *code,
     }
 }
 
-static void name_module(struct namer *namer, const struct perf_module *module,
+static void name_module(struct namer *namer, struct perf_module *module,
                         const struct sort_entry *places, size_t count)
 {
     switch (module->kind) {
@@ -178,7 +180,7 @@ static void add_totals(struct perf_names *names, const struct perf_profile *prof
     size_t *last_stack = ALLOCATE(size_t, names->functions.count);
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct perf_stack *stack = &profile->stacks.items[i];
-        for (uint32_t depth = 0; depth < stack->depth; depth++) {
+        for (uint32_t depth = 0; stack->event == profile->event && depth < stack->depth; depth++) {
             uint32_t function = names->function_of_place.items[stack->places[depth]];
             if (last_stack[function] != i + 1)
                 tally_add(&names->functions.items[function].total, stack->tally);
@@ -188,7 +190,7 @@ static void add_totals(struct perf_names *names, const struct perf_profile *prof
     free(last_stack);
 }
 
-/* By module, the hottest first, and then by JIT function. */
+/* Groups the places by module, hottest module first, and within a JIT by function. */
 static struct sort_entry *sort_places(const struct perf_profile *profile)
 {
     struct sort_entry *modules = ALLOCATE(struct sort_entry, profile->modules.count);
@@ -210,8 +212,7 @@ static struct sort_entry *sort_places(const struct perf_profile *profile)
     return places;
 }
 
-void perf_names_find(struct perf_names *names, struct perf_profile *profile,
-                     const struct naming_options *options)
+void perf_names_find(struct perf_names *names, struct perf_profile *profile, size_t line_count)
 {
     *names = (struct perf_names){0};
     size_t count = profile->places.count;
@@ -219,7 +220,7 @@ void perf_names_find(struct perf_names *names, struct perf_profile *profile,
     for (size_t i = 0; i < count; i++)
         VECTOR_PUSH(&names->line_of_place, NO_INDEX);
 
-    struct namer namer = {.names = names, .profile = profile, .options = options};
+    struct namer namer = {.names = names, .profile = profile, .line_count = line_count};
     struct sort_entry *places = sort_places(profile);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && places[end].key >> 32 == places[first].key >> 32)

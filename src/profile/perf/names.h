@@ -3,8 +3,7 @@
 #include "profile/perf/profile.h"
 
 struct perf_function {
-    const char
-        *name; /* as the symbol or the JIT has it; "[unknown]" for a module's nameless code */
+    const char *name;         /* not demangled; "[unknown]" for code without a symbol */
     const char *module;       /* a path, "[jit]", "[kernel]" or "[unknown]" */
     uint64_t address;         /* tells apart static functions with one name; 0 for JIT code */
     struct tally self, total; /* `total` includes callees, if the profile has stacks */
@@ -26,16 +25,10 @@ struct perf_names {
     struct arena arena;
 };
 
-struct naming_options {
-    const char *const *binaries; /* to try in place of the recorded paths */
-    size_t binary_count;
-    /* How many of the hottest lines must be there; modules too cold to have one are not read.
-     * SIZE_MAX also finds the lines of callers. */
-    size_t line_count;
-};
-
-/* A binary that is missing or from another build leaves its code nameless, and adds a warning to
- * the profile. Loads of one name by any JIT count as one function. */
-void perf_names_find(struct perf_names *names, struct perf_profile *profile,
-                     const struct naming_options *options);
+/* `line_count` is how many of the hottest lines are wanted; the DWARF of a module that is too cold
+ * to have one is not read. SIZE_MAX asks for every line, those of callers too.
+ *
+ * A binary that is missing or from another build leaves its code without names, and adds a warning
+ * to the profile. JIT functions with the same name count as one. */
+void perf_names_find(struct perf_names *names, struct perf_profile *profile, size_t line_count);
 void perf_names_free(struct perf_names *names);

@@ -1,20 +1,22 @@
 #include "profile/perf/processes.h"
 
 #include "base/sort.h"
+#include "profile/perf/sample.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 
-/* Generations of forks without an exec through which an address is followed. */
+/* A forked child has its parent's mappings. A look-up goes back through this many forks. */
 enum { ANCESTOR_LIMIT = 256 };
 
-enum change_kind { CHANGE_MAP, CHANGE_FORK, CHANGE_EXEC };
+enum change_kind { CHANGE_MAP, CHANGE_FORK, CHANGE_EXEC, CHANGE_NEW_THREAD, CHANGE_NAME };
 
 struct process_change {
     uint64_t time;
     enum change_kind kind;
-    uint32_t pid, parent_pid;
-    uint32_t module; /* UNKNOWN_MODULE for anonymous memory */
+    uint32_t pid, parent_pid, tid, parent_tid;
+    const char *name; /* from a COMM record, or NULL */
+    uint32_t module;  /* UNKNOWN_MODULE for anonymous memory */
     uint64_t start, size, offset;
 };
 
@@ -77,11 +79,11 @@ static void note_kernel(struct perf_profile *profile, const struct perf_module *
                         uint64_t anchor_address)
 {
     struct perf_module *kernel = &profile->modules.items[KERNEL_MODULE];
-    if (profile->kernel_anchor_address || !starts_with(mapped->path, kernel->path))
+    if (profile->kernel.anchor_address || !starts_with(mapped->path, kernel->path))
         return;
     const char *anchor = mapped->path + strlen(kernel->path);
-    profile->kernel_anchor = arena_string(&profile->arena, anchor, strlen(anchor));
-    profile->kernel_anchor_address = anchor_address;
+    profile->kernel.anchor = arena_string(&profile->arena, anchor, strlen(anchor));
+    profile->kernel.anchor_address = anchor_address;
     kernel->build_id = mapped->build_id;
 }
 
@@ -115,20 +117,56 @@ static bool read_mapping(struct processes *processes, const struct record *recor
     return true;
 }
 
+static bool read_fork(const struct record *record, struct process_change *change)
+{
+    struct cursor in = record->body;
+    cursor_u32(&in);
+    change->parent_pid = cursor_u32(&in);
+    change->tid = cursor_u32(&in);
+    change->parent_tid = cursor_u32(&in);
+    /* For a process that was already running, perf writes a fork with this flag, and then all its
+     * mappings. So it inherits nothing, as after an exec. */
+    change->kind = change->pid == change->parent_pid           ? CHANGE_NEW_THREAD
+                   : record->misc & PERF_RECORD_MISC_FORK_EXEC ? CHANGE_EXEC
+                                                               : CHANGE_FORK;
+    return !in.failed;
+}
+
+static bool read_name(struct processes *processes, const struct record *record,
+                      struct process_change *change)
+{
+    struct cursor in = record->body;
+    cursor_u32(&in);
+    change->tid = cursor_u32(&in);
+    const char *name = cursor_string(&in);
+    change->name = arena_string(&processes->profile->arena, name, strlen(name));
+    change->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? CHANGE_EXEC : CHANGE_NAME;
+    return !in.failed;
+}
+
+static bool read_change(struct processes *processes, const struct record *record,
+                        struct process_change *change)
+{
+    switch (record->type) {
+    case PERF_RECORD_FORK:
+        return read_fork(record, change);
+    case PERF_RECORD_COMM:
+        return read_name(processes, record, change);
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return read_mapping(processes, record, change);
+    default:
+        return false;
+    }
+}
+
 void processes_note(struct processes *processes, const struct record *record)
 {
     struct cursor in = record->body;
     struct process_change change = {.pid = cursor_u32(&in)};
-    change.parent_pid = cursor_u32(&in);
-    if (record->type == PERF_RECORD_FORK && change.pid != change.parent_pid)
-        /* For a process that was already running, perf makes up a fork and lists all mappings. */
-        change.kind = record->misc & PERF_RECORD_MISC_FORK_EXEC ? CHANGE_EXEC : CHANGE_FORK;
-    else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        change.kind = CHANGE_EXEC;
-    else if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
-             !read_mapping(processes, record, &change))
+    if (!read_change(processes, record, &change))
         return;
-    change.time = recording_time(processes->recording, record);
+    change.time = record_time(processes->recording, record);
     VECTOR_PUSH(&processes->changes, change);
 }
 
@@ -148,6 +186,35 @@ static uint32_t begin_space(struct processes *processes, uint32_t pid, uint64_t 
     VECTOR_PUSH(&processes->spaces, (struct address_space){time, pid, latest->items[slot], parent,
                                                            .perf_map = NO_INDEX});
     return latest->items[slot] = (uint32_t)processes->spaces.count - 1;
+}
+
+static uint32_t current_space(struct processes *processes, uint32_t pid)
+{
+    uint32_t space = latest_space(processes, pid);
+    return space != NO_INDEX ? space : begin_space(processes, pid, 0, NO_INDEX);
+}
+
+const char *processes_thread_name(const struct processes *processes, uint32_t space, uint32_t tid)
+{
+    uint32_t index = table_find(&processes->names_by_thread, (uint64_t)space << 32 | tid);
+    /* Thread 0 is the kernel's idle task, of which perf writes no record. */
+    return index != NO_INDEX ? processes->names.items[index] : tid == 0 ? "swapper" : "";
+}
+
+/* A new thread or process starts with the name of the thread that created it. */
+static void apply_task_change(struct processes *processes, const struct process_change *change)
+{
+    uint32_t parent = latest_space(processes, change->parent_pid);
+    const char *name = change->name ?: processes_thread_name(processes, parent, change->parent_tid);
+    if (change->kind == CHANGE_FORK || change->kind == CHANGE_EXEC)
+        begin_space(processes, change->pid, change->time,
+                    change->kind == CHANGE_FORK ? parent : NO_INDEX);
+    uint64_t key = (uint64_t)current_space(processes, change->pid) << 32 | change->tid;
+    uint32_t index =
+        table_intern(&processes->names_by_thread, key, (uint32_t)processes->names.count);
+    if (index == processes->names.count)
+        VECTOR_PUSH(&processes->names, name);
+    processes->names.items[index] = name;
 }
 
 /* A recording may have been copied to another machine with its dumps and maps beside it. */
@@ -188,9 +255,9 @@ static void add_dump(struct processes *processes, uint32_t space, uint32_t modul
     uint32_t fresh = (uint32_t)added->count;
     if (table_intern(added, (uint64_t)space << 32 | module_index, fresh) != fresh)
         return;
-    if (!module->code_sought)
+    if (!module->sought)
         read_dump(processes, module);
-    module->code_sought = true;
+    module->sought = true;
 
     const struct code_list *code = &module->code;
     bool timed = recording_is_monotonic(processes->recording) && !code->cycle_stamps;
@@ -213,19 +280,17 @@ static void add_dump(struct processes *processes, uint32_t space, uint32_t modul
 static void apply_mapping(struct processes *processes, uint32_t index)
 {
     const struct process_change *change = &processes->changes.items[index];
-    uint32_t space = latest_space(processes, change->pid);
-    if (space == NO_INDEX)
-        space = begin_space(processes, change->pid, 0, NO_INDEX);
+    uint32_t space = current_space(processes, change->pid);
     if (processes->profile->modules.items[change->module].kind != MODULE_JITDUMP)
         VECTOR_PUSH(&processes->spaces.items[space].mappings.ranges,
                     (struct timed_range){change->time, change->start,
                                          add_saturating(change->start, change->size),
                                          .item = index});
-    else if (processes->with_jit)
+    else if (processes->profile->options.opens_files)
         add_dump(processes, space, change->module);
 }
 
-/* The list of build ids goes by path, and has what was there when the recording ended. */
+/* The header lists build ids by path, for the files as they were when the recording ended. */
 static void add_build_ids(struct processes *processes)
 {
     const struct recording *recording = processes->recording;
@@ -251,9 +316,7 @@ void processes_finish(struct processes *processes)
         if (change->kind == CHANGE_MAP)
             apply_mapping(processes, i);
         else
-            begin_space(processes, change->pid, change->time,
-                        change->kind == CHANGE_FORK ? latest_space(processes, change->parent_pid)
-                                                    : NO_INDEX);
+            apply_task_change(processes, change);
     }
     for (size_t i = 0; i < processes->spaces.count; i++) {
         timeline_finish(&processes->spaces.items[i].mappings);
@@ -262,10 +325,10 @@ void processes_finish(struct processes *processes)
     add_build_ids(processes);
 }
 
-uint32_t processes_space(const struct processes *processes, uint32_t pid, uint64_t time)
+uint32_t processes_space(struct processes *processes, uint32_t pid, uint64_t time)
 {
-    uint32_t space = latest_space(processes, pid);
-    while (space != NO_INDEX && processes->spaces.items[space].start_time > time &&
+    uint32_t space = current_space(processes, pid);
+    while (processes->spaces.items[space].start_time > time &&
            processes->spaces.items[space].earlier != NO_INDEX)
         space = processes->spaces.items[space].earlier;
     return space;
@@ -280,11 +343,11 @@ static uint32_t perf_map_of(struct processes *processes, struct address_space *s
     space->perf_map =
         intern_module(processes, (struct perf_module){.kind = MODULE_PERF_MAP, .path = path});
     struct perf_module *module = &processes->profile->modules.items[space->perf_map];
-    if (!module->code_sought && open_companion(processes->profile, module)) {
+    if (!module->sought && open_companion(processes->profile, module)) {
         perf_map_read(&module->code, &module->file);
         timeline_finish(&module->code.places);
     }
-    module->code_sought = true;
+    module->sought = true;
     return space->perf_map;
 }
 
@@ -324,7 +387,8 @@ struct code_place processes_locate(struct processes *processes, uint32_t own_spa
         time = MINIMUM(time, space->start_time);
         index = space->parent;
     }
-    return locate_in_perf_maps(processes, processes->with_jit ? own_space : NO_INDEX, address);
+    return locate_in_perf_maps(
+        processes, processes->profile->options.opens_files ? own_space : NO_INDEX, address);
 }
 
 void processes_free(struct processes *processes)
@@ -336,6 +400,8 @@ void processes_free(struct processes *processes)
     VECTOR_FREE(&processes->changes);
     VECTOR_FREE(&processes->spaces);
     VECTOR_FREE(&processes->latest_spaces);
+    VECTOR_FREE(&processes->names);
+    table_free(&processes->names_by_thread);
     table_free(&processes->slots_by_pid);
     table_free(&processes->modules_by_identity);
     table_free(&processes->dumps_in_spaces);

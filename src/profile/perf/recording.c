@@ -1,8 +1,11 @@
 #include "profile/perf/recording.h"
 
 #include "base/buffer.h"
+#include "base/path.h"
 
-#include <time.h>
+#include <elf.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <zstd.h>
 
 enum {
@@ -11,6 +14,7 @@ enum {
     FEATURE_BITS_OFFSET = 72,
     EVENT_LIMIT = 1 << 16,
     UNPACK_STEP = 256 << 10,
+    RELEASE_STEP = 16 << 20,
     COMPRESSION_RATIO_LIMIT = 10000,
     BUILD_ID_HAS_SIZE = 1 << 15,
 };
@@ -26,14 +30,44 @@ enum {
     RECORD_COMPRESSED_WITH_SIZE = 83,
 };
 
-enum { FEATURE_BUILD_IDS = 2, FEATURE_EVENT_NAMES = 12, FEATURE_FOLDER = 24 };
+enum { FEATURE_BUILD_IDS = 2, FEATURE_MACHINE = 6, FEATURE_EVENT_NAMES = 12, FEATURE_FOLDER = 24 };
 
 bool is_recording(const uint8_t *data, size_t size)
 {
     return size >= 8 && (memcmp(data, "PERFILE2", 8) == 0 || memcmp(data, "2ELIFREP", 8) == 0);
 }
 
-/* Leaves `in` alone if the record is not whole. */
+char *recording_header_path(const char *folder)
+{
+    char *path = format_string("%s/data", folder);
+    uint8_t header[FILE_HEADER_SIZE];
+    FILE *file = is_regular_file(path) ? fopen(path, "re") : NULL;
+    bool found = file && fread(header, sizeof header, 1, file) == 1 &&
+                 is_recording(header, sizeof header) && load_u64(header + 8) != PIPE_HEADER_SIZE &&
+                 (load_u64(header + FEATURE_BITS_OFFSET) >> FEATURE_FOLDER & 1);
+    if (file)
+        fclose(file);
+    if (found)
+        return path;
+    free(path);
+    return NULL;
+}
+
+bool is_recording_part(const char *path)
+{
+    const char *name = fnmatch("data.[0-9]*", basename(path), 0) == 0 ? basename(path)
+                                                                      : strstr(path, "kcore_dir/");
+    if (!name)
+        return false;
+    char *folder = format_string("%.*s.", (int)(name - path), path);
+    char *header = recording_header_path(folder);
+    bool found = header != NULL;
+    free(header);
+    free(folder);
+    return found;
+}
+
+/* Does not advance `in` if the record is incomplete. */
 static bool next_record(struct cursor *in, struct record *record)
 {
     struct cursor rest = *in;
@@ -45,7 +79,7 @@ static bool next_record(struct cursor *in, struct record *record)
     return !rest.failed;
 }
 
-/* Gives the part that this build knows. */
+/* Keeps the fields that <linux/perf_event.h> declares; newer ones are skipped. */
 static struct perf_event_attr read_attributes(struct cursor *in)
 {
     struct cursor start = *in;
@@ -101,11 +135,17 @@ static void read_feature(struct recording *recording, uint64_t feature, struct c
 {
     if (feature == FEATURE_EVENT_NAMES)
         read_event_names(recording, in);
+    if (feature == FEATURE_MACHINE) {
+        const char *name = cursor_string_at(in, sizeof(uint32_t));
+        recording->machine = strcmp(name, "x86_64") == 0    ? EM_X86_64
+                             : strcmp(name, "aarch64") == 0 ? EM_AARCH64
+                                                            : EM_NONE;
+    }
     for (struct record record; feature == FEATURE_BUILD_IDS && next_record(&in, &record);)
         read_build_id(recording, record);
 }
 
-/* Reads an offset and a size, and gives that part of the file. */
+/* Reads an offset and a size, and returns that range of the file. */
 static struct cursor read_section(const struct recording *recording, struct cursor *in)
 {
     struct cursor whole = cursor_make(recording->file->data, recording->file->size);
@@ -126,6 +166,23 @@ static void read_features(struct recording *recording, uint64_t bits)
     }
 }
 
+/* perf numbers the parts from 0, with one for each of its own threads. */
+static bool open_parts(struct recording *recording, struct error *err)
+{
+    const char *path = recording->file->path;
+    recording->folder = is_folder(path) ? copy_string(path) : folder_of(path);
+    for (;;) {
+        char *part_path = format_string("%s/data.%zu", recording->folder, recording->parts.count);
+        VECTOR_PUSH(&recording->part_paths, part_path);
+        struct file part;
+        if (!is_regular_file(part_path))
+            return true;
+        if (!file_open(&part, part_path, err))
+            return false;
+        VECTOR_PUSH(&recording->parts, part);
+    }
+}
+
 static bool read_file_header(struct recording *recording, struct cursor in, struct error *err)
 {
     const struct file *file = recording->file;
@@ -136,9 +193,8 @@ static bool read_file_header(struct recording *recording, struct cursor in, stru
     uint64_t features = cursor_u64(&in);
     if (in.failed || entries.failed || entry_size < PERF_ATTR_SIZE_VER0 + 16 || offset > file->size)
         return FAIL(err, file->path, "record again", "its header is damaged or cut short");
-    if (features >> FEATURE_FOLDER & 1)
-        return FAIL(err, file->path, "record without --threads",
-                    "it is one part of a recording that is a folder");
+    if ((features >> FEATURE_FOLDER & 1) && !open_parts(recording, err))
+        return false;
 
     /* Lists of ids do not overlap, so together they are smaller than the file. */
     for (size_t room = file->size; cursor_left(&entries) >= entry_size;) {
@@ -150,7 +206,7 @@ static bool read_file_header(struct recording *recording, struct cursor in, stru
         room -= ids.size;
         add_event(recording, attributes, ids);
     }
-    /* perf fills in the size when it finishes. */
+    /* perf writes the size only when it finishes. */
     recording->cut_short = size == 0 || size > file->size - offset;
     recording->records = cursor_make(file->data, recording->cut_short ? file->size : offset + size);
     cursor_seek(&recording->records, MAXIMUM(offset, FILE_HEADER_SIZE));
@@ -179,6 +235,11 @@ void recording_close(struct recording *recording)
         free(recording->events.items[i].name);
     for (size_t i = 0; i < recording->build_ids.count; i++)
         free(recording->build_ids.items[i].path);
+    for (size_t i = 0; i < recording->parts.count; i++)
+        file_close(&recording->parts.items[i]);
+    VECTOR_FREE(&recording->parts);
+    string_vector_free(&recording->part_paths);
+    free(recording->folder);
     VECTOR_FREE(&recording->events);
     VECTOR_FREE(&recording->build_ids);
     table_free(&recording->events_by_id);
@@ -189,7 +250,7 @@ struct walk {
     record_visitor *visit;
     void *context;
     uint64_t ordinal;
-    /* The compressed records are one stream, and a record may lie across two of them. */
+    /* A file's compressed records form one zstd stream. A record may span two of them. */
     ZSTD_DStream *stream;
     struct buffer unpacked;
     uint64_t unpacking_budget;
@@ -249,7 +310,7 @@ static bool walk_record(struct walk *walk, struct cursor *in)
         return unpack(walk, record.body);
     case RECORD_COMPRESSED_WITH_SIZE:
         return unpack(walk, cursor_slice(&record.body, cursor_u64(&record.body)));
-    /* These two are followed by data that their size leaves out. */
+    /* These two are followed by a payload that the record's size does not include. */
     case RECORD_TRACING_DATA:
         return cursor_bytes(in, cursor_u32(&record.body));
     case RECORD_AUXILIARY_TRACE:
@@ -260,110 +321,36 @@ static bool walk_record(struct walk *walk, struct cursor *in)
     }
 }
 
-void recording_walk(struct recording *recording, record_visitor *visit, void *context)
+static void walk_file(struct walk *walk, const struct file *file, struct cursor in)
 {
-    struct walk walk = {recording, visit, context,
-                        .unpacking_budget = recording->file->size * COMPRESSION_RATIO_LIMIT};
-    for (struct cursor in = recording->records; cursor_left(&in);) {
+    struct recording *recording = walk->recording;
+    walk->unpacking_budget = file->size * COMPRESSION_RATIO_LIMIT;
+    size_t released = 0;
+    while (cursor_left(&in)) {
         size_t offset = in.pos;
-        if (!walk_record(&walk, &in)) {
+        if (!walk_record(walk, &in)) {
+            recording->damaged_path = file->path;
             recording->damage_offset = offset;
             break;
         }
+        /* Recordings with copied stacks run to gigabytes. */
+        for (; in.pos - released > RELEASE_STEP; released += RELEASE_STEP)
+            file_release(file, released, RELEASE_STEP);
     }
-    recording->cut_short |= walk.unpacked.size > 0;
+    recording->cut_short |= walk->unpacked.size > 0;
+    ZSTD_freeDStream(walk->stream);
+    walk->stream = NULL;
+    walk->unpacked.size = 0;
+}
+
+void recording_walk(struct recording *recording, record_visitor *visit, void *context)
+{
+    struct walk walk = {.recording = recording, .visit = visit, .context = context};
+    walk_file(&walk, recording->file, recording->records);
+    for (size_t i = 0; i < recording->parts.count; i++) {
+        const struct file *part = &recording->parts.items[i];
+        walk_file(&walk, part, cursor_make(part->data, part->size));
+    }
     recording->walked = true;
-    ZSTD_freeDStream(walk.stream);
     buffer_free(&walk.unpacked);
-}
-
-static size_t words(uint64_t fields, uint64_t mask)
-{
-    return 8 * (size_t)__builtin_popcountll(fields & mask);
-}
-
-static uint32_t event_with_id_at(const struct recording *recording, struct cursor body, size_t at)
-{
-    cursor_seek(&body, at);
-    uint32_t event = table_find(&recording->events_by_id, cursor_u64(&body));
-    return event == NO_INDEX ? 0 : event;
-}
-
-/* perf sees to it that the id stands at the same place for all events. */
-static uint32_t event_of_sample(const struct recording *recording, struct cursor body)
-{
-    uint64_t fields = recording->events.items[0].attributes.sample_type;
-    if (fields & PERF_SAMPLE_IDENTIFIER)
-        return event_with_id_at(recording, body, 0);
-    uint64_t before_id = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-    return fields & PERF_SAMPLE_ID ? event_with_id_at(recording, body, words(fields, before_id))
-                                   : 0;
-}
-
-static bool has_times(const struct recording *recording)
-{
-    const struct perf_event_attr *first = &recording->events.items[0].attributes;
-    return first->sample_id_all && (first->sample_type & PERF_SAMPLE_TIME);
-}
-
-static void skip_counter_values(struct cursor *in, uint64_t format)
-{
-    uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(in) : 1;
-    cursor_bytes(in,
-                 words(format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    cursor_bytes(in,
-                 multiply_saturating(count, 8 + words(format, PERF_FORMAT_ID | PERF_FORMAT_LOST)));
-}
-
-bool recording_sample(const struct recording *recording, const struct record *record,
-                      struct sample *sample)
-{
-    struct cursor in = record->body;
-    *sample = (struct sample){.event = event_of_sample(recording, in)};
-    sample->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    const struct perf_event_attr *event = &recording->events.items[sample->event].attributes;
-    uint64_t fields = event->sample_type;
-
-    cursor_bytes(&in, words(fields, PERF_SAMPLE_IDENTIFIER));
-    sample->address = fields & PERF_SAMPLE_IP ? cursor_u64(&in) : 0;
-    sample->pid = fields & PERF_SAMPLE_TID ? (uint32_t)cursor_u64(&in) : 0;
-    sample->time = fields & PERF_SAMPLE_TIME ? cursor_u64(&in) : UINT64_MAX;
-    if (!has_times(recording))
-        sample->time = record->ordinal;
-    cursor_bytes(&in, words(fields, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                                        PERF_SAMPLE_CPU));
-    sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(&in) : event->sample_period;
-    if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(&in, event->read_format);
-    if (fields & PERF_SAMPLE_CALLCHAIN)
-        sample->chain = cursor_slice(&in, multiply_saturating(cursor_u64(&in), 8));
-    if (fields & PERF_SAMPLE_RAW)
-        cursor_bytes(&in, cursor_u32(&in));
-    if (fields & PERF_SAMPLE_BRANCH_STACK) {
-        uint64_t size = multiply_saturating(cursor_u64(&in), sizeof(struct perf_branch_entry));
-        cursor_bytes(&in, words(event->branch_sample_type, PERF_SAMPLE_BRANCH_HW_INDEX));
-        sample->branches = cursor_slice(&in, size);
-    }
-    return !in.failed;
-}
-
-uint64_t recording_time(const struct recording *recording, const struct record *record)
-{
-    if (!has_times(recording))
-        return record->ordinal;
-    struct cursor in = record->body;
-    uint64_t fields = recording->events.items[0].attributes.sample_type;
-    if (fields & PERF_SAMPLE_IDENTIFIER)
-        fields = recording->events.items[event_with_id_at(recording, in, in.size - 8)]
-                     .attributes.sample_type;
-    uint64_t from_time_on = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                            PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-    cursor_seek(&in, in.size - words(fields, from_time_on));
-    return fields & PERF_SAMPLE_TIME ? cursor_u64(&in) : 0;
-}
-
-bool recording_is_monotonic(const struct recording *recording)
-{
-    const struct perf_event_attr *first = &recording->events.items[0].attributes;
-    return has_times(recording) && first->use_clockid && first->clockid == CLOCK_MONOTONIC;
 }

@@ -2,7 +2,8 @@
 
 #include "base/sort.h"
 
-/* With no `members` yet it only counts. Filling goes backwards from each node's end. */
+/* The first pass, before `members` exists, counts each node's ranges. The second fills each node's
+ * list from its end. */
 static void add_to_node(struct timeline *timeline, size_t node, uint32_t range)
 {
     if (timeline->members.items)

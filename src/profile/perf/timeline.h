@@ -1,6 +1,6 @@
-/* Address ranges that appear over time, each hiding the earlier ones under it: mappings, or a JIT's
- * functions. Any moment can be asked about in any order, so samples need no sorting. A zeroed
- * timeline is empty. */
+/* Address ranges that appear over time, such as mappings or a JIT's functions. A later range hides
+ * the earlier ones that it overlaps. Look-ups may come in any order of time, so samples need no
+ * sorting. A zeroed timeline is empty. */
 #pragma once
 #include "base/vector.h"
 
@@ -10,7 +10,7 @@ struct timed_range {
 };
 
 struct timeline {
-    VECTOR(struct timed_range) ranges; /* of two with one time, the later one here wins */
+    VECTOR(struct timed_range) ranges; /* at equal times, the one added later wins */
     /* A segment tree over the gaps between bounds. Each node lists its ranges in time order. */
     u64_vector bounds;
     u64_vector node_starts;

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-/* Code does not run further than this without a taken branch: such records have a gap. */
+/* A longer stretch between two taken branches means that records are missing between them. */
 enum { LONGEST_RUN = 16 << 10 };
 
 struct converter {
@@ -69,7 +69,7 @@ static uint64_t address_of_offset(const struct image *binary, uint64_t offset)
     return ELSEWHERE;
 }
 
-/* Samples outside the binary's code show that another file ran under its name. */
+/* Fails if many samples lie outside the binary's code: another file then ran under its name. */
 static bool find_addresses(struct converter *c, struct error *err)
 {
     const struct perf_profile *recording = c->recording;
@@ -114,7 +114,7 @@ static bool follows_call(const struct converter *c, uint64_t address)
     return false;
 }
 
-/* Returns are left out, as calls imply them, and so are interrupts. */
+/* Leaves out returns, which the calls imply, and interrupts. */
 static void add_taken(struct converter *c, uint64_t from, uint64_t to, uint64_t count)
 {
     if (from == ELSEWHERE) {
@@ -131,7 +131,8 @@ static void add_taken(struct converter *c, uint64_t from, uint64_t to, uint64_t 
         add_edge(c, from, to, count, EDGE_BRANCH);
 }
 
-/* No branch from `start` up to `last` was taken. A run that could not have happened is dropped. */
+/* Adds a fall-through edge for each conditional branch from `start` up to `last`. Drops a run that
+ * crosses a jump, a call or a return, as it cannot have happened. */
 static void add_run(struct converter *c, uint64_t start, uint64_t last, uint64_t count)
 {
     if (start == ELSEWHERE || last - start > LONGEST_RUN)

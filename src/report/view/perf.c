@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "profile/call_trees.h"
-#include "report/view/view.h"
+#include "report/view/perf_threads.h"
 
 #include <math.h>
 
@@ -11,18 +11,27 @@ struct named_profile {
     struct perf_names names;
 };
 
-/* Free it either way. */
+/* `line_count` is as for perf_names_find. Call `unload` even after a failure. */
 static bool load(struct named_profile *loaded, const struct file *file, const struct view *view,
-                 size_t line_count, struct error *err)
+                 size_t line_count, bool with_all_events, struct error *err)
 {
     *loaded = (struct named_profile){0};
-    struct perf_options options = {.event = view->event, .with_stacks = true, .with_jit = true};
-    if (!perf_profile_read(&loaded->profile, file, &options, err))
+    struct perf_profile *profile = &loaded->profile;
+    struct perf_options options = {.event = view->event,
+                                   .threads = view->threads,
+                                   .binaries = view->binaries,
+                                   .kallsyms = view->kallsyms,
+                                   .with_stacks = true,
+                                   .with_all_events = with_all_events,
+                                   .opens_files = true};
+    if (!perf_profile_read(profile, file, &options, err))
         return false;
-    struct naming_options naming = {view->binaries.items, view->binaries.count, line_count};
-    perf_names_find(&loaded->names, &loaded->profile, &naming);
-    for (size_t i = 0; i < loaded->profile.warnings.count; i++)
-        tell_error(view->listener, &loaded->profile.warnings.items[i]);
+    perf_names_find(&loaded->names, profile, line_count);
+    for (size_t i = 0; i < profile->warnings.count; i++)
+        tell_error(view->listener, &profile->warnings.items[i]);
+    if (profile->dropped_warnings)
+        tell_warning(view->listener, "%s has %zu more warning%s of these kinds", file->path,
+                     profile->dropped_warnings, plural(profile->dropped_warnings));
     return true;
 }
 
@@ -67,9 +76,10 @@ static void show_summary(const struct perf_profile *profile, struct view *view)
 {
     struct json *json = view->json;
     if (json) {
-        json_string(json, "event", profile->events.items[profile->event].name);
+        json_string(json, "event", profile->event_name);
         json_unsigned(json, "samples", profile->total.samples);
         json_unsigned(json, "lost", profile->lost_samples);
+        json_unsigned(json, "incomplete_stacks", profile->incomplete_stacks);
         json_unsigned(json, "processes", profile->process_count);
         json_begin_array(json, "events");
         for (size_t i = 0; i < profile->events.count; i++) {
@@ -84,20 +94,19 @@ static void show_summary(const struct perf_profile *profile, struct view *view)
     struct buffer *out = view->text;
     buffer_printf(out, "%s sample%s of ", grouped(profile->total.samples).text,
                   plural(profile->total.samples));
-    buffer_printable(out, profile->events.items[profile->event].name);
-    if (profile->counts_time)
+    buffer_printable(out, profile->event_name);
+    if (profile->events.items[profile->event].counts_time)
         buffer_printf(out, " (%.2f s)", (double)profile->total.weight * 1e-9);
     buffer_printf(out, " in %s process%s\n", grouped(profile->process_count).text,
                   profile->process_count == 1 ? "" : "es");
     for (size_t i = 0; i < profile->events.count; i++) {
-        if (i == profile->event || profile->events.items[i].samples == 0)
+        if (profile->events.items[i].summed_with == profile->event ||
+            profile->events.items[i].samples == 0)
             continue;
         buffer_printf(out, "%s more with --event ", grouped(profile->events.items[i].samples).text);
         buffer_printable(out, profile->events.items[i].name);
         buffer_u8(out, '\n');
     }
-    if (profile->has_stack_copies)
-        buffer_text(out, "Stacks copied by --call-graph dwarf are not unwound; -g gives totals\n");
 }
 
 static void show_functions(const struct named_profile *loaded, struct view *view)
@@ -175,9 +184,11 @@ static void show_lines(const struct named_profile *loaded, struct view *view)
 static bool show(const struct file *file, struct view *view, struct error *err)
 {
     struct named_profile loaded;
-    bool ok = load(&loaded, file, view, view->top, err);
+    bool ok = load(&loaded, file, view, view->top, false, err);
     if (ok) {
         show_summary(&loaded.profile, view);
+        if (view->grouping)
+            show_perf_groups(&loaded.profile, &loaded.names, view);
         show_functions(&loaded, view);
         show_lines(&loaded, view);
     }
@@ -192,7 +203,7 @@ struct change {
 };
 typedef VECTOR(struct change) change_vector;
 
-/* Two builds differ in addresses and often in folders, so names alone are matched. */
+/* Functions are matched by name, as addresses and often paths differ between two builds. */
 static void add_shares(change_vector *changes, struct table *by_name,
                        const struct named_profile *loaded, int side)
 {
@@ -259,9 +270,11 @@ static void show_changes(const struct named_profile sides[2], struct view *view)
 static bool diff(const struct file *a, const struct file *b, struct view *view, struct error *err)
 {
     struct named_profile sides[2] = {0};
-    bool ok = load(&sides[0], a, view, 0, err) && load(&sides[1], b, view, 0, err);
+    bool ok = load(&sides[0], a, view, 0, false, err) && load(&sides[1], b, view, 0, false, err);
     if (ok)
         show_changes(sides, view);
+    if (ok && view->grouping)
+        diff_perf_groups(&sides[0].profile, &sides[1].profile, view);
     unload(&sides[0]);
     unload(&sides[1]);
     return ok;
@@ -271,11 +284,13 @@ static bool read_tree(const struct file *file, const struct view *view, struct c
                       struct error *err)
 {
     struct named_profile loaded;
-    bool ok = load(&loaded, file, view, SIZE_MAX, err);
+    bool ok = load(&loaded, file, view, SIZE_MAX, !view->event, err);
     if (ok)
         call_tree_of_perf(tree, &loaded.profile, &loaded.names);
     if (ok && !loaded.profile.has_call_chains)
-        tell_note(view->listener, "%s has no call chains; perf record -g adds them", file->path);
+        tell_note(view->listener,
+                  "%s has no call chains; perf record adds them with -g or --call-graph dwarf",
+                  file->path);
     unload(&loaded);
     return ok;
 }

@@ -22,6 +22,7 @@ struct view {
     size_t top;                    /* how many entries to list; SIZE_MAX for all */
     const_string_vector binaries;  /* --binary */
     const char *event;             /* of a perf recording; NULL for its first */
+    const char *kallsyms;          /* --kallsyms, or NULL */
     struct thread_filter threads;  /* --process and --thread */
     enum thread_grouping grouping; /* --by; a tree renderer only has to fill the shares */
     struct heap_view_settings heap;
