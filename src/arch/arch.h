@@ -16,8 +16,19 @@ struct table_load {
     uint32_t limit;        /* of the index; 0 if it is not tested */
 };
 
-/* `kind` is REFERENCE_ADDRESS or REFERENCE_ACCESS. */
-typedef void address_visitor(void *context, uint64_t from, uint64_t to, enum reference kind);
+/* What decides how an image's code can materialize an address. */
+struct address_model {
+    bool is_fixed; /* an immediate may be an address */
+    uint64_t global_offset_table;
+};
+
+enum address_use {
+    ADDRESS_ACCESSED, /* code loads from it or stores to it */
+    ADDRESS_TAKEN,
+    ADDRESS_LOOKALIKE, /* a number that may be an address */
+    ADDRESS_UNLIKELY,  /* made of two instructions that most likely do not belong together */
+};
+typedef void address_visitor(void *context, uint64_t from, uint64_t to, enum address_use use);
 
 /* For an architecture whose branches do not reach across a large program. */
 struct short_reach {
@@ -62,14 +73,16 @@ struct arch {
      * [low, high), wherever instructions may start. */
     void (*scan)(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
                  void (*found)(void *context, uint64_t from, uint64_t to), void *context);
-    /* Reports the addresses that `code` forms, if some take several instructions; else NULL. */
-    void (*find_addresses)(struct code code, address_visitor *found, void *context);
+    /* Reports at least all addresses that `code` materializes. It starts at an instruction. */
+    void (*find_addresses)(struct code code, const struct address_model *model,
+                           address_visitor *found, void *context);
+    bool splits_addresses; /* it takes several instructions, so `decode` does not show them */
     const char *data_symbol, *code_symbol; /* how mapping symbols start, or NULL */
     bool has_detours; /* linkers may replace an instruction with a jump to it and back */
     /* A call cannot move if its callee reads or changes the return address. The callee may show
-     * that, or the code that leads up to the call. */
+     * that, or the code behind the call, which is to the end of the function. */
     bool (*touches_return_address)(struct code callee);
-    bool (*call_must_stay)(struct code before);
+    bool (*call_must_stay)(struct code after);
     /* The word that a PLT stub jumps through, or 0 if the code is anything else. */
     uint64_t (*stub_slot)(struct code code);
     /* For statistics: the bits of enum memory_use, for one instruction. */

@@ -71,6 +71,11 @@ static inline bool insn_is_direct(const struct insn *insn)
     return insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH || insn->kind == INSN_CALL;
 }
 
+static inline bool insn_is_padding(const struct insn *insn)
+{
+    return insn->kind == INSN_NOP || (insn->kind == INSN_TRAP && insn->size == 1);
+}
+
 /* What straight-line code leaves in the registers. */
 struct register_values {
     uint32_t written; /* a bit for each register */

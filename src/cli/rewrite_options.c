@@ -5,7 +5,7 @@ static struct {
     uint64_t function_limit, growth_percent, shuffle_seed;
     int block_order, function_order, folding;
     bool atomic, no_split, keep_slots, keep_calls;
-} parsed = {.function_limit = UINT64_MAX};
+} parsed = {.function_limit = UINT64_MAX, .growth_percent = UINT64_MAX};
 
 const struct option selection_options[] = {
     {"skip", .value = "NAMES",
@@ -61,6 +61,7 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .folding = (enum switch_setting)parsed.folding,
         .keeps_slots = parsed.keep_slots,
         .keeps_calls = parsed.keep_calls,
+        .has_growth_limit = parsed.growth_percent != UINT64_MAX,
         .growth_percent = parsed.growth_percent,
         .shuffle_seed = parsed.shuffle_seed,
     };

@@ -100,6 +100,12 @@ bool image_has_dwarf(const struct image *image)
     return image_section(image, ".debug_info") || image_section(image, ".zdebug_info");
 }
 
+bool section_is_plt(const struct image *image, const Elf64_Shdr *section)
+{
+    const char *name = image_section_name(image, section);
+    return strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0;
+}
+
 bool symbol_is_in_code(const struct image *image, const Elf64_Sym *symbol)
 {
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||

@@ -66,6 +66,7 @@ bool image_is_constant(const struct image *image, uint64_t address, uint64_t siz
 
 bool image_needs_library(const struct image *image, const char *name);
 bool image_has_dwarf(const struct image *image);
+bool section_is_plt(const struct image *image, const Elf64_Shdr *section);
 bool symbol_is_in_code(const struct image *image, const Elf64_Sym *symbol);
 
 /* Empty without one. */

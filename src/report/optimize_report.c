@@ -31,6 +31,24 @@ static void add_statistics(struct json *json, const char *key, const struct stat
     json_end_object(json);
 }
 
+void code_coverage_json(const struct code_coverage *coverage, struct json *json)
+{
+    json_unsigned(json, "code_size", coverage->code_size);
+    json_double(json, "visible_percent", percent(coverage->bounded_size, coverage->code_size));
+}
+
+void code_coverage_text(const struct code_coverage *coverage, struct buffer *out)
+{
+    /* Start-up code has no unwind records in most programs. */
+    enum { START_UP_CODE = 1024 };
+    uint64_t unseen = coverage->code_size - coverage->bounded_size;
+    if (unseen > START_UP_CODE && unseen > coverage->code_size / 200)
+        buffer_printf(out,
+                      "hone sees %.1f%% of the code. The other %s has neither unwind records nor "
+                      "symbols, so it is not counted and not optimized.\n",
+                      percent(coverage->bounded_size, coverage->code_size), byte_size(unseen).text);
+}
+
 void optimize_totals_json(const struct optimize_report *report, struct json *json)
 {
     json_unsigned(json, "processes", report->processes);
@@ -38,6 +56,9 @@ void optimize_totals_json(const struct optimize_report *report, struct json *jso
     json_bool(json, "estimated_from_samples", report->is_estimate);
     json_double(json, "optimized_percent",
                 percent(report->optimized_instructions, report->profiled_instructions));
+    json_unsigned(json, "unmeasured_functions", report->unmeasured_functions);
+    json_unsigned(json, "unmeasured_calls", report->unmeasured_calls);
+    code_coverage_json(&report->coverage, json);
     json_unsigned(json, "functions_copied", report->copied);
     json_unsigned(json, "functions_folded", report->folded);
     json_unsigned(json, "patches", report->patches);
@@ -65,6 +86,7 @@ void optimize_report_json(const struct optimize_report *report, struct json *jso
         json_hex(json, "address", function->address);
         json_unsigned(json, "calls", function->calls);
         json_unsigned(json, "instructions", function->instructions);
+        json_bool(json, "measured", !function->is_unmeasured);
         json_string(json, "reason", function->reason);
         json_end_object(json);
     }
@@ -99,8 +121,9 @@ static void list_left_alone(const struct optimize_report *report, struct buffer 
             continue;
         buffer_text(out, listed == 1 ? "\nLeft alone, hottest first:\n  " : "  ");
         buffer_function(out, function->name, function->address);
-        buffer_printf(out, " (%s call%s): %s\n", grouped(function->calls).text,
-                      plural(function->calls), function->reason);
+        buffer_printf(out, " (%s call%s%s): %s\n", grouped(function->calls).text,
+                      plural(function->calls), function->is_unmeasured ? ", not measured" : "",
+                      function->reason);
     }
     if (listed > LISTED_LIMIT)
         buffer_printf(out, "  and %s more, which --json lists\n",
@@ -113,11 +136,18 @@ static void list_left_alone(const struct optimize_report *report, struct buffer 
 static void list_totals(const struct optimize_report *report, struct buffer *out)
 {
     buffer_printf(
-        out,
-        "Optimized %s function%s, with %.1f%% of the profile's instructions; %s of them folded.\n",
+        out, "Optimized %s function%s, with %.1f%% of the %s instructions; %s of them folded.\n",
         grouped(report->copied + report->folded).text, plural(report->copied + report->folded),
         percent(report->optimized_instructions, report->profiled_instructions),
-        grouped(report->folded).text);
+        report->unmeasured_functions ? "measured" : "profile's", grouped(report->folded).text);
+    if (report->unmeasured_functions)
+        buffer_printf(out,
+                      "Not measured: %s function%s that ran without counters, called at least %s "
+                      "time%s. The shares here leave that time out.\n",
+                      grouped(report->unmeasured_functions).text,
+                      plural(report->unmeasured_functions), grouped(report->unmeasured_calls).text,
+                      plural(report->unmeasured_calls));
+    code_coverage_text(&report->coverage, out);
     buffer_printf(out, "New code: %s hot, %s cold. The file went from %s to %s.\n",
                   byte_size(report->hot_size).text, byte_size(report->cold_size).text,
                   byte_size(report->input_size).text, byte_size(report->output_size).text);

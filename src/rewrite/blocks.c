@@ -33,23 +33,24 @@ static void note_addresses_taken(struct builder *b, const struct insn *insn)
         VECTOR_PUSH(&b->addresses_taken, insn->constant);
 }
 
-static void note_formed_address(void *context, uint64_t from, uint64_t to, enum reference kind)
+static void note_formed_address(void *context, uint64_t from, uint64_t to, enum address_use use)
 {
     (void)from;
     struct builder *b = context;
-    note_addresses_taken(b, &(struct insn){.target = to, .reference = (uint8_t)kind});
-    if (kind == REFERENCE_ACCESS && offset_of(b, to) != NO_INDEX)
+    if (use != ADDRESS_ACCESSED)
+        note_addresses_taken(b, &(struct insn){.target = to, .reference = REFERENCE_ADDRESS});
+    else if (offset_of(b, to) != NO_INDEX)
         b->is_clean = false;
 }
 
 static void examine_sweep(struct builder *b)
 {
     const struct arch *arch = b->program->arch;
-    for (unsigned part = 0; arch->find_addresses && part < part_count(b->function); part++)
-        arch->find_addresses(b->parts[part], note_formed_address, b);
+    for (unsigned part = 0; arch->splits_addresses && part < part_count(b->function); part++)
+        arch->find_addresses(b->parts[part], NULL, note_formed_address, b);
     for (size_t i = 0; i < b->insns.count; i++) {
         const struct insn *insn = &b->insns.items[i];
-        if (!arch->find_addresses)
+        if (!arch->splits_addresses)
             note_addresses_taken(b, insn);
         bool is_inside = offset_of(b, insn->target) != NO_INDEX;
         if (insn->is_suspect || (is_inside && insn->reference == REFERENCE_ACCESS) ||
@@ -107,16 +108,20 @@ static bool must_stay(const struct builder *b, uint32_t offset, const struct ins
     if (b->program->arch->short_reach && insn_is_direct(insn) &&
         insn->target - image->code_start >= image->code_end - image->code_start)
         return true;
-    if (insn->kind != INSN_CALL)
+    if (insn->kind != INSN_CALL && insn->kind != INSN_INDIRECT_CALL)
+        return false;
+    struct code after = code_from(code_at_offset(b, offset), insn->size);
+    if (b->program->arch->call_must_stay(after)) {
+        bitmap_set(&b->program->referenced, after.address + b->program->arch->insn_alignment);
+        return true;
+    }
+    if (insn->kind == INSN_INDIRECT_CALL)
         return false;
     /* A call within a function is made for the address that it pushes. */
     uint32_t callee = offset_of(b, insn->target);
     if (callee != NO_INDEX && callee != 0 && !bitmap_test(&b->program->pointed_to, insn->target))
         return true;
-    struct code part = b->parts[offset >= b->parts[0].size];
-    struct code before = code_before(part, code_at_offset(b, offset).address - part.address);
-    return b->program->arch->call_must_stay(before) ||
-           callee_touches_return_address(b->program, insn->target);
+    return callee_touches_return_address(b->program, insn->target);
 }
 
 static void lead(struct builder *b, uint64_t address, uint16_t marks)
@@ -267,12 +272,8 @@ static void publish_insn(const struct program *program, const struct insn *insn,
     else if (insn->reference == REFERENCE_ADDRESS || insn_is_direct(insn) ||
              (is_fixed && insn->reference == REFERENCE_ABSOLUTE))
         bitmap_set(referenced, insn->target);
-    if (insn->reference == REFERENCE_ADDRESS)
-        bitmap_set(&program->address_taken, insn->target);
-    if (is_fixed) {
+    if (is_fixed)
         bitmap_set(referenced, insn->constant);
-        bitmap_set(&program->address_taken, insn->constant);
-    }
 }
 
 void publish_references(const struct builder *b)

@@ -101,7 +101,7 @@ static int64_t room_for_copies(const struct rewrite *rw)
     const Elf64_Shdr *frames = image_section(image, ".eh_frame");
     uint64_t fixed =
         (frames ? frames->sh_size : 0) + rw->program.frames.fdes.count * BYTES_PER_FRAME;
-    if (rw->settings->growth_percent)
+    if (rw->settings->has_growth_limit)
         return (int64_t)(image->size / 100 * rw->settings->growth_percent - fixed);
     return MAXIMUM((int64_t)(image->size / 100 * DEFAULT_GROWTH_PERCENT - fixed), SMALLEST_BUDGET);
 }
@@ -137,7 +137,7 @@ void choose_extents(struct rewrite *rw, const u32_vector *functions)
     parallel_for(functions->count, 64, make_offers, &b);
     VECTOR_SORT_BY_KEY(&b.offers);
     int64_t room = room_for_copies(rw);
-    if (!rw->settings->growth_percent)
+    if (!rw->settings->has_growth_limit)
         accept_essentials(&b, &room);
     for (size_t i = 0; i < b.offers.count; i++) {
         const struct offer *offer = &b.offers.items[i];

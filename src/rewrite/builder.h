@@ -107,5 +107,8 @@ bool is_opaque(const struct builder *b);
 /* dispatch.c: turns the jumps that it can follow into EXIT_TABLE. */
 void resolve_dispatches(struct builder *b);
 
+/* inner_addresses.c: whether the program could compare an address in it with a program counter. */
+bool has_observable_address(const struct builder *b);
+
 /* exposure.c */
 void mark_exposed_entries(struct builder *b, const struct graph *graph);

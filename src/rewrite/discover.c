@@ -4,7 +4,7 @@
 #include "base/sort.h"
 #include "dwarf/exceptions.h"
 #include "dwarf/unwind.h"
-#include "rewrite/program.h"
+#include "rewrite/references.h"
 
 #include <dwarf.h>
 
@@ -29,10 +29,9 @@ static bool find_code_section(const struct image *image, uint64_t address,
 static void add_fragment(struct program *program, const Elf64_Shdr *section, uint64_t address,
                          uint64_t size, uint32_t fde)
 {
-    const char *name = image_section_name(&program->image, section);
     uint64_t offset = address - section->sh_addr;
     enum reason reason = REASON_NONE;
-    if (strncmp(name, ".plt", 4) == 0 || strcmp(name, ".iplt") == 0)
+    if (section_is_plt(&program->image, section))
         reason = REASON_STUB;
     else if (size > section->sh_size - offset)
         reason = REASON_OVERLAP;
@@ -266,38 +265,6 @@ static void form_functions(struct program *program)
     free(cold_part);
 }
 
-/* Without relocations any word may be a pointer, at any alignment. */
-static void find_pointers_in_section(void *context, size_t index, unsigned worker)
-{
-    (void)worker;
-    const struct program *program = context;
-    const Elf64_Shdr *section = &program->image.sections[index];
-    bool is_data = section->sh_type == SHT_PROGBITS || section->sh_type == SHT_INIT_ARRAY ||
-                   section->sh_type == SHT_FINI_ARRAY || section->sh_type == SHT_PREINIT_ARRAY;
-    if (!is_data || !(section->sh_flags & SHF_ALLOC) || section_is_code(section) ||
-        strncmp(image_section_name(&program->image, section), ".eh_frame", 9) == 0)
-        return;
-    struct cursor data = image_section_bytes(&program->image, section);
-    for (size_t at = 0; at + 8 <= data.size; at++)
-        bitmap_set(&program->pointed_to, load_u64(data.data + at));
-}
-
-static void find_pointers(struct program *program)
-{
-    const struct image *image = &program->image;
-    bitmap_set(&program->pointed_to, image->header->e_entry);
-    for (size_t i = 0; i < program->slots.count; i++) {
-        const struct slot *slot = &program->slots.items[i];
-        if (slot->kind == SLOT_SYMBOL)
-            bitmap_set(&program->pointed_to,
-                       image->dynsym.symbols[slot->symbol].st_value + slot->value);
-        else if (slot->kind != SLOT_OTHER)
-            bitmap_set(&program->pointed_to, slot->value);
-    }
-    if (!image_is_relocatable(image))
-        parallel_for(image->section_count, 1, find_pointers_in_section, program);
-}
-
 /* A table that names a base for its landing pads may have them in another fragment, as when clang
  * splits a function. Their owner's graph need never be built. */
 static void find_distant_landing_pads(struct program *program)
@@ -323,12 +290,13 @@ void discover_functions(struct program *program)
     collect_symbols(program, &program->image.symtab, &symbols);
     collect_symbols(program, &program->image.dynsym, &symbols);
     VECTOR_SORT_BY_KEY(&symbols);
-    find_pointers(program);
+    bitmap_set(&program->pointed_to, program->image.header->e_entry);
     find_distant_landing_pads(program);
     add_unwind_records(program);
     add_symbols_without_records(program, &symbols);
     index_fragments(program);
     name_fragments(program, &symbols);
+    find_address_references(program);
     form_functions(program);
     VECTOR_FREE(&symbols);
 }

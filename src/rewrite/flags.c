@@ -166,11 +166,40 @@ static void update_function(void *context, size_t index, unsigned worker)
     tell_callees(s, &l, targets);
 }
 
+/* For code without a graph: the flags that it reads before its first branch, call or return. */
+static uint8_t flags_read_first(const struct program *program, uint64_t address)
+{
+    enum { INSNS_EXAMINED = 32 };
+    struct code code = program_code_at(program, address);
+    uint8_t read = 0, written = 0;
+    for (unsigned i = 0; i < INSNS_EXAMINED && code.size > 0 && written != ALL_FLAGS; i++) {
+        struct insn insn;
+        program->arch->decode(code, &insn);
+        read |= insn.flags_read & (uint8_t)~written;
+        written |= insn.flags_written;
+        if (insn.kind > INSN_JUMP)
+            break;
+        code = insn.kind == INSN_JUMP ? program_code_at(program, insn.target)
+                                      : code_from(code, insn.size);
+    }
+    return read;
+}
+
+static void examine_fragment(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct program *program = context;
+    struct fragment *fragment = &program->fragments.items[index];
+    if (!program->functions.items[fragment->function].graph)
+        fragment->flags_at_entry |= flags_read_first(program, fragment->address);
+}
+
 void share_live_flags(const struct program *program, const u32_vector *functions)
 {
     enum { ROUND_LIMIT = 64 };
     struct sharing s = {program, functions, ALLOCATE(struct assumptions, functions->count),
                         .changed = true};
+    parallel_for(program->fragments.count, 1024, examine_fragment, (void *)program);
     for (unsigned round = 0; atomic_exchange(&s.changed, false); round++) {
         for (size_t i = 0; round == ROUND_LIMIT && i < functions->count; i++)
             program->functions.items[functions->items[i]].graph->returns_flags = true;

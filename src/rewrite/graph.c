@@ -173,18 +173,20 @@ static struct graph *build(struct builder *b, enum reason *reason)
         reach_labels(b);
         form_blocks(b);
         resolve_dispatches(b);
-        if (!*reason && is_cancellation_point(b))
-            *reason = REASON_LOOKS_AT_ADDRESSES;
-        if (*reason) {
-            publish_references(b);
+        if (b->blocks.count == 0)
             return NULL;
-        }
         struct graph view = view_of(b);
         mark_exposed_entries(b, &view);
         find_live_flags(b->program, b->function, &view);
         /* Until all targets are known, a jump may only seem loose, and flags only seem live. */
         if (b->late_targets.count != late_before && round < ROUND_LIMIT)
             continue;
+        if (!*reason && (is_cancellation_point(b) || has_observable_address(b)))
+            *reason = REASON_LOOKS_AT_ADDRESSES;
+        if (*reason) {
+            publish_references(b);
+            return NULL;
+        }
         refuse_exposed_formats(b, &view);
         refuse_unsafe_guards(b, &view);
         if (b->refused_loads.count == refused_before) {

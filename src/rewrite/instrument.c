@@ -178,8 +178,11 @@ static void plan_copies(struct instrumenter *in, struct instrument_report *repor
 
     for (size_t i = 0; i < in->program->functions.count; i++)
         report->functions += in->program->functions.items[i].reason != REASON_STUB;
-    for (size_t i = 0; i < in->functions.count; i++)
+    for (size_t i = 0; i < in->functions.count; i++) {
         report->blocks += listed(in, i)->graph->block_count;
+        report->instrumented_size += function_size(in->program, listed(in, i));
+    }
+    report->coverage = measure_code_coverage(in->program);
     report->instrumented = in->functions.count;
     report->counters = raw.counter_count;
     report->sites = raw.site_count;

@@ -5,6 +5,8 @@
 struct instrument_report {
     uint64_t functions, instrumented; /* without the linker's stubs */
     uint64_t blocks, counters, sites;
+    struct code_coverage coverage;
+    uint64_t instrumented_size; /* of the original functions */
     uint64_t input_size, output_size;
 };
 

@@ -55,8 +55,8 @@ static void measure_guess(const struct builder *b, struct guess *guess, uint64_t
 uint32_t measure_table(const struct builder *b, const struct jump_table *table)
 {
     enum { LONGEST_TABLE = 1 << 16 };
-    const struct bitmap *formed = &b->program->formed;
-    if (!bitmap_test(formed, table->address))
+    const struct bitmap *formed = &b->program->materialized;
+    if (!b->program->arch->splits_addresses || !bitmap_test(formed, table->address))
         return 0;
     struct guess guess = {table->address, table->label, table->format, 0, false};
     measure_guess(b, &guess,

@@ -59,8 +59,21 @@ static void analyse(struct optimizer *o)
     }
     build_graphs(o->program, &o->analysed);
     keep_functions_with_graphs(o->program, &o->analysed);
+    share_live_flags(o->program, &o->analysed);
     o->report->is_estimate = edge_profile_has_samples(o->program->profile);
     (o->report->is_estimate ? infer_flows : attach_flows)(o->program, &o->analysed);
+}
+
+/* The counts of a function that has no graph are known only from hone's own profiles. */
+static bool is_counted(const struct optimizer *o, const struct function *function)
+{
+    const struct edge_profile *profile = o->program->profile;
+    if (!profile->is_complete)
+        return function->flow != NULL;
+    for (unsigned part = 0; part < part_count(function); part++)
+        if (edge_profile_function_at(profile, function_part(o->program, function, part)->address))
+            return true;
+    return false;
 }
 
 /* Runs before folding and threading change the flows. */
@@ -92,6 +105,7 @@ static void describe_original(struct optimizer *o)
                 entry.executed_size +=
                     function->flow[k].count ? function->graph->blocks[k].size : 0;
         }
+        entry.is_unmeasured = !o->report->is_estimate && !is_counted(o, function);
         VECTOR_PUSH(&o->report->functions, entry);
     }
 }
@@ -221,14 +235,13 @@ static void describe_unknown_code(struct optimizer *o)
         if (edge->kind != EDGE_CALL || edge->to == ELSEWHERE || function_at(o->program, edge->to))
             continue;
         const Elf64_Shdr *section = image_section_at(&o->program->image, edge->to);
-        if (!section || !section_is_code(section) ||
-            strstr(image_section_name(&o->program->image, section), "plt"))
+        if (!section || !section_is_code(section) || section_is_plt(&o->program->image, section))
             continue;
         uint32_t row = table_intern(&rows, edge->to, (uint32_t)report->functions.count);
         if (row == report->functions.count)
-            VECTOR_PUSH(
-                &report->functions,
-                (struct function_report){"", edge->to, .reason = reason_text(REASON_UNKNOWN_CODE)});
+            VECTOR_PUSH(&report->functions,
+                        (struct function_report){"", edge->to, .is_unmeasured = true,
+                                                 .reason = reason_text(REASON_UNKNOWN_CODE)});
         report->functions.items[row].calls += (uint64_t)edge->count;
     }
     table_free(&rows);
@@ -256,6 +269,12 @@ static void describe_result(struct optimizer *o)
     report->functions.count = kept;
     describe_unknown_code(o);
     VECTOR_SORT(&report->functions, compare_hottest_first);
+    for (size_t i = 0; i < report->functions.count; i++) {
+        const struct function_report *function = &report->functions.items[i];
+        report->unmeasured_functions += function->is_unmeasured;
+        report->unmeasured_calls += function->is_unmeasured ? function->calls : 0;
+    }
+    report->coverage = measure_code_coverage(o->program);
     report->patches = o->rw->patches.count;
     count_stubs(o->rw, &report->hot_stubs, &report->cold_stubs);
     report->retargeted_slots = o->rw->slots.count;

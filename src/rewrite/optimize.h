@@ -34,8 +34,9 @@ struct instruction_mix {
 struct function_report {
     const char *name; /* "" without a symbol */
     uint64_t address, size;
-    uint64_t calls, instructions; /* no instructions are known of one that had no counters */
-    uint64_t executed_size;       /* of the original's blocks that ran */
+    uint64_t calls, instructions;
+    bool is_unmeasured;     /* it had no counters: only calls from counted code are known */
+    uint64_t executed_size; /* of the original's blocks that ran */
     uint64_t hot_address, hot_size, cold_size; /* of its copy */
     uint64_t folded_into;                      /* that function's address, or 0 */
     const char *reason;                        /* why it was left alone, or NULL */
@@ -48,6 +49,8 @@ struct optimize_report {
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
     uint64_t profiled_instructions, optimized_instructions;
+    uint64_t unmeasured_functions, unmeasured_calls; /* in neither of those sums */
+    struct code_coverage coverage;
     uint64_t copied, folded; /* functions */
     uint64_t patches, retargeted_slots;
     uint64_t hot_size, cold_size;

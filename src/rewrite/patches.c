@@ -47,11 +47,6 @@ static struct code section_code_at(const struct program *program, uint64_t addre
     return code_before(code, section ? section->sh_addr + section->sh_size - address : 0);
 }
 
-static bool is_padding(const struct insn *insn)
-{
-    return insn->kind == INSN_NOP || (insn->kind == INSN_TRAP && insn->size == 1);
-}
-
 static bool may_cover(const struct planner *p, const struct site *site, uint8_t size)
 {
     const struct program *program = p->program;
@@ -76,7 +71,8 @@ static bool may_cover(const struct planner *p, const struct site *site, uint8_t 
             return false;
         program->arch->decode(code, &insn);
         has_ended |= code.address >= fragment->address + fragment->size;
-        if (has_ended ? !is_padding(&insn) : code.address != start && function->graph->is_opaque)
+        if (has_ended ? !insn_is_padding(&insn)
+                      : code.address != start && function->graph->is_opaque)
             return false;
         has_ended |=
             insn.kind == INSN_JUMP || insn.kind == INSN_INDIRECT_JUMP || insn.kind == INSN_RETURN;
@@ -106,7 +102,7 @@ static uint64_t find_relay(const struct planner *p, const struct site *site, uin
     gap.size = site->start - gap.address;
     for (struct insn insn; gap.size > 0; gap = code_from(gap, insn.size)) {
         p->program->arch->decode(gap, &insn);
-        if (!is_padding(&insn))
+        if (!insn_is_padding(&insn))
             return 0;
         if (!relay && gap.address >= claimed && gap.size >= p->long_size)
             relay = gap.address;

@@ -60,12 +60,12 @@ bool program_open(struct program *program, const char *path, const void *data, s
         !read_slots(image, &program->arch->relocations, &program->slots, err) ||
         !read_frames(program, err))
         return false;
-    program->pointed_to = bitmap_make(image->code_start, image->code_end);
+    program->pointed_to = bitmap_make(image->code_start, image->code_end + 1);
     program->referenced = bitmap_make(image->code_start, image->code_end);
-    program->address_taken = bitmap_make(image->code_start, image->code_end);
+    program->address_taken = bitmap_make(image->code_start, image->code_end + 1);
     program->decoded = bitmap_make(image->code_start, image->code_end);
+    program->materialized = bitmap_make(image->start, image->end);
     discover_functions(program);
-    find_formed_addresses(program);
     leave_sensitive_functions(program);
     return true;
 }
@@ -76,7 +76,8 @@ void program_forget_references(struct program *program)
     bitmap_free(&program->referenced);
     bitmap_free(&program->decoded);
     bitmap_free(&program->address_taken);
-    bitmap_free(&program->formed);
+    bitmap_free(&program->materialized);
+    VECTOR_FREE(&program->inner_references);
 }
 
 void program_close(struct program *program)
@@ -90,6 +91,40 @@ void program_close(struct program *program)
     free(program->first_fragment_of_page);
     for (unsigned i = 0; i < WORKER_LIMIT; i++)
         arena_free(&program->arenas[i]);
+}
+
+/* A short gap that starts with padding is taken to be all padding. */
+static uint64_t size_without_padding(const struct program *program, uint64_t start, uint64_t end)
+{
+    enum { LONGEST_PADDING = 64 };
+    if (start >= end)
+        return 0;
+    struct insn insn;
+    program->arch->decode(program_code_at(program, start), &insn);
+    bool is_padding = insn.kind == INSN_NOP || insn.kind == INSN_TRAP;
+    return is_padding && end - start < LONGEST_PADDING ? 0 : end - start;
+}
+
+struct code_coverage measure_code_coverage(const struct program *program)
+{
+    const struct image *image = &program->image;
+    const struct fragment *fragments = program->fragments.items;
+    struct code_coverage coverage = {0};
+    for (const Elf64_Shdr *section = image->sections;
+         section < image->sections + image->section_count; section++) {
+        if (!section_is_code(section) || section_is_plt(image, section))
+            continue;
+        uint64_t at = section->sh_addr, end = at + section->sh_size;
+        for (size_t i = COUNT_BELOW(fragments, program->fragments.count, at);
+             i < program->fragments.count && fragments[i].address < end; i++) {
+            coverage.code_size +=
+                size_without_padding(program, at, fragments[i].address) + fragments[i].size;
+            coverage.bounded_size += fragments[i].size;
+            at = fragments[i].address + fragments[i].size;
+        }
+        coverage.code_size += size_without_padding(program, at, end);
+    }
+    return coverage;
 }
 
 uint32_t *rank_local_names(const struct program *program)

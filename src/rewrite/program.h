@@ -67,6 +67,17 @@ struct root {
     bool is_certain; /* to be the start of an instruction */
 };
 
+enum referrer { REFERRER_CODE, REFERRER_DATA, REFERRER_EXPORT };
+
+/* The program holds an address that is inside a function or at its end. */
+struct inner_reference {
+    uint64_t to;
+    uint64_t from;    /* the instruction or the word of data */
+    uint8_t referrer; /* enum referrer */
+    bool is_certain;  /* else it may be a number that looks like an address */
+};
+typedef VECTOR(struct inner_reference) reference_vector;
+
 struct program {
     struct image image;
     const struct arch *arch;
@@ -80,9 +91,10 @@ struct program {
     /* Over the code: what data and symbols point to; what instructions refer to; and the bytes of
      * the instructions whose references are in there. */
     struct bitmap pointed_to, referenced, decoded;
-    struct bitmap address_taken; /* the part of `referenced` that is no branch target */
-    /* Over the image, if the architecture has find_addresses: all those that any code forms. */
-    struct bitmap formed;
+    struct bitmap
+        address_taken; /* over the code: what is materialized, exported or an offset's target */
+    struct bitmap materialized; /* over the image: the addresses that any code materializes */
+    reference_vector inner_references; /* sorted */
 
     uint32_t *first_fragment_of_page;
     struct arena arenas[WORKER_LIMIT]; /* each worker's, for what lasts as long as the program */
@@ -96,13 +108,27 @@ void program_close(struct program *program);
 /* Frees what only graphs and patches need. */
 void program_forget_references(struct program *program);
 
+/* Sizes in bytes. The linker's PLT, and the padding between functions, are in neither. */
+struct code_coverage {
+    uint64_t code_size;
+    uint64_t bounded_size; /* the part that unwind records or symbols assign to functions */
+};
+struct code_coverage measure_code_coverage(const struct program *program);
+
+static inline uint64_t function_size(const struct program *program, const struct function *function)
+{
+    uint64_t size = program->fragments.items[function->fragments[0]].size;
+    return size + (function->fragments[1] == NO_INDEX
+                       ? 0
+                       : program->fragments.items[function->fragments[1]].size);
+}
+
 /* For each fragment, its local_rank as in a profile. The caller frees it. */
 uint32_t *rank_local_names(const struct program *program);
 
 /* The steps of program_open. */
 bool check_rewritable(const struct program *program, struct error *err);
 void discover_functions(struct program *program);
-void find_formed_addresses(struct program *program);
 void leave_sensitive_functions(struct program *program);
 
 enum { FRAGMENT_PAGE_BITS = 8 };

@@ -71,18 +71,37 @@ static void leave(struct program *program, uint64_t address, enum reason reason)
         function->reason = reason;
 }
 
-/* The kernel restarts a sequence only if the program counter lies in the range that it was given.
- */
-static void leave_restartable_sequences(struct program *program)
+/* Restartable sequences and LLVM's stack and fault maps give an address and offsets from it. The
+ * address may be the function's start, which alone would not pin it. */
+static void leave_mapped_functions(struct program *program, const char *section_name)
 {
-    enum { DESCRIPTOR_SIZE = 32, START_FIELD = 8 };
-    const Elf64_Shdr *section = image_section(&program->image, "__rseq_cs");
-    size_t size = image_section_bytes(&program->image, section).size;
-    for (uint64_t offset = START_FIELD; offset < size; offset += DESCRIPTOR_SIZE) {
-        uint64_t start, place;
-        if (read_pointer(&program->image, &program->slots, section->sh_addr + offset, &start,
-                         &place))
-            leave(program, start, REASON_LOOKS_AT_ADDRESSES);
+    const struct image *image = &program->image;
+    const Elf64_Shdr *section = image_section(image, section_name);
+    for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset++) {
+        const struct slot *slot = find_slot(&program->slots, section->sh_addr + offset);
+        uint64_t address, place;
+        if (slot && slot->kind == SLOT_SYMBOL)
+            leave(program, image->dynsym.symbols[slot->symbol].st_value, REASON_LOOKS_AT_ADDRESSES);
+        else if (read_pointer(image, &program->slots, section->sh_addr + offset, &address, &place))
+            leave(program, address, REASON_LOOKS_AT_ADDRESSES);
+    }
+}
+
+/* With __start_NAME and __stop_NAME, a program tests whether a program counter lies in a section.
+ */
+static void leave_bounded_sections(struct program *program)
+{
+    const struct image *image = &program->image;
+    for (const Elf64_Shdr *section = image->sections;
+         section < image->sections + image->section_count; section++) {
+        uint64_t end = section->sh_addr + section->sh_size;
+        if (!section_is_code(section) || *image_section_name(image, section) == '.' ||
+            !bitmap_test(&program->address_taken, end))
+            continue;
+        for (size_t i =
+                 COUNT_BELOW(program->fragments.items, program->fragments.count, section->sh_addr);
+             i < program->fragments.count && program->fragments.items[i].address < end; i++)
+            leave(program, program->fragments.items[i].address, REASON_LOOKS_AT_ADDRESSES);
     }
 }
 
@@ -144,7 +163,10 @@ void leave_sensitive_functions(struct program *program)
         bitmap_set_range(&program->referenced, slots->items[i].address,
                          slots->items[i].address + 8);
     }
-    leave_restartable_sequences(program);
+    leave_mapped_functions(program, "__rseq_cs");
+    leave_mapped_functions(program, ".llvm_stackmaps");
+    leave_mapped_functions(program, ".llvm_faultmaps");
+    leave_bounded_sections(program);
     protect_mapped_data(program);
     leave_patchable_functions(program);
     /* V8 finds its built-in code by address, and copies it. */

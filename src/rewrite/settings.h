@@ -33,6 +33,7 @@ struct rewrite_settings {
     bool keeps_slots;            /* leaves virtual tables and calls through the PLT as they are */
     bool counts_mix;             /* fills the report's `mix` */
     bool keeps_calls;            /* inlines none, and guesses no indirect one */
-    uint64_t growth_percent;     /* of the file; 0 for the default */
-    uint64_t shuffle_seed;       /* for testing: unless 0, every choice is made at random */
+    bool has_growth_limit;
+    uint64_t growth_percent; /* of the file */
+    uint64_t shuffle_seed;   /* for testing: unless 0, every choice is made at random */
 };

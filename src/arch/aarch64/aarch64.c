@@ -19,9 +19,9 @@ static bool avoids_page_end(const struct op *op)
     return op->kind == OP_RELOCATE && is_adrp(load_u32(op->code));
 }
 
-static bool call_must_stay(struct code before)
+static bool call_must_stay(struct code after)
 {
-    (void)before;
+    (void)after;
     return false;
 }
 
@@ -48,6 +48,7 @@ const struct arch arch_aarch64 = {
     .decode = a64_decode,
     .scan = a64_scan,
     .find_addresses = a64_find_addresses,
+    .splits_addresses = true,
     .has_detours = true,
     .data_symbol = "$d",
     .code_symbol = "$x",

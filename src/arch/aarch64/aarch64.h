@@ -103,7 +103,8 @@ bool a64_parse_table_read(struct code code, struct table_read *read);
 void a64_decode(struct code code, struct insn *insn);
 void a64_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
               void (*found)(void *context, uint64_t from, uint64_t to), void *context);
-void a64_find_addresses(struct code code, address_visitor *found, void *context);
+void a64_find_addresses(struct code code, const struct address_model *model, address_visitor *found,
+                        void *context);
 bool a64_touches_return_address(struct code callee);
 uint64_t a64_stub_slot(struct code code);
 unsigned a64_memory_use(struct code code);

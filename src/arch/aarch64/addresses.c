@@ -8,6 +8,7 @@ enum { GRACE_BYTES = 32 * WORD_SIZE };
 
 struct pairing {
     uint32_t has_page, has_address; /* a bit for each register */
+    uint32_t is_stale;              /* the address was made from a page that had been overwritten */
     uint64_t pages[REGISTER_LIMIT], addresses[REGISTER_LIMIT];
     uint64_t page_expiry[REGISTER_LIMIT];
     uint8_t moved_parts[REGISTER_LIMIT]; /* a bit for each half-word in `addresses` */
@@ -19,6 +20,11 @@ static bool value_of(struct pairing *p, uint8_t reg, uint64_t at, uint64_t *valu
         p->has_page &= ~(1U << reg);
     *value = p->has_address >> reg & 1 ? p->addresses[reg] : p->pages[reg];
     return (p->has_address | p->has_page) >> reg & 1;
+}
+
+static bool is_overwritten_page(const struct pairing *p, uint8_t reg)
+{
+    return p->has_address >> reg & 1 ? p->is_stale >> reg & 1 : p->page_expiry[reg] != UINT64_MAX;
 }
 
 static bool is_scaled_access(uint32_t word)
@@ -72,16 +78,19 @@ static size_t first_word(struct code code)
     return (size_t)(-code.address % WORD_SIZE);
 }
 
-void a64_find_addresses(struct code code, address_visitor *found, void *context)
+void a64_find_addresses(struct code code, const struct address_model *model, address_visitor *found,
+                        void *context)
 {
+    (void)model;
     struct pairing p = {0};
     for (size_t offset = first_word(code); offset + WORD_SIZE <= code.size; offset += WORD_SIZE) {
         uint32_t word = word_at(code, offset);
         uint64_t at = code.address + offset, value;
         uint8_t to = field_d(word);
         bool is_sum = is_add_immediate(word) && to != SP && value_of(&p, field_n(word), at, &value);
+        bool is_stale = is_sum && is_overwritten_page(&p, field_n(word));
         if (is_scaled_access(word) && value_of(&p, field_n(word), at, &value))
-            found(context, at, value + scaled_offset(word), REFERENCE_ACCESS);
+            found(context, at, value + scaled_offset(word), ADDRESS_ACCESSED);
         forget_overwritten(&p, code_from(code, offset));
         if (is_adrp(word) && to != ZR) {
             p.has_page |= 1U << to;
@@ -89,10 +98,11 @@ void a64_find_addresses(struct code code, address_visitor *found, void *context)
             p.page_expiry[to] = UINT64_MAX;
         } else if (is_sum || (is_adr(word) && to != ZR && !is_table_label(code, offset))) {
             p.has_address |= 1U << to;
+            p.is_stale = (p.is_stale & ~(1U << to)) | (uint32_t)is_stale << to;
             p.addresses[to] = is_sum ? value + added_immediate(word) : adr_value(word, at);
-            found(context, at, p.addresses[to], REFERENCE_ADDRESS);
+            found(context, at, p.addresses[to], is_stale ? ADDRESS_UNLIKELY : ADDRESS_TAKEN);
         } else if ((word & 0xdf800000) == 0xd2800000 && add_moved_part(&p, word)) {
-            found(context, at, p.addresses[to], REFERENCE_ADDRESS);
+            found(context, at, p.addresses[to], ADDRESS_TAKEN);
         } else if (word >> 26 == 0x25) { /* bl */
             p.has_address &= arch_aarch64.preserved_registers;
         }
@@ -105,11 +115,11 @@ struct scan {
     void *context;
 };
 
-static void report(void *context, uint64_t from, uint64_t to, enum reference kind)
+static void report(void *context, uint64_t from, uint64_t to, enum address_use use)
 {
     const struct scan *scan = context;
     /* A read has a width. */
-    for (uint64_t at = to; at <= to + (kind == REFERENCE_ACCESS ? WORD_SIZE : 0); at += WORD_SIZE)
+    for (uint64_t at = to; at <= to + (use == ADDRESS_ACCESSED ? WORD_SIZE : 0); at += WORD_SIZE)
         if (at - scan->low < scan->high - scan->low)
             scan->found(scan->context, from, at);
 }
@@ -122,11 +132,12 @@ void a64_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint6
         struct insn insn;
         a64_decode(code_from(code, offset), &insn);
         if (insn.target && !is_adrp(word_at(code, offset)))
-            report(&scan, code.address + offset, insn.target, insn.reference);
+            report(&scan, code.address + offset, insn.target,
+                   insn.reference == REFERENCE_ACCESS ? ADDRESS_ACCESSED : ADDRESS_TAKEN);
         if (has_absolute_addresses) /* in a literal pool */
-            report(&scan, code.address + offset, word_at(code, offset), REFERENCE_ADDRESS);
+            report(&scan, code.address + offset, word_at(code, offset), ADDRESS_LOOKALIKE);
     }
-    a64_find_addresses(code, report, &scan);
+    a64_find_addresses(code, NULL, report, &scan);
 }
 
 /* [bti c]; adrp x16, PAGE; ldr x17, [x16, OFFSET]; add x16, x16, OFFSET; br x17 */

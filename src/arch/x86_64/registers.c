@@ -160,12 +160,11 @@ bool x86_touches_return_address(struct code callee)
     return false;
 }
 
-bool x86_call_must_stay(struct code before)
+/* Every form of -fsplit-stack calls __morestack right before a `ret`, and __morestack goes on one
+ * byte behind its return address. Other compiled code restores the stack's alignment in between. */
+bool x86_call_must_stay(struct code after)
 {
-    /* With -fsplit-stack, __morestack takes sizes in r10 and r11, and skips a byte to go on. */
-    const uint8_t *end = before.bytes + before.size;
-    return before.size >= 12 && memcmp(end - 12, "\x41\xba", 2) == 0 &&
-           memcmp(end - 6, "\x41\xbb", 2) == 0;
+    return after.size > 1 && after.bytes[0] == 0xc3;
 }
 
 uint64_t x86_stub_slot(struct code code)

@@ -18,6 +18,7 @@ const struct arch arch_x86_64 = {
     .insn_alignment = 1,
     .decode = x86_decode,
     .scan = x86_scan,
+    .find_addresses = x86_find_addresses,
     .touches_return_address = x86_touches_return_address,
     .call_must_stay = x86_call_must_stay,
     .stub_slot = x86_stub_slot,

@@ -44,8 +44,10 @@ void x86_decode(struct code code, struct insn *insn);
 void x86_decode_afresh(struct code code, struct insn *insn);
 void x86_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
               void (*found)(void *context, uint64_t from, uint64_t to), void *context);
+void x86_find_addresses(struct code code, const struct address_model *model, address_visitor *found,
+                        void *context);
 bool x86_touches_return_address(struct code callee);
-bool x86_call_must_stay(struct code before);
+bool x86_call_must_stay(struct code after);
 uint64_t x86_stub_slot(struct code code);
 unsigned x86_memory_use(struct code code);
 

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/rewrite_options.h"
-#include "report/json.h"
+#include "report/optimize_report.h"
 
 static void print_report(const struct instrument_report *report, const char *output,
                          const char *pattern, bool as_json)
@@ -16,16 +16,26 @@ static void print_report(const struct instrument_report *report, const char *out
         json_unsigned(&json, "blocks", report->blocks);
         json_unsigned(&json, "counters", report->counters);
         json_unsigned(&json, "indirect_sites", report->sites);
+        code_coverage_json(&report->coverage, &json);
+        json_double(&json, "instrumented_percent",
+                    percent(report->instrumented_size, report->coverage.code_size));
         json_unsigned(&json, "input_size", report->input_size);
         json_unsigned(&json, "output_size", report->output_size);
         json_end_object(&json);
     } else {
         buffer_printf(&out,
                       "Instrumented %s of %s functions: %s blocks, %s counters, %s indirect "
-                      "sites.\nThe profile goes to ",
+                      "sites.\n",
                       grouped(report->instrumented).text, grouped(report->functions).text,
                       grouped(report->blocks).text, grouped(report->counters).text,
                       grouped(report->sites).text);
+        code_coverage_text(&report->coverage, &out);
+        if (report->instrumented < report->functions)
+            buffer_printf(&out,
+                          "The other functions are not counted. They are %.1f%% of the code.\n",
+                          percent(report->coverage.bounded_size - report->instrumented_size,
+                                  report->coverage.code_size));
+        buffer_text(&out, "The profile goes to ");
         buffer_printable(&out, pattern ? pattern : output);
         buffer_text(&out, pattern ? "\n" : ".profile/\n");
     }

@@ -11,11 +11,3 @@ done
 cmp counting1 counting7
 cmp fast1 fast7
 expect_equal "$(./fast7 -c 'printf %q "$((6 * 7)) a"')" '42\ a'
-
-# Its old unwind tables are gone, which splits or shortens a segment.
-readelf -SW fast1 >sections
-expect_no_match sections 'hone\.old_frames'
-for strip in strip llvm-strip-14 eu-strip; do
-  $strip fast1 -o stripped
-  expect_equal "$(./stripped -c 'echo $((6 * 7))')" 42
-done

@@ -7,7 +7,6 @@
 /* More than 1 MiB runs hot, once, and lies between each branch and the way to its cold target. */
 case long_function
     and w2, w0, 15
-.Lhot:
     tbnz w0, 0, 1f
     cbz w2, 2f
     cmp w2, 2
@@ -23,9 +22,9 @@ case long_function
     ret
 3:  add w0, w0, 3000
     ret
-4:  adr x1, .Lhot /* must be the address that data holds */
+4:  adr x1, long_function /* must be the address that data holds */
     ldr x3, 5f
-    address x4, hot_label
+    address x4, stored_address
     ldr x4, [x4]
     sub x4, x4, x1
     add x0, x0, x4
@@ -106,6 +105,6 @@ end needs_all_registers
 
     last_case
     .data
-hot_label:
-    .quad .Lhot
+stored_address:
+    .quad long_function
     .lcomm gap, GAP

@@ -33,9 +33,10 @@ OPAQUE static unsigned use_threads_own(unsigned x)
     return initial_exec += local_dynamic[0] ^ local_dynamic[1];
 }
 
-/* The end of the first section is the address of the function in the second. */
-__attribute__((section("first_code"), aligned(1))) OPAQUE unsigned in_first(unsigned x) { HERE(); return x + 5; }
-__attribute__((section("next_code"), aligned(1))) OPAQUE unsigned in_next(unsigned x) { HERE(); return x * 9; }
+/* The end of the first section is the address of the function in the second. A section whose
+ * end the program knows stays in the original. */
+__attribute__((section("first_code"), aligned(1))) OPAQUE unsigned in_first(unsigned x) { return x + 5; }
+__attribute__((section("next_code"), aligned(1))) OPAQUE unsigned in_next(unsigned x) { return x * 9; }
 extern const char __start_first_code[], __stop_first_code[];
 static const char *const volatile bounds[] = {__start_first_code, __stop_first_code};
 
