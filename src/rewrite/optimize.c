@@ -45,6 +45,18 @@ static bool check_profile(const struct optimizer *o, struct error *err)
                 "the profile is empty: none of the binary's code ran");
 }
 
+/* The counts of a function that has no graph are known only from hone's own profiles. */
+static bool is_counted(const struct optimizer *o, const struct function *function)
+{
+    const struct edge_profile *profile = o->program->profile;
+    if (!profile->is_complete)
+        return function->flow != NULL;
+    for (unsigned part = 0; part < part_count(function); part++)
+        if (edge_profile_function_at(profile, function_part(o->program, function, part)->address))
+            return true;
+    return false;
+}
+
 static void analyse(struct optimizer *o)
 {
     const struct rewrite_settings *settings = o->rw->settings;
@@ -60,20 +72,17 @@ static void analyse(struct optimizer *o)
     build_graphs(o->program, &o->analysed);
     keep_functions_with_graphs(o->program, &o->analysed);
     share_live_flags(o->program, &o->analysed);
+    size_t kept = 0;
+    for (size_t i = 0; i < o->analysed.count; i++) {
+        struct function *function = function_in(o, &o->analysed, i);
+        if (o->program->profile->is_complete && !is_counted(o, function))
+            function->reason = REASON_NOT_COUNTED;
+        else
+            o->analysed.items[kept++] = o->analysed.items[i];
+    }
+    o->analysed.count = kept;
     o->report->is_estimate = edge_profile_has_samples(o->program->profile);
     (o->report->is_estimate ? infer_flows : attach_flows)(o->program, &o->analysed);
-}
-
-/* The counts of a function that has no graph are known only from hone's own profiles. */
-static bool is_counted(const struct optimizer *o, const struct function *function)
-{
-    const struct edge_profile *profile = o->program->profile;
-    if (!profile->is_complete)
-        return function->flow != NULL;
-    for (unsigned part = 0; part < part_count(function); part++)
-        if (edge_profile_function_at(profile, function_part(o->program, function, part)->address))
-            return true;
-    return false;
 }
 
 /* Runs before folding and threading change the flows. */

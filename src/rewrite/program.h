@@ -24,6 +24,7 @@ enum reason {
     REASON_UNMOVABLE_ENTRY,
     REASON_TOO_LARGE,
     REASON_OUT_OF_REACH,
+    REASON_NOT_COUNTED,
     REASON_RARELY_RUN,
     REASON_BYPASSED, /* it has one, which few of its calls reach */
     REASON_COUNT,
