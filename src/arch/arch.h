@@ -9,13 +9,6 @@ struct runtime_blob {
     const uint8_t *start, *end;
 };
 
-/* What the self-check reads from a rewritten table load. */
-struct table_load {
-    uint64_t table;        /* the new one */
-    uint64_t beyond_limit; /* where such an index goes */
-    uint32_t limit;        /* of the index; 0 if it is not tested */
-};
-
 /* What decides how an image's code can materialize an address. */
 struct address_model {
     bool is_fixed; /* an immediate may be an address */
@@ -39,20 +32,9 @@ struct short_reach {
     /* Turns `jump` into one through a free register, to code that starts like `landing`. */
     bool (*make_distant)(const struct image *image, struct code landing, struct free_registers free,
                          struct op *jump);
-    /* For one that stands in for a PLT stub, the target is that stub's slot. */
-    bool (*read_distant_jump)(struct code code, uint64_t *target);
     /* In this form a jump reaches anywhere and needs no free register: it saves one, and must go to
      * an OP_MARKER of the same form, which restores it. */
     uint8_t saving_form;
-    /* Where control goes on after such a jump and its marker, or 0. */
-    uint64_t (*follow_saving_jump)(const struct image *image, uint64_t address);
-};
-
-/* What it reads from an OP_GUESS. */
-struct guess_test {
-    uint64_t expected;
-    uint64_t if_equal, if_unequal; /* where control goes */
-    bool is_relative;
 };
 
 enum { SMALL_PAGE_SIZE = 4096, PAGE_END_SIZE = 8 };
@@ -121,22 +103,17 @@ struct arch {
     unsigned (*stack_steps)(const struct op *op, struct stack_step steps[STACK_STEP_LIMIT]);
     uint16_t stack_column, pc_column; /* DWARF register numbers */
 
-    /* For the self-check, sharing nothing with `encode`. */
+    /* Identical code folding. */
 
     /* Whether two instructions that decode alike differ in nothing but how far their target is. */
     bool (*same_but_for_distance)(struct code a, struct code b);
-    /* Whether `copy`, being longer, does what the PC-relative `original` does. May be NULL. */
-    bool (*is_expansion)(struct code original, struct code copy);
-    bool (*read_table_load)(const struct table_jump *jump, struct code original, struct code copy,
-                            struct table_load *load);
 
-    /* Shortcuts. Without the first there is no inlining, and without the others no OP_GUESS. */
+    /* Shortcuts. Without the first there is no inlining, and without the second no OP_GUESS. */
 
     /* Whether code could tell that its return address has not been stored yet. A plain return
      * cannot. */
     bool (*uses_frame)(struct code code);
     bool (*can_guess)(struct code transfer);
-    bool (*read_guess)(struct code transfer, struct code copy, struct guess_test *test);
 };
 
 /* NULL, with an error, if hone does not know the image's architecture. */

@@ -22,12 +22,22 @@ void compress_frame(const void *data, size_t size, struct buffer *out)
     out->size += written;
 }
 
-bool expand_frame(struct cursor frame, struct buffer *out)
+uint64_t expanded_size(struct cursor frame)
 {
     if (frame.failed || frame.size == 0)
-        return false;
+        return UINT64_MAX;
     unsigned long long size = ZSTD_getFrameContentSize(frame.data, frame.size);
-    if (size > UINT32_MAX || size / RATIO_LIMIT > frame.size)
-        return false;
-    return ZSTD_decompress(buffer_extend(out, size), size, frame.data, frame.size) == size;
+    return size > UINT32_MAX ? UINT64_MAX : size;
+}
+
+bool expand_checked_frame(struct cursor frame, struct buffer *out)
+{
+    uint64_t size = expanded_size(frame);
+    return size != UINT64_MAX &&
+           ZSTD_decompress(buffer_extend(out, size), size, frame.data, frame.size) == size;
+}
+
+bool expand_frame(struct cursor frame, struct buffer *out)
+{
+    return expanded_size(frame) / RATIO_LIMIT <= frame.size && expand_checked_frame(frame, out);
 }

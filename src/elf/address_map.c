@@ -6,6 +6,10 @@
 static const char MAGIC[] = "honemap";
 enum { VERSION = 1 };
 
+/* Generated code makes a map that compresses without bound, so its size is limited by the file's.
+ */
+enum { EXPANSION_LIMIT = 8 };
+
 void pack_range(struct buffer *out, const struct map_range *previous, const struct map_range *range)
 {
     buffer_uleb(out, (uint64_t)range->size << 4 | (range->return_to ? 8U : 0U) | range->kind);
@@ -35,11 +39,17 @@ void address_map_write(struct buffer *frames, size_t count, struct buffer *secti
     }
 }
 
+struct cursor address_map_next_fragment(struct cursor *records, uint64_t *address)
+{
+    *address = cursor_uleb(records);
+    return cursor_slice(records, cursor_uleb(records));
+}
+
 static bool read_records(struct cursor in, map_range_vector *ranges)
 {
     while (cursor_left(&in) > 0) {
-        struct map_range range = {.address = cursor_uleb(&in)};
-        struct cursor packed = cursor_slice(&in, cursor_uleb(&in));
+        struct map_range range = {0};
+        struct cursor packed = address_map_next_fragment(&in, &range.address);
         if (ranges->count && range.address < VECTOR_LAST(ranges).address)
             return false;
         while (unpack_range(&packed, &range))
@@ -49,7 +59,12 @@ static bool read_records(struct cursor in, map_range_vector *ranges)
     return !in.failed;
 }
 
-bool address_map_read(const struct image *image, map_range_vector *ranges, struct error *err)
+bool address_map_is_damaged(const struct image *image, struct error *err)
+{
+    return FAIL(err, image->path, "copy or write it again", "its address map is damaged");
+}
+
+bool address_map_open(const struct image *image, map_frame_vector *frames, struct error *err)
 {
     const Elf64_Shdr *section = image_section(image, SECTION_ADDRESS_MAP);
     if (!section)
@@ -63,11 +78,28 @@ bool address_map_read(const struct image *image, map_range_vector *ranges, struc
     bool is_ours = magic && memcmp(magic, MAGIC, strlen(MAGIC)) == 0;
     if (is_ours && version > VERSION)
         return FAIL(err, image->path, "upgrade hone", "its address map has version %u", version);
+    uint64_t size = 0;
+    while (is_ours && cursor_left(&in) > 0) {
+        VECTOR_PUSH(frames, cursor_slice(&in, cursor_uleb(&in)));
+        size = add_saturating(size, expanded_size(VECTOR_LAST(frames)));
+    }
+    if (is_ours && !in.failed && size / EXPANSION_LIMIT <= image->size)
+        return true;
+    VECTOR_FREE(frames);
+    return address_map_is_damaged(image, err);
+}
+
+bool address_map_read(const struct image *image, map_range_vector *ranges, struct error *err)
+{
+    map_frame_vector frames = {0};
+    if (!address_map_open(image, &frames, err))
+        return false;
     struct buffer records = {0};
-    bool ok = is_ours && !in.failed;
-    for (; ok && cursor_left(&in) > 0; records.size = 0)
-        ok = expand_frame(cursor_slice(&in, cursor_uleb(&in)), &records) &&
+    bool ok = true;
+    for (size_t i = 0; ok && i < frames.count; i++, records.size = 0)
+        ok = expand_checked_frame(frames.items[i], &records) &&
              read_records(cursor_make(records.data, records.size), ranges);
     buffer_free(&records);
-    return ok || FAIL(err, image->path, "copy or write it again", "its address map is damaged");
+    VECTOR_FREE(&frames);
+    return ok || address_map_is_damaged(image, err);
 }

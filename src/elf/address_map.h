@@ -63,5 +63,14 @@ void address_map_add_fragment(struct buffer *records, uint64_t address, const ui
 /* Takes the frames, each a compress_frame of records, and frees them. */
 void address_map_write(struct buffer *frames, size_t count, struct buffer *section);
 
+typedef VECTOR(struct cursor) map_frame_vector;
+
+/* Finds the compressed frames, and checks their sizes for expand_checked_frame. */
+bool address_map_open(const struct image *image, map_frame_vector *frames, struct error *err);
+/* The packed ranges of the next record in an expanded frame. */
+struct cursor address_map_next_fragment(struct cursor *records, uint64_t *address);
+/* Sets the error, and returns false. */
+bool address_map_is_damaged(const struct image *image, struct error *err);
+
 /* Reads the ranges of all fragments, in the order of their addresses. */
 bool address_map_read(const struct image *image, map_range_vector *ranges, struct error *err);

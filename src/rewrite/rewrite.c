@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include "elf/sections.h"
+#include "verify/verify.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -196,5 +197,7 @@ bool finish_output(struct rewrite *rw, struct error *err)
     if (!describe_copies(rw, err))
         return false;
     extension_finish(&rw->output);
-    return verify_output(rw, err);
+    const struct image *input = &rw->program.image;
+    return self_check((struct elf_bytes){input->path, input->data, input->size},
+                      (struct elf_bytes){input->path, rw->output.data, rw->output.size}, err);
 }

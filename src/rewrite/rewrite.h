@@ -79,4 +79,3 @@ bool finish_output(struct rewrite *rw, struct error *err);
 bool emit_pieces(struct rewrite *rw, struct error *err);
 bool emit_unwind_tables(struct rewrite *rw, struct error *err);
 bool describe_copies(struct rewrite *rw, struct error *err);
-bool verify_output(const struct rewrite *rw, struct error *err);

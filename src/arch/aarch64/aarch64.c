@@ -31,9 +31,7 @@ static const struct short_reach short_reach = {
     .linker_registers = LINKER_REGISTERS,
     .register_access = a64_register_access,
     .make_distant = a64_make_distant,
-    .read_distant_jump = a64_read_distant_jump,
     .saving_form = FORM_SAVING,
-    .follow_saving_jump = a64_follow_saving_jump,
 };
 
 const struct arch arch_aarch64 = {
@@ -81,10 +79,7 @@ const struct arch arch_aarch64 = {
     .pc_column = 32,
 
     .same_but_for_distance = a64_same_but_for_distance,
-    .is_expansion = a64_is_expansion,
-    .read_table_load = a64_read_table_load,
 
     .uses_frame = a64_uses_frame,
     .can_guess = a64_can_guess,
-    .read_guess = a64_read_guess,
 };

@@ -129,9 +129,3 @@ bool a64_make_distant(const struct image *image, struct code landing, struct fre
                       struct op *jump);
 
 bool a64_same_but_for_distance(struct code a, struct code b);
-bool a64_is_expansion(struct code original, struct code copy);
-bool a64_read_table_load(const struct table_jump *jump, struct code original, struct code copy,
-                         struct table_load *load);
-bool a64_read_distant_jump(struct code code, uint64_t *target);
-uint64_t a64_follow_saving_jump(const struct image *image, uint64_t address);
-bool a64_read_guess(struct code transfer, struct code copy, struct guess_test *test);

@@ -48,9 +48,7 @@ const struct arch arch_x86_64 = {
     .pc_column = 16,
 
     .same_but_for_distance = x86_same_but_for_distance,
-    .read_table_load = x86_read_table_load,
 
     .uses_frame = x86_uses_frame,
     .can_guess = x86_can_guess,
-    .read_guess = x86_read_guess,
 };

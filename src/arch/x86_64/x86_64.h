@@ -69,6 +69,3 @@ void x86_fill_with_nops(uint8_t *out, size_t size);
 unsigned x86_stack_steps(const struct op *op, struct stack_step steps[STACK_STEP_LIMIT]);
 
 bool x86_same_but_for_distance(struct code a, struct code b);
-bool x86_read_table_load(const struct table_jump *jump, struct code original, struct code copy,
-                         struct table_load *load);
-bool x86_read_guess(struct code transfer, struct code copy, struct guess_test *test);

@@ -1,0 +1,68 @@
+#include "base/file.h"
+#include "cli/console.h"
+#include "cli/options.h"
+#include "report/verdict.h"
+
+static bool verify_paths(const char *original_path, const char *output_path,
+                         struct verdict *verdict, struct error *err)
+{
+    struct file original, output;
+    if (!file_open(&original, original_path, err))
+        return false;
+    bool ok = file_open(&output, output_path, err);
+    if (ok) {
+        ok = verify_files((struct elf_bytes){original_path, original.data, original.size},
+                          (struct elf_bytes){output_path, output.data, output.size}, verdict, err);
+        file_close(&output);
+    }
+    file_close(&original);
+    return ok;
+}
+
+static int run(int argc, char **argv)
+{
+    bool as_json = false;
+    const struct option options[] = {{"json", .help = "print the result as JSON", .flag = &as_json},
+                                     {0}};
+    argument_vector words =
+        parse_arguments(&command_verify, options, SYNTAX_PLAIN, argc, argv).positional;
+    if (words.count != 2)
+        return usage_error(&command_verify, "name the original binary and hone's output");
+    const char *original = words.items[0], *output = words.items[1];
+    struct verdict verdict;
+    struct error err;
+    if (!verify_paths(original, output, &verdict, &err))
+        return print_error(&err);
+    struct buffer out = {0};
+    (as_json ? render_verdict_json : render_verdict)(&out, &verdict, original, output);
+    print_result(&out);
+    enum verify_rule rule = first_violated_rule(&verdict);
+    if (rule == VERIFY_RULE_COUNT)
+        return STATUS_OK;
+    error_set(&err, output,
+              "check that the original is the right one, or rewrite it with this hone",
+              "it is not a verified rewrite of %s: %s", original, verdict.violations[rule].text);
+    return print_error(&err);
+}
+
+const struct command command_verify = {
+    .name = "verify",
+    .rank = 34,
+    .summary = "check a rewritten binary against its original",
+    .usage = "ORIGINAL OUTPUT [--json]",
+    .details =
+        "Runs the self-check that instrument, optimize and tune run before they write a file. It\n"
+        "needs only the two files, and runs neither. It checks that:\n"
+        "  1. each copied instruction equals its original and has equivalent successors;\n"
+        "  2. inserted code matches a fixed pattern;\n"
+        "  3. nothing of the original moved, and each changed byte is a known edit;\n"
+        "  4. copied jump tables and folded functions agree with the original;\n"
+        "  5. unwind rules and landing pads are equal for old and new code.\n"
+        "OUTPUT may have been stripped, but must keep its section .hone.map. A counting binary "
+        "can\n"
+        "be checked only by the build of hone that made it. The exit status is 0 if all five "
+        "hold.\n",
+    .examples = "  hone verify ./app app.fast\n"
+                "  hone verify /usr/bin/python3.11 python3.11.fast --json | jq .violations\n",
+    .run = run,
+};
