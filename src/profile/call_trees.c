@@ -173,6 +173,10 @@ static const char *without_file(const char *name)
 void call_tree_of_llvm_counters(struct call_tree *tree, const struct llvm_profile *profile)
 {
     call_tree_add_metric(tree, (struct metric){"counts", "count", "Counts"});
+    bool has_both = llvm_has_both_passes(profile);
+    if (has_both)
+        call_tree_add_metric(tree,
+                             (struct metric){"cs_counts", "count", "Context-sensitive counts"});
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct llvm_function *function = &profile->functions.items[i];
         uint64_t sum = 0;
@@ -184,7 +188,9 @@ void call_tree_of_llvm_counters(struct call_tree *tree, const struct llvm_profil
         int length = symbol > function->name ? (int)(symbol - function->name) - 1 : 0;
         char *file = format_string("%.*s", length, function->name);
         uint32_t index = call_tree_function(tree, (struct tree_function){symbol, file, file});
-        call_tree_add(tree, call_tree_node(tree, (struct tree_node){NO_INDEX, index, 0}), &sum);
+        uint64_t values[2] = {0};
+        values[has_both && llvm_is_context_sensitive(profile, function)] = sum;
+        call_tree_add(tree, call_tree_node(tree, (struct tree_node){NO_INDEX, index, 0}), values);
         free(file);
     }
 }

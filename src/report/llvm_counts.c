@@ -139,8 +139,8 @@ struct entry {
 };
 typedef VECTOR(struct entry) entry_vector;
 
-void report_llvm_counts(const struct llvm_profile *profile, size_t top, struct buffer *text,
-                        struct json *json)
+static void report_counts(const struct llvm_profile *profile, size_t top, struct buffer *text,
+                          struct json *json)
 {
     struct totals totals = add_up(profile);
     entry_vector entries = {0};
@@ -295,8 +295,8 @@ static void difference_in_json(const struct difference *d, size_t count, struct 
     json_end_array(json);
 }
 
-void report_llvm_difference(const struct llvm_profile *a, const struct llvm_profile *b, size_t top,
-                            struct buffer *text, struct json *json)
+static void report_difference(const struct llvm_profile *a, const struct llvm_profile *b,
+                              size_t top, struct buffer *text, struct json *json)
 {
     struct difference d = {.total_a = add_up(a).count, .total_b = add_up(b).count};
     compare_all(&d, a, b);
@@ -307,4 +307,62 @@ void report_llvm_difference(const struct llvm_profile *a, const struct llvm_prof
     else
         print_difference(&d, MINIMUM(d.changes.count, top), text);
     VECTOR_FREE(&d.changes);
+}
+
+/* The records of one pass. The result borrows all but its vector of functions. */
+static struct llvm_profile one_pass(const struct llvm_profile *profile, bool context_sensitive)
+{
+    struct llvm_profile pass = *profile;
+    pass.functions = (llvm_function_vector){0};
+    for (size_t i = 0; i < profile->functions.count; i++)
+        if (llvm_is_context_sensitive(profile, &profile->functions.items[i]) == context_sensitive)
+            VECTOR_PUSH(&pass.functions, profile->functions.items[i]);
+    if (!context_sensitive)
+        pass.flags &= ~LLVM_CONTEXT_SENSITIVE;
+    return pass;
+}
+
+/* Reports each pass that all the profiles have. `b` is NULL for `hone show`. */
+static void report_passes(const struct llvm_profile *a, const struct llvm_profile *b, size_t top,
+                          struct buffer *text, struct json *json)
+{
+    bool is_second = false;
+    for (unsigned context_sensitive = 0; context_sensitive < 2; context_sensitive++) {
+        struct llvm_profile x = one_pass(a, context_sensitive),
+                            y = one_pass(b ?: a, context_sensitive);
+        if (x.functions.count && y.functions.count) {
+            if (is_second && json)
+                json_begin_object(json, "context_sensitive");
+            if (!json && (is_second || (b && context_sensitive)))
+                buffer_printf(text, "%sThe context-sensitive pass:\n", is_second ? "\n" : "");
+            if (b)
+                report_difference(&x, &y, top, text, json);
+            else
+                report_counts(&x, top, text, json);
+            if (is_second && json)
+                json_end_object(json);
+            is_second = true;
+        }
+        VECTOR_FREE(&x.functions);
+        VECTOR_FREE(&y.functions);
+    }
+}
+
+void report_llvm_counts(const struct llvm_profile *profile, size_t top, struct buffer *text,
+                        struct json *json)
+{
+    if (llvm_has_both_passes(profile))
+        report_passes(profile, NULL, top, text, json);
+    else
+        report_counts(profile, top, text, json);
+}
+
+void report_llvm_difference(const struct llvm_profile *a, const struct llvm_profile *b, size_t top,
+                            struct buffer *text, struct json *json)
+{
+    if ((llvm_has_both_passes(a) && b->functions.count) ||
+        (llvm_has_both_passes(b) && a->functions.count))
+        report_passes(a, b, top, text, json);
+    else
+        report_difference(a, b, top, text, json);
 }

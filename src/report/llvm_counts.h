@@ -1,5 +1,6 @@
 /* `hone show` and `hone diff` of LLVM's counters. The profiles are finished sums. The result goes
- * into `json` if that is set, and else into `text`. */
+ * into `json` if that is set, and else into `text`. If a profile has both passes of
+ * context-sensitive PGO, the second is reported apart, in JSON as "context_sensitive". */
 #pragma once
 #include "profile/llvm/profile.h"
 #include "report/json.h"

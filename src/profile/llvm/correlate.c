@@ -150,7 +150,9 @@ static bool open_binary(struct binary *binary, const char *path, struct error *e
 
 static bool take_records(struct binary *binary, struct llvm_raw *raw, struct error *err)
 {
-    bool from_dwarf = raw->flags & LLVM_DEBUG_CORRELATED;
+    /* A front-end profile has no flags, so only the binary tells where its records are. */
+    bool from_dwarf = raw->flags & LLVM_DEBUG_CORRELATED ||
+                      (!(raw->flags & LLVM_IR) && !section_bytes(binary, "__llvm_covdata").size);
     if (binary->records.size == 0 && from_dwarf)
         read_dwarf(binary);
     else if (binary->records.size == 0)
@@ -158,7 +160,9 @@ static bool take_records(struct binary *binary, struct llvm_raw *raw, struct err
     if (binary->records.size == 0)
         return FAIL(err, binary->file.path, "name the binary as it was before it was stripped",
                     "it has no function records in %s",
-                    from_dwarf ? "its debug information" : "a section __llvm_covdata");
+                    !from_dwarf            ? "a section __llvm_covdata"
+                    : raw->flags & LLVM_IR ? "its debug information"
+                                           : "its debug information or a section __llvm_covdata");
     raw->format = llvm_record_format(MADE_VERSION, 8);
     raw->records_file = &binary->file;
     raw->records = cursor_make(binary->records.data, binary->records.size);

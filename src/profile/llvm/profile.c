@@ -82,3 +82,11 @@ void llvm_symbols_free(struct llvm_symbols *symbols)
     VECTOR_FREE(&symbols->names);
     table_free(&symbols->index);
 }
+
+size_t llvm_count_context_sensitive(const struct llvm_profile *profile)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < profile->functions.count; i++)
+        count += llvm_is_context_sensitive(profile, &profile->functions.items[i]);
+    return count;
+}

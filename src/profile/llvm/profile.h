@@ -121,6 +121,23 @@ static inline bool llvm_is_pseudo(const struct llvm_function *function)
     return function->counters[0] > LLVM_LARGEST_COUNT;
 }
 
+/* Whether the record is from the second pass of context-sensitive PGO. A front-end hash may have
+ * that bit by chance. */
+static inline bool llvm_is_context_sensitive(const struct llvm_profile *profile,
+                                             const struct llvm_function *function)
+{
+    return profile->flags & LLVM_CONTEXT_SENSITIVE && function->hash & LLVM_HASH_CONTEXT_SENSITIVE;
+}
+
+size_t llvm_count_context_sensitive(const struct llvm_profile *profile);
+
+/* Whether it has the records of both passes, whose counts must not be added up. */
+static inline bool llvm_has_both_passes(const struct llvm_profile *profile)
+{
+    size_t count = llvm_count_context_sensitive(profile);
+    return count > 0 && count < profile->functions.count;
+}
+
 static inline bool llvm_same_name(const struct llvm_function *a, const struct llvm_function *b)
 {
     return a->name_hash == b->name_hash && strcmp(a->name, b->name) == 0;

@@ -23,3 +23,11 @@ expect_failure 1 'name the unstripped binary with --binary' hone merge dwarf.raw
 expect_failure 1 "dwarf.raw: it has build id '[0-9a-f]+'.* but old has" hone merge dwarf.raw -b old -o sum
 strip dwarf
 expect_failure 1 'dwarf: it has no function records in its debug' hone merge dwarf.raw -b dwarf -o sum
+
+# A front-end profile does not say that its records are in the debug information.
+for release in 19 22; do
+  collect "front$release" "$release" -g -fprofile-instr-generate -mllvm -profile-correlate=debug-info
+  same_as_llvm "$release" merge --text "--debug-info=front$release" "front$release"{,-2}.raw
+  expect_match ours.out '^main$'
+done
+expect_match <(hone show front22.raw -b front22) ' main$'

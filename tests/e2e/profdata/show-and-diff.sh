@@ -25,3 +25,11 @@ printf '%s\n' $'evil\e[2J"<' 1 1 7 >front.text
 expect_no_match <(hone show front.text) $'\e'
 expect_equal "$(hone show front.text --json | jq -r '.functions[0].symbol')" $'evil\e[2J"<'
 expect_failure 1 'a.text: it has IR-level counters, but front.text' hone diff front.text a.text
+
+# The two passes of context-sensitive PGO count the same work, so they are never added up.
+printf ':csir\nwork\n1\n1\n%d\n\nwork\n1152921504606846977\n1\n%d\n' 100 7 >passes.txt
+printf ':csir\nwork\n1\n1\n%d\n\nwork\n1152921504606846977\n1\n%d\n' 100 9 >later.txt
+expect_equal "$(hone show --json passes.txt | jq -c '[.total_count, .context_sensitive.total_count]')" '[100,7]'
+expect_equal "$(hone diff --json passes.txt later.txt |
+  jq -c '[.differing_functions, .context_sensitive.total_count_b]')" '[0,9]'
+expect_equal "$(hone export passes.txt), $(hone export passes.txt --metric cs_counts)" 'work 100, work 7'
