@@ -15,7 +15,7 @@ enum combining {
 
 struct area {
     struct span section;
-    size_t offset; /* in a slot */
+
     enum combining combining;
     uint8_t *floor;      /* NULL if the slot was found without counts, or is not mapped */
     uint8_t *remembered; /* committed since the last reset; may be NULL */
@@ -29,13 +29,18 @@ static bool mapped;
 
 void counts_start(void)
 {
+    counts_need_floor |= module.inherits_counts;
     areas[area_count++] =
         (struct area){.section = module.counters,
-                      .offset = slot_plan.counters,
+
                       .combining = module_counter_size() == 1 ? CLEAR_BITS : ADD_WORDS};
     if (module.bitmap.size)
-        areas[area_count++] = (struct area){
-            .section = module.bitmap, .offset = slot_plan.bitmap, .combining = SET_BITS};
+        areas[area_count++] = (struct area){.section = module.bitmap, .combining = SET_BITS};
+}
+
+static size_t offset_in(const struct plan *plan, const struct area *area)
+{
+    return area == &areas[COUNTERS] ? plan->counters : plan->bitmap;
 }
 
 static size_t chunk_size(size_t size, size_t at)
@@ -84,7 +89,7 @@ static void assign(const struct area *area, uint8_t *to, const uint8_t *from)
 static uint8_t *make_floor(const struct area *area, uint8_t *image)
 {
     uint8_t *floor = take_pages(area->section.size);
-    const uint8_t *counts = image + area->offset;
+    const uint8_t *counts = image + offset_in(&slot_plan, area);
     if (floor && area->section.size > LARGE)
         madvise(floor, area->section.size, MADV_HUGEPAGE);
     for (size_t at = 0; floor && at < area->section.size; at += CHUNK)
@@ -113,8 +118,8 @@ static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **floors)
     mapped = to && module.can_map;
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (mapped && !error)
-            error =
-                store_map_over(area->section.start, area->section.size, fd, offset + area->offset);
+            error = store_map_over(area->section.start, area->section.size, fd,
+                                   offset + offset_in(&slot_plan, area));
     }
     mapped &= !error;
     for (struct area *area = areas; area < areas + area_count; area++) {
@@ -169,34 +174,34 @@ static void add_private(const struct area *area, uint8_t *to)
         system_close(page_map);
 }
 
-int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset)
+int counts_move(const struct slot *from, const struct slot *to, int fd)
 {
     bool was_mapped = mapped;
-    if (!was_mapped && !(to && module.can_map))
+    if (!was_mapped && !(to->image && module.can_map))
         return 0;
     uint8_t *floors[AREA_COUNT] = {0};
-    make_floors(to, floors);
+    make_floors(to->image, floors);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (!was_mapped)
-            add_private(area, to + area->offset);
+            add_private(area, to->image + offset_in(&slot_plan, area));
     }
-    int error = attach(to, fd, offset, floors);
+    int error = attach(to->image, fd, to->offset, floors);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (was_mapped) {
-            add(area->combining, area->section.start, from + area->offset, area->floor,
-                area->section.size);
-            assign(area, from + area->offset, area->floor);
+            add(area->combining, area->section.start, from->image + offset_in(&from->plan, area),
+                area->floor, area->section.size);
+            assign(area, from->image + offset_in(&from->plan, area), area->floor);
         }
         replace(area, &area->floor, floors[area - areas]);
     }
     return error;
 }
 
-int counts_restart(uint8_t *to, int fd, uint64_t offset)
+int counts_restart(const struct slot *to, int fd)
 {
     uint8_t *floors[AREA_COUNT] = {0};
-    make_floors(to, floors);
-    int error = attach(to, fd, offset, floors);
+    make_floors(to->image, floors);
+    int error = attach(to->image, fd, to->offset, floors);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (!module.can_map)
             assign(area, area->section.start, NULL);
@@ -219,7 +224,8 @@ void counts_commit(uint8_t *image, bool remember)
             replace(area, &area->floor, make_floor(area, image));
         } else if (!mapped) {
             if (image)
-                add(area->combining, image + area->offset, area->section.start, NULL, size);
+                add(area->combining, image + offset_in(&slot_plan, area), area->section.start, NULL,
+                    size);
             assign(area, area->section.start, NULL);
         }
     }
@@ -250,6 +256,21 @@ void counts_add_counters(uint64_t offset, const uint8_t *counters, uint64_t size
 void counts_add_bitmap(uint64_t offset, const uint8_t *bitmap, uint64_t size)
 {
     add(SET_BITS, module.bitmap.start + offset, bitmap, NULL, size);
+}
+
+bool counts_hold(uintptr_t address)
+{
+    for (struct area *area = areas; area < areas + area_count; area++)
+        if (address - (uintptr_t)area->section.start < area->section.size)
+            return true;
+    return false;
+}
+
+void counts_unmap(void)
+{
+    for (struct area *area = areas; module.can_map && area < areas + area_count; area++)
+        make_private(area);
+    mapped = false;
 }
 
 bool counts_are_mapped(void)

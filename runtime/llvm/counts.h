@@ -4,6 +4,8 @@
  *
  * `image` is the process's slot, or NULL if it has none. */
 #pragma once
+#include "slots.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,12 +14,12 @@ extern bool counts_need_floor;
 
 void counts_start(void);
 
-/* Moves the process's counts from one slot to another; either may be NULL. Other threads may go on
- * counting. `fd` and `offset` are where `to` is mapped from. */
-int counts_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset);
+/* Moves the process's counts from one slot to another; either may have no image. Other threads may
+ * go on counting. `fd` is the file of `to`, whose plan is slot_plan. */
+int counts_move(const struct slot *from, const struct slot *to, int fd);
 
 /* Starts from no counts in `to`, or in private memory, and leaves the old slot as it is. */
-int counts_restart(uint8_t *to, int fd, uint64_t offset);
+int counts_restart(const struct slot *to, int fd);
 
 /* Makes the counts so far the slot's for good. With `remember`, counts_copy still has them. */
 void counts_commit(uint8_t *image, bool remember);
@@ -31,6 +33,10 @@ void counts_copy(uint8_t *counters, uint8_t *bitmap);
 /* Adds to a part of the process's counters, or of its bitmap. */
 void counts_add_counters(uint64_t offset, const uint8_t *counters, uint64_t size);
 void counts_add_bitmap(uint64_t offset, const uint8_t *bitmap, uint64_t size);
+
+/* For a signal handler: whether the address is in the sections, and puts private memory there. */
+bool counts_hold(uintptr_t address);
+void counts_unmap(void);
 
 bool counts_are_mapped(void);
 void counts_release(void);

@@ -1,10 +1,11 @@
 #include "image.h"
 
+#include "inherited_format.h"
 #include "raw_header.h"
 #include "store/memory.h"
 #include "store/page.h"
 
-struct plan slot_plan, packed_plan;
+struct plan slot_plan;
 
 static size_t field_offset(enum header_field field)
 {
@@ -41,8 +42,8 @@ static size_t ids_size(void)
     return module.build_id.size ? 8 + round_up(module.build_id.size, 8) : 0;
 }
 
-/* More than LLVM's runtime has, but no more than a small module can use. */
-static size_t value_capacity(void)
+/* More than LLVM's runtime has, but no more than a small module can use. It grows on demand. */
+static size_t first_value_capacity(void)
 {
     enum { USUAL_SITE_VALUES = 24, SMALL_SPARE = 1024, LARGE_SPARE = 4096 };
     size_t sites = module.site_count;
@@ -52,14 +53,17 @@ static size_t value_capacity(void)
     return sites == 0 ? 0 : ample < usual ? ample : usual;
 }
 
-static struct plan make_plan(bool packed)
+struct plan image_plan_for(size_t value_capacity, bool packed)
 {
     size_t alignment = packed ? 8 : LARGEST_PAGE;
-    struct plan plan = {.packed = packed, .value_capacity = value_capacity()};
+    struct plan plan = {.packed = packed, .value_capacity = value_capacity};
     plan.records = field_offset(HEADER_FIELDS) + ids_size();
     plan.mark = plan.log = plan.counters = plan.records + module.record_count * module.shape.size;
     if (!packed) {
-        plan.log = round_up(plan.mark + sizeof(struct slot_mark), alignment);
+        size_t inherited = module.inherits_counts ? inherited_counts_size(module.record_count,
+                                                                          module.counters.size / 8)
+                                                  : 0;
+        plan.log = round_up(plan.mark + sizeof(struct slot_mark) + inherited, alignment);
         plan.counters =
             round_up(plan.log + plan.value_capacity * sizeof(struct value_node), alignment);
     }
@@ -76,8 +80,7 @@ static struct plan make_plan(bool packed)
 
 bool image_make_plans(void)
 {
-    slot_plan = make_plan(false);
-    packed_plan = make_plan(true);
+    slot_plan = image_plan_for(first_value_capacity(), false);
     return slot_plan.size <= INT32_MAX;
 }
 
@@ -207,12 +210,13 @@ static struct slot_mark make_mark(void)
 {
     return (struct slot_mark){
         .magic = SLOT_MAGIC,
-        .version = SLOT_VERSION,
+        .version = module.inherits_counts ? SLOT_VERSION_WITH_INHERITED : SLOT_VERSION,
         .size = slot_plan.size,
         .identity = module.identity,
         .log_offset = slot_plan.log,
         .log_capacity = slot_plan.value_capacity,
         .log_base = slot_plan.tails[0] + slot_plan.values,
+        .processes.is_program = module.is_program,
     };
 }
 
@@ -228,15 +232,18 @@ size_t image_write_slot(uint8_t *image)
     return ok ? slot_plan.tails[0] + slot_plan.values + sum.size : 0;
 }
 
-size_t image_write_packed(uint8_t *image, const struct value_node *nodes, uint32_t count)
+size_t image_write_packed(uint8_t *image, const struct plan *plan, const struct value_node *nodes,
+                          uint32_t count, bool *dropped)
 {
-    put_head(WRITE, image, &packed_plan, 0, WHOLE);
-    put_names(WRITE, image + packed_plan.tails[0], WHOLE);
-    struct value_sum sum = image_start_sum(image + packed_plan.records);
+    put_head(WRITE, image, plan, 0, WHOLE);
+    put_names(WRITE, image + plan->tails[0], WHOLE);
+    struct value_sum sum = image_start_sum(image + plan->records);
     sum.nodes = nodes;
     sum.node_count = count;
-    bool ok = write_values(&sum, image, &packed_plan, 0);
-    return ok ? packed_plan.tails[0] + packed_plan.values + sum.size : 0;
+    sum.room = plan->value_capacity;
+    bool ok = write_values(&sum, image, plan, 0);
+    *dropped |= sum.overflowed;
+    return ok ? plan->tails[0] + plan->values + sum.size : 0;
 }
 
 static unsigned shown_tail(const uint8_t *image)
@@ -270,7 +277,8 @@ bool image_is_sound(uint8_t *image)
            (module.site_count == 0 || share.index > 0 || check_value_data(&sum));
 }
 
-enum publishing image_publish(uint8_t *image, const struct value_node *nodes, uint32_t count)
+enum publishing image_publish(uint8_t *image, const struct value_node *nodes, uint32_t count,
+                              bool may_drop)
 {
     unsigned hidden = !shown_tail(image);
     struct value_sum sum = image_start_sum(image + slot_plan.records);
@@ -280,6 +288,8 @@ enum publishing image_publish(uint8_t *image, const struct value_node *nodes, ui
     put_names(WRITE, image + slot_plan.tails[hidden], WHOLE);
     if (!write_values(&sum, image, &slot_plan, hidden))
         return NOT_PUBLISHED;
+    if (sum.overflowed && !may_drop)
+        return NEEDS_ROOM;
     __atomic_store_n((uint64_t *)(image + field_offset(last_padding())),
                      slot_plan.tails[hidden] - counts_end(&slot_plan), __ATOMIC_SEQ_CST);
     return sum.overflowed ? PUBLISHED_SOME : PUBLISHED;

@@ -15,10 +15,15 @@ struct plan {
     bool packed;
 };
 
-extern struct plan slot_plan, packed_plan;
+/* Of the process's slot, or of the one that it is claiming. The plans of a module's slots differ
+ * only in their value capacity, and agree on all offsets up to `log`. */
+extern struct plan slot_plan;
 
 /* False if the module is too large. */
 bool image_make_plans(void);
+
+/* The plan for another capacity. Its size is above INT32_MAX if that is too large. */
+struct plan image_plan_for(size_t value_capacity, bool packed);
 
 static inline struct slot_mark *image_mark(uint8_t *image)
 {
@@ -41,15 +46,18 @@ bool image_is_sound(uint8_t *image);
 struct value_sum image_start_sum(const uint8_t *records);
 
 /* Adds nodes to the values that llvm-profdata sees. The log counts as cleared from then on: clear
- * it, then call image_resume_log. */
-enum publishing { PUBLISHED, PUBLISHED_SOME, NOT_PUBLISHED };
-enum publishing image_publish(uint8_t *image, const struct value_node *nodes, uint32_t count);
+ * it, then call image_resume_log. If they do not all fit, it publishes some only with `may_drop`.
+ */
+enum publishing { PUBLISHED, PUBLISHED_SOME, NEEDS_ROOM, NOT_PUBLISHED };
+enum publishing image_publish(uint8_t *image, const struct value_node *nodes, uint32_t count,
+                              bool may_drop);
 void image_resume_log(uint8_t *image);
 bool image_log_is_published(uint8_t *image);
 
 /* Writes all of a packed profile but its counters and bitmap into zeroed memory. Returns its size,
- * at most packed_plan.size, or 0 if memory ran out. */
-size_t image_write_packed(uint8_t *image, const struct value_node *nodes, uint32_t count);
+ * at most plan->size, or 0 if memory ran out. Sets `*dropped` if values did not fit. */
+size_t image_write_packed(uint8_t *image, const struct plan *plan, const struct value_node *nodes,
+                          uint32_t count, bool *dropped);
 
 /* A valid profile without counts, of PLACEHOLDER_SIZE bytes, that makes readers pass over all up to
  * `size`. It stands in for the start of a slot while the rest is written. */

@@ -175,14 +175,34 @@ static int note_own_path(struct dl_phdr_info *info, size_t size, void *path)
     return 0;
 }
 
+static struct file_facts file_facts(void)
+{
+    static struct file_facts facts;
+    static bool is_known;
+    if (!is_known) {
+        const char *path = "/proc/self/exe";
+        if (!module.is_program)
+            dl_iterate_phdr(note_own_path, &path);
+        facts = read_module_file(path, &__ehdr_start);
+        is_known = true;
+    }
+    return facts;
+}
+
 /* For when the records cannot tell: there are none, or they fit both 9 and 10. */
 static uint32_t likely_version(void)
 {
-    const char *path = "/proc/self/exe";
-    if (!module.is_program)
-        dl_iterate_phdr(note_own_path, &path);
-    uint32_t version = version_from_comment(path);
-    return version ? version : 10;
+    return file_facts().version ?: 10;
+}
+
+/* In doubt a child inherits. That only repeats some counts, where the opposite mistake gives wrong
+ * coverage. One-byte counters are never subtracted. */
+static bool should_inherit_counts(void)
+{
+    if (module.version_word & (RAW_IR_LEVEL | RAW_BYTE_COUNTERS) || module.counters.size == 0)
+        return false;
+    const char *forced = secure_getenv("HONE_FORK_INHERITS");
+    return forced && *forced ? *forced != '0' : !file_facts().lacks_coverage_mapping;
 }
 
 /* Versions 9 and 10 differ only in where a record has the size of its bitmap. */
@@ -287,6 +307,8 @@ const char *module_survey(void)
     const char *problem = choose_version();
     if (problem)
         return problem;
+
+    module.inherits_counts = should_inherit_counts();
 
     const uint64_t facts[] = {module.version_word, module.counters.size, module.bitmap.size,
                               module.names.size,   module.vtables.size,  module.vtable_names.size};

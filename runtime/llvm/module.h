@@ -4,6 +4,7 @@
 #include "value_data.h"
 
 #define RAW_MAGIC UINT64_C(0xff6c70726f667281)
+#define RAW_IR_LEVEL (UINT64_C(1) << 56)
 #define RAW_BYTE_COUNTERS (UINT64_C(1) << 60)
 
 enum { OLDEST_RAW_VERSION = 8, NEWEST_RAW_VERSION = 11, LARGEST_RECORD = 72 };
@@ -47,6 +48,7 @@ struct module {
     uint64_t identity;
     bool can_map; /* the counters and the bitmap share their pages with nothing */
     bool is_program;
+    bool inherits_counts; /* a forked child starts with its parent's; see inherited_format.h */
 };
 
 extern struct module module;
@@ -70,8 +72,12 @@ struct vtable_record module_export_vtable(size_t index);
 uint64_t module_key_of(uint64_t address, unsigned position);
 uint64_t module_address_of(uint64_t key);
 
-/* The raw version that goes with the compiler named in the module's file, or 0. */
-uint32_t version_from_comment(const char *path);
+/* Zero if the file cannot be read, or is not the module's. */
+struct file_facts {
+    uint32_t version; /* the raw version of the compiler that it names */
+    bool lacks_coverage_mapping;
+};
+struct file_facts read_module_file(const char *path, const void *loaded_header);
 
 static inline uint64_t word_at(const uint8_t *at)
 {

@@ -1,15 +1,17 @@
 #include "profile.h"
 
 #include "counts.h"
+#include "inheritance.h"
+#include "lock.h"
 #include "slots.h"
 #include "store/memory.h"
 #include "store/text.h"
+#include "truncation.h"
 #include "values.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -38,36 +40,45 @@ static struct {
     FILE *stream;        /* from set_file_object */
     struct system_status stream_file;
     struct store store, old_store;
+    struct plan buffer_plan; /* fixed once the program has asked for the size of a buffer */
+    volatile sig_atomic_t was_truncated;
 } profile;
 
-static struct {
-    int held;
-    sigset_t old_mask;
-    int old_errno;
-} guard;
+static const struct slot NO_SLOT;
 
-/* Signals are blocked, as handlers often dump the profile. */
-static void lock(void)
+/* The earlier counts are gone, and the later ones alone would not add up. The file is left to the
+ * program that has taken it. */
+static void give_up_file(void)
 {
-    int old_errno = errno;
-    sigset_t all, old_mask;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS);
-    sigdelset(&all, SIGSEGV);
-    sigprocmask(SIG_BLOCK, &all, &old_mask);
-    while (__atomic_exchange_n(&guard.held, 1, __ATOMIC_ACQUIRE))
-        sched_yield();
-    guard.old_mask = old_mask;
-    guard.old_errno = old_errno;
+    profile.was_truncated = true;
+    counts_unmap();
+    values_unmap();
+    if (profile.slot.image)
+        system_map_zeros(profile.slot.image, profile.slot.plan.size);
+    store_warn(&profile.store, "another program truncated the profile while it was in use", 0,
+               "this run is not counted; put %p or %m in the name", NULL);
 }
 
-static void unlock(void)
+static bool on_bus_error(uintptr_t address)
 {
-    sigset_t old_mask = guard.old_mask;
-    int old_errno = guard.old_errno;
-    __atomic_store_n(&guard.held, 0, __ATOMIC_RELEASE);
-    sigprocmask(SIG_SETMASK, &old_mask, NULL);
-    errno = old_errno;
+    bool is_ours = counts_hold(address) || values_hold(address) ||
+                   address - (uintptr_t)profile.slot.image < profile.slot.plan.size;
+    if (is_ours)
+        give_up_file();
+    return is_ours;
+}
+
+/* A file that was truncated and written again raises no signal. */
+static void check_file(void)
+{
+    const struct slot_mark *mark = profile.slot.image ? image_mark(profile.slot.image) : NULL;
+    if (mark && (!is_slot_mark(mark) || mark->identity != module.identity) &&
+        !profile.was_truncated)
+        give_up_file();
+    if (profile.was_truncated) {
+        profile.slot = NO_SLOT;
+        profile.phase = PHASE_OFF;
+    }
 }
 
 static void set_name(const char *text)
@@ -100,13 +111,16 @@ static bool stream_is_open(void)
            now.device == profile.stream_file.device;
 }
 
-static int claim(bool in_child, struct slot *slot)
+/* `is_known_file`: this process or its parent has a slot there already. */
+static int claim(bool is_known_file, size_t least_values, struct slot *slot)
 {
     if (profile.stream && !stream_is_open())
         return -ERROR_NOT_REGULAR;
-    struct claim how = {.may_replace = !in_child && !profile.stream,
+    struct claim how = {.may_replace = !is_known_file && !profile.stream,
                         .may_set_aside = !profile.stream,
-                        .check_content = !in_child};
+                        .check_content = !is_known_file,
+                        .least_values = least_values};
+    truncation_watch(on_bus_error);
     return slot_claim(&profile.store, how, slot);
 }
 
@@ -141,8 +155,8 @@ static void leave_slot(void)
         mark->processes.started--;
         mark->processes.owner = mark->last_process = 0;
     }
-    system_unmap(profile.slot.image, slot_plan.size);
-    profile.slot.image = NULL;
+    system_unmap(profile.slot.image, profile.slot.plan.size);
+    profile.slot = NO_SLOT;
     profile.committed = false;
 }
 
@@ -150,12 +164,13 @@ static void leave_slot(void)
 static void move_to(struct slot to, int fd)
 {
     if (shares_slot()) {
-        counts_restart(NULL, 0, 0);
-        values_restart(NULL, 0, 0);
+        counts_restart(&NO_SLOT, 0);
+        values_restart(&NO_SLOT, 0);
         leave_slot();
     }
-    int error = counts_move(profile.slot.image, to.image, fd, to.offset);
-    error = values_move(profile.slot.image, to.image, fd, to.offset) ?: error;
+    inheritance_keep(profile.slot.image);
+    int error = counts_move(&profile.slot, &to, fd);
+    error = values_move(&profile.slot, &to, fd) ?: error;
     leave_slot();
     profile.slot = to;
     warn_unless_mapped(error);
@@ -171,7 +186,7 @@ static bool can_be_written_at_exit(int error)
 static bool enter_file(void)
 {
     struct slot slot = {0};
-    int fd = profile.has_name ? claim(false, &slot) : 0;
+    int fd = profile.has_name ? claim(false, values_used(), &slot) : 0;
     bool at_exit = fd < 0 && can_be_written_at_exit(fd);
     if (fd < 0 && !at_exit) {
         store_warn(&profile.store, "cannot write the profile", fd,
@@ -185,6 +200,33 @@ static bool enter_file(void)
         system_close(fd);
     else if (at_exit && !profile.stream)
         warn_unless_mapped(fd);
+    return true;
+}
+
+/* Moves to a slot of the same file with more room for values. */
+static bool enter_larger_slot(void)
+{
+    size_t capacity = profile.slot.plan.value_capacity + 1;
+    if (!profile.slot.image || shares_slot() ||
+        image_plan_for(VALUE_GROWTH * capacity, false).size > INT32_MAX)
+        return false;
+    struct slot slot = {0};
+    int fd = claim(true, capacity > values_used() ? capacity : values_used(), &slot);
+    if (fd < 0)
+        return false;
+    move_to(slot, fd);
+    system_close(fd);
+    return true;
+}
+
+static bool on_full_value_log(void)
+{
+    if (!try_lock())
+        return false;
+    check_file();
+    if (profile.phase == PHASE_COUNTING && values_used() >= profile.slot.plan.value_capacity)
+        enter_larger_slot();
+    unlock();
     return true;
 }
 
@@ -209,20 +251,39 @@ static bool append_to_file(const uint8_t *data, size_t size)
     return size == 0;
 }
 
-static size_t write_packed(uint8_t *image)
+static void warn_of_dropped_values(void)
 {
-    counts_copy(image + packed_plan.counters, image + packed_plan.bitmap);
-    return values_write_packed(image);
+    store_warn(&profile.store, "there was no room for some value profiles", 0,
+               "the counters are complete", NULL);
+}
+
+static size_t write_packed(uint8_t *image, const struct plan *plan)
+{
+    bool dropped = false;
+    counts_copy(image + plan->counters, image + plan->bitmap);
+    size_t size = values_write_packed(image, plan, &dropped);
+    if (dropped)
+        warn_of_dropped_values();
+    return size;
+}
+
+/* Each node may have been committed once with another value. */
+static struct plan plan_packed(void)
+{
+    size_t needed = 2 * values_used();
+    return image_plan_for(needed > slot_plan.value_capacity ? needed : slot_plan.value_capacity,
+                          true);
 }
 
 static bool append_packed(void)
 {
-    uint8_t *image = take_pages(packed_plan.size);
-    size_t size = image ? write_packed(image) : 0;
+    struct plan plan = plan_packed();
+    uint8_t *image = take_pages(plan.size);
+    size_t size = image ? write_packed(image, &plan) : 0;
     bool ok = size && (profile.stream ? fwrite(image, size, 1, profile.stream) == 1 &&
                                             fflush(profile.stream) == 0
                                       : append_to_file(image, size));
-    return_pages(image, packed_plan.size);
+    return_pages(image, plan.size);
     if (ok) {
         counts_reset();
         values_reset();
@@ -238,12 +299,31 @@ static bool commit(bool remember)
         return !profile.has_name || append_packed();
     if (shares_slot())
         return true;
+    enum publishing result = values_commit(profile.slot.image, remember, false);
+    while (result == NEEDS_ROOM) {
+        bool has_grown = enter_larger_slot();
+        result = values_commit(profile.slot.image, remember, !has_grown);
+    }
+    if (result != PUBLISHED)
+        warn_of_dropped_values();
+    inheritance_keep(profile.slot.image);
     counts_commit(profile.slot.image, remember);
-    if (!values_commit(profile.slot.image, remember))
-        store_warn(&profile.store, "there was no room for some value profiles", 0,
-                   "compile with -mllvm -vp-counters-per-site=4", NULL);
     profile.committed = true;
     return true;
+}
+
+static void before_fork(void)
+{
+    lock();
+    check_file();
+    if (profile.phase < PHASE_FINISHED)
+        inheritance_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    inheritance_in_parent();
+    unlock();
 }
 
 static void after_fork_in_child(void)
@@ -253,20 +333,21 @@ static void after_fork_in_child(void)
     if (profile.has_name && profile.store.pid_count)
         store_renew_path(&profile.store);
     if (profile.slot.image)
-        fd = claim(true, &slot);
+        fd = claim(true, 0, &slot);
     if (fd < 0 && counts_are_mapped()) {
         store_warn(&profile.store, "cannot write a forked child's profile", fd,
                    "it shares its parent's counters", NULL);
     } else if (profile.phase < PHASE_FINISHED || profile.slot.image) {
-        int error = counts_restart(slot.image, fd, slot.offset);
-        error = values_restart(slot.image, fd, slot.offset) ?: error;
-        return_pages(profile.slot.image, slot_plan.size);
+        int error = counts_restart(&slot, fd);
+        error = values_restart(&slot, fd) ?: error;
+        return_pages(profile.slot.image, profile.slot.plan.size);
         profile.slot = slot;
         profile.committed = false;
         if (slot.image)
             system_close(fd);
         warn_unless_mapped(error);
     }
+    inheritance_in_child(counts_are_mapped() ? slot.image : NULL);
     unlock();
 }
 
@@ -278,7 +359,7 @@ static void start(void)
         return;
     if (!problem && !image_make_plans())
         problem = "the profile would pass the limit of 2 GiB";
-    if (!problem && !values_start())
+    if (!problem && !values_start(on_full_value_log))
         problem = "out of memory";
     if (problem) {
         store_warn(&profile.store, problem, 0, "no profile is written", NULL);
@@ -298,6 +379,7 @@ static bool begin(void)
     lock();
     if (profile.phase == PHASE_NEW)
         start();
+    check_file();
     return profile.phase < PHASE_FINISHED;
 }
 
@@ -314,13 +396,15 @@ static bool end(bool result)
 __attribute__((constructor(0))) static void on_load(void)
 {
     if (end(begin()))
-        pthread_atfork(lock, unlock, after_fork_in_child);
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 __attribute__((destructor(0))) static void on_unload(void)
 {
     if (begin() && profile.phase == PHASE_COUNTING)
         commit(false);
+    if (profile.phase < PHASE_FINISHED && profile.has_name)
+        inheritance_settle_descendants(&profile.store);
     profile.phase = PHASE_FINISHED;
     if (module.is_program && profile.slot.image) {
         /* Libraries' destructors may still call into the program. */
@@ -328,8 +412,10 @@ __attribute__((destructor(0))) static void on_unload(void)
     } else if (!module.is_program) {
         leave_slot();
         counts_release();
-        values_release();
+        /* Zeros, and not a hole: at exit, other threads may still be counting. */
+        values_restart(&NO_SLOT, 0);
         module_release();
+        truncation_unwatch();
     }
     unlock();
 }
@@ -429,7 +515,7 @@ static bool commit_on_request(void)
         return true;
     bool ok = commit(true);
     if (ok && profile.phase == PHASE_WAITING)
-        move_to((struct slot){0}, 0);
+        move_to(NO_SLOT, 0);
     return ok;
 }
 
@@ -440,7 +526,7 @@ bool profile_commit(void)
 
 static void discard(void)
 {
-    move_to((struct slot){0}, 0);
+    move_to(NO_SLOT, 0);
     if (profile.phase == PHASE_COUNTING)
         profile.phase = PHASE_DUMPED;
 }
@@ -465,6 +551,7 @@ void profile_discard(void)
 void profile_reset(void)
 {
     if (begin() && !shares_slot()) {
+        inheritance_keep(profile.slot.image);
         counts_reset();
         values_reset();
         if (profile.phase == PHASE_DUMPED) {
@@ -475,19 +562,28 @@ void profile_reset(void)
     unlock();
 }
 
+/* A buffer that was sized earlier must still do, so the size never changes. */
+static bool begin_with_buffer(void)
+{
+    bool has_profile = begin();
+    if (has_profile && !profile.buffer_plan.size)
+        profile.buffer_plan = plan_packed();
+    return has_profile;
+}
+
 size_t profile_buffer_size(void)
 {
-    return end(begin()) ? packed_plan.size : 0;
+    return end(begin_with_buffer()) ? profile.buffer_plan.size : 0;
 }
 
 /* The buffer may have any alignment. */
 bool profile_write_buffer(uint8_t *buffer)
 {
-    uint8_t *image = begin() ? take_pages(packed_plan.size) : NULL;
-    bool ok = image && write_packed(image);
+    uint8_t *image = begin_with_buffer() ? take_pages(profile.buffer_plan.size) : NULL;
+    bool ok = image && write_packed(image, &profile.buffer_plan);
     if (ok)
-        memcpy(buffer, image, packed_plan.size);
-    return_pages(image, packed_plan.size);
+        memcpy(buffer, image, profile.buffer_plan.size);
+    return_pages(image, profile.buffer_plan.size);
     return end(ok);
 }
 

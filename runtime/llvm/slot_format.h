@@ -5,6 +5,7 @@
  *
  *     header, build id, records     addresses in them are relative to the module
  *     mark                          padding
+ *     inherited counts              padding; only in coverage builds (inherited_format.h)
  *     value log                     padding; whole pages
  *     counters, bitmap              whole pages, mapped over the module's sections
  *     tail 0, tail 1                each has the names, virtual tables and value data
@@ -13,13 +14,16 @@
  * a process writes the shown tail plus the log into the hidden tail, and then swaps the two with
  * one store to the header's last padding size. A tail's last block claims all up to the slot's end,
  * which hides tail 1 while tail 0 is shown. A module without value sites has no log and one tail.
+ *
+ * If the log or a tail runs out of room, the process moves to a new slot that has more. Later
+ * processes use slots of the largest capacity in the file.
  */
 #pragma once
 #include "store/layout.h"
 
 #define SLOT_MAGIC UINT64_C(0x746f6c73656e6f68) /* "honeslot" */
 
-enum { SLOT_VERSION = 1 };
+enum { SLOT_VERSION = 1, SLOT_VERSION_WITH_INHERITED = 2 };
 
 /* Offsets count from the slot's start. */
 struct slot_mark {
@@ -47,6 +51,12 @@ struct value_node {
 };
 
 _Static_assert(sizeof(struct slot_mark) == 128 && sizeof(struct value_node) == 32, "file layout");
+
+static inline bool is_slot_mark(const struct slot_mark *mark)
+{
+    return mark->magic == SLOT_MAGIC &&
+           (mark->version == SLOT_VERSION || mark->version == SLOT_VERSION_WITH_INHERITED);
+}
 
 /* Node 0 included. */
 static inline uint32_t log_length(const struct value_node *log, uint64_t capacity)

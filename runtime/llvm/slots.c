@@ -2,6 +2,7 @@
  * a slot there; others wait only until its placeholder says where the next slot can start. */
 #include "slots.h"
 
+#include "inheritance.h"
 #include "store/memory.h"
 #include "store/page.h"
 
@@ -55,7 +56,7 @@ static struct entry parse_entry(int fd, uint64_t offset)
         memcpy(&entry.mark, start + outline.mark, sizeof entry.mark);
     else if (store_read(fd, &entry.mark, sizeof entry.mark, offset + outline.mark) != 0)
         entry.problem = CUT;
-    if (entry.mark.magic != SLOT_MAGIC || entry.mark.version != SLOT_VERSION)
+    if (!is_slot_mark(&entry.mark))
         return entry;
 
     bool is_placeholder = entry.mark.log_offset == 0;
@@ -219,6 +220,41 @@ static int reject(struct search *search, const char *problem)
     return -ERROR_EXISTS;
 }
 
+/* Raises the capacity of slot_plan, unless the slot would become too large. */
+static bool plan_for_at_least(size_t capacity)
+{
+    if (capacity <= slot_plan.value_capacity)
+        return true;
+    struct plan plan = image_plan_for(capacity <= INT32_MAX ? capacity : INT32_MAX, false);
+    if (plan.size <= INT32_MAX)
+        slot_plan = plan;
+    return plan.size <= INT32_MAX;
+}
+
+static bool plan_for_more(void)
+{
+    return slot_plan.value_capacity && plan_for_at_least(VALUE_GROWTH * slot_plan.value_capacity);
+}
+
+/* Publishes what the slot's last process left in its log, and empties the log. If that does not
+ * fit, the slot stays as it is for hone's reader, and the search goes on for a larger one. */
+static bool clear_log(uint8_t *image)
+{
+    struct value_node *nodes = image_log(image);
+    uint32_t count = slot_plan.value_capacity ? log_length(nodes, slot_plan.value_capacity) : 0;
+    if (!image_log_is_published(image) && log_has_counts(nodes, count) &&
+        image_publish(image, nodes, count, false) == NEEDS_ROOM) {
+        if (plan_for_more())
+            return false;
+        image_publish(image, nodes, count, true);
+    }
+    if (count > 1)
+        memset(nodes, 0, count * sizeof *nodes);
+    if (count)
+        image_resume_log(image);
+    return true;
+}
+
 static int map_slot(struct search *search, uint64_t offset)
 {
     long mapped = system_map_file(NULL, slot_plan.size, search->fd, offset);
@@ -230,18 +266,31 @@ static int map_slot(struct search *search, uint64_t offset)
         system_unmap(image, slot_plan.size);
         return reject(search, DAMAGED);
     }
+    size_t size = slot_plan.size;
+    if (!clear_log(image)) {
+        system_unmap(image, size);
+        return -ERROR_BUSY;
+    }
+    inheritance_withdraw(image);
     store_slot_start(&mark->processes);
     mark->last_process = system_process_id();
     mark->last_start_time = has_plain_name(search->store) ? process_start_time() : 0;
-    *search->slot = (struct slot){image, offset};
+    *search->slot = (struct slot){image, offset, slot_plan};
     return 0;
+}
+
+static bool has_own_plan(const struct entry *entry)
+{
+    return entry->kind == ENTRY_SLOT && entry->mark.identity == module.identity &&
+           entry->mark.size == slot_plan.size && entry->mark.log_offset == slot_plan.log &&
+           entry->mark.log_capacity == slot_plan.value_capacity &&
+           (entry->mark.version == SLOT_VERSION_WITH_INHERITED) == module.inherits_counts;
 }
 
 static bool could_serve(const struct entry *entry)
 {
-    return entry->kind == ENTRY_END ||
-           (is_entry(entry) && entry->mark.size == slot_plan.size &&
-            (entry->kind == ENTRY_PLACEHOLDER || entry->mark.identity == module.identity));
+    return entry->kind == ENTRY_END || (is_entry(entry) && entry->mark.size == slot_plan.size &&
+                                        (entry->kind == ENTRY_PLACEHOLDER || has_own_plan(entry)));
 }
 
 /* The entry is locked, and has been read since. */
@@ -260,14 +309,41 @@ static int take_entry(struct search *search, const struct entry *entry)
     return error ?: map_slot(search, entry->offset);
 }
 
+/* Also takes on the largest value capacity that an earlier process needed. */
 static int check_entries(struct search *search)
 {
     struct entry entry = read_entry(search->fd, 0);
-    for (; is_entry(&entry); entry = next_entry(search->fd, &entry))
-        if (search->store->pooled && entry.kind == ENTRY_SLOT &&
-            entry.mark.identity != module.identity)
+    for (; is_entry(&entry); entry = next_entry(search->fd, &entry)) {
+        if (entry.kind != ENTRY_SLOT)
+            continue;
+        if (entry.mark.identity != module.identity && search->store->pooled)
             return reject(search, FOREIGN);
+        if (entry.mark.identity == module.identity && module.site_count &&
+            entry.mark.log_capacity < entry.mark.size / sizeof(struct value_node))
+            plan_for_at_least(entry.mark.log_capacity);
+    }
     return entry.kind == ENTRY_BAD ? reject(search, entry.problem) : 0;
+}
+
+void slots_visit_abandoned(struct store *store, void (*visit)(uint8_t *image))
+{
+    int fd = system_open(store->path, OPEN_READ_WRITE);
+    if (fd < 0)
+        return;
+    for (struct entry entry = read_entry(fd, 0); is_entry(&entry); entry = next_entry(fd, &entry)) {
+        if (!has_own_plan(&entry) || !entry.mark.processes.owner ||
+            store_lock(fd, entry.offset, 1) != 0)
+            continue;
+        long mapped = system_map_file(NULL, slot_plan.size, fd, entry.offset);
+        const struct pool_slot *processes =
+            mapped < 0 ? NULL : &image_mark((uint8_t *)mapped)->processes;
+        if (processes && processes->owner != system_process_id() && !store_slot_is_owned(processes))
+            visit((uint8_t *)mapped);
+        if (processes)
+            system_unmap((void *)mapped, slot_plan.size);
+        store_unlock(fd, entry.offset, 1);
+    }
+    system_close(fd);
 }
 
 /* ERROR_BUSY asks for another attempt. */
@@ -304,7 +380,7 @@ static int check_mapping(int fd)
     return 0;
 }
 
-int slot_claim(struct store *store, struct claim claim, struct slot *slot)
+static int claim_with_plan(struct store *store, struct claim claim, struct slot *slot)
 {
     unsigned attempts = 0;
     do {
@@ -322,4 +398,15 @@ int slot_claim(struct store *store, struct claim claim, struct slot *slot)
             return error;
     } while (store_pause(&attempts));
     return -ERROR_BUSY;
+}
+
+int slot_claim(struct store *store, struct claim claim, struct slot *slot)
+{
+    struct plan old_plan = slot_plan;
+    while (slot_plan.value_capacity < claim.least_values && plan_for_more())
+        continue;
+    int fd = claim_with_plan(store, claim, slot);
+    if (fd < 0)
+        slot_plan = old_plan;
+    return fd;
 }

@@ -67,7 +67,7 @@ static inline void add_value_pair(struct value_sum *sum, struct value_pair *pair
         }
         rarest = pairs[i].count < rarest->count ? &pairs[i] : rarest;
     }
-    sum->overflowed |= sum->room == 0;
+    sum->overflowed |= sum->room == 0 && *count < SITE_VALUE_LIMIT;
     if (*count < SITE_VALUE_LIMIT && sum->room > 0) {
         sum->room--;
         rarest = &pairs[(*count)++];

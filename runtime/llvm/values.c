@@ -4,17 +4,23 @@
 
 #include "image.h"
 #include "store/memory.h"
+#include "store/page.h"
 #include "store/store.h"
 
 #include <stdlib.h>
+#include <time.h>
 
-enum { DEFAULT_SITE_LIMIT = 24, EARLY_LIMIT = 512, KIND_MEMORY_SIZE = 1 };
+enum { DEFAULT_SITE_LIMIT = 24, EARLY_LIMIT = 512, KIND_MEMORY_SIZE = 1, NODE_LIMIT = 1 << 25 };
 
 static struct {
     size_t heads_offset; /* in a record; 0 until the log is ready */
     struct value_node *nodes;
+    uint32_t node_limit; /* of the address range */
+    uint32_t growth_at;  /* the number of nodes at which `grow` is called */
+    size_t mapped_size;
+    bool (*grow)(void);
     unsigned site_limit;
-    bool overflowed;
+    bool overflowed, is_moving;
     struct value_node **spare_heads; /* for objects built with -vp-static-alloc=false */
     struct value_node *remembered;   /* committed since the last reset; may be NULL */
 } value_log;
@@ -29,12 +35,17 @@ static unsigned early_count;
 
 static size_t log_size(void)
 {
-    return slot_plan.counters - slot_plan.log;
+    return round_up(value_log.node_limit * sizeof(struct value_node), LARGEST_PAGE);
 }
 
 static uint32_t used_nodes(void)
 {
-    return log_length(value_log.nodes, slot_plan.value_capacity);
+    return log_length(value_log.nodes, value_log.node_limit);
+}
+
+size_t values_used(void)
+{
+    return value_log.nodes ? used_nodes() : 0;
 }
 
 __attribute__((noinline)) static void keep_for_later(uint64_t value, uint8_t *record, uint32_t site,
@@ -73,9 +84,9 @@ static void fill_node(struct value_node *node, const uint8_t *record, uint32_t s
 static struct value_node *new_node(void)
 {
     uint32_t *last = &value_log.nodes[0].next;
-    if (used_nodes() < slot_plan.value_capacity) {
+    if (used_nodes() < value_log.node_limit) {
         uint32_t number = __atomic_add_fetch(last, 1, __ATOMIC_RELAXED);
-        if (number < slot_plan.value_capacity) {
+        if (number < value_log.node_limit) {
             value_log.nodes[number].next = 0;
             return &value_log.nodes[number];
         }
@@ -84,10 +95,25 @@ static struct value_node *new_node(void)
     return NULL;
 }
 
+/* A list only leads upwards, and stays in the log, even if another program overwrites the file. */
 static struct value_node *next_node(const struct value_node *node)
 {
     uint32_t next = __atomic_load_n(&node->next, __ATOMIC_RELAXED);
-    return next ? &value_log.nodes[next] : NULL;
+    return next<value_log.node_limit && & value_log.nodes[next]> node ? &value_log.nodes[next]
+                                                                      : NULL;
+}
+
+/* Nodes that were added while the log moves would be lost. The wait is bounded, as the thread that
+ * moves it can get here too if the program has its own memcpy. */
+static void make_room(void)
+{
+    enum { WAIT_LIMIT = 2000 };
+    if (used_nodes() >= value_log.growth_at && value_log.grow() &&
+        used_nodes() >= value_log.growth_at)
+        value_log.growth_at = UINT32_MAX;
+    for (unsigned i = 0; i < WAIT_LIMIT && __atomic_load_n(&value_log.is_moving, __ATOMIC_ACQUIRE);
+         i++)
+        SYSTEM_CALL(CALL_NANOSLEEP, &(struct timespec){.tv_nsec = 1000});
 }
 
 /* A value that the site's list lacks. A full list wears its rarest value down and then replaces it,
@@ -97,6 +123,7 @@ __attribute__((noinline)) static void add_new_value(uint64_t value, uint8_t *rec
 {
     if (site >= record_site_total(record))
         return;
+    make_room();
     struct value_node ***heads = (struct value_node ***)(record + value_log.heads_offset);
     if (!*heads)
         *heads = value_log.spare_heads + module.first_sites[module_record_index(record)];
@@ -175,14 +202,21 @@ void values_add(uint8_t *record, uint32_t site, struct value_pair pair)
     __llvm_profile_instrument_target_value(value, record, site, pair.count);
 }
 
-bool values_start(void)
+bool values_start(bool (*grow)(void))
 {
     if (module.site_count == 0)
         return true;
     const char *text = secure_getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE");
     unsigned long limit = text && *text ? strtoul(text, NULL, 10) : DEFAULT_SITE_LIMIT;
     value_log.site_limit = limit - 1 < SITE_VALUE_LIMIT ? (unsigned)limit : SITE_VALUE_LIMIT;
-    value_log.nodes = take_pages(log_size());
+    value_log.grow = grow;
+    value_log.growth_at = UINT32_MAX;
+    /* Address space for every site's full list, and for the nodes that racing threads duplicate. */
+    size_t most = module.site_count * value_log.site_limit + slot_plan.value_capacity;
+    value_log.node_limit = (uint32_t)(most < NODE_LIMIT ? most : NODE_LIMIT);
+    while (!(value_log.nodes = take_pages(log_size())) &&
+           value_log.node_limit / 2 >= slot_plan.value_capacity)
+        value_log.node_limit /= 2;
     value_log.spare_heads = take_pages(module.site_count * sizeof(void *));
     if (!value_log.nodes || !value_log.spare_heads) {
         value_log.nodes = NULL;
@@ -196,61 +230,66 @@ bool values_start(void)
     return true;
 }
 
-/* Publishes what the slot's last process left in its log, and empties the log. */
-static void clear_log(uint8_t *image)
+/* Maps the slot's log, and gives the rest of the first `used` nodes private, zeroed memory. */
+static int attach(const struct slot *to, int fd, uint32_t used)
 {
-    struct value_node *nodes = image_log(image);
-    uint32_t count = log_length(nodes, slot_plan.value_capacity);
-    if (!image_log_is_published(image) && log_has_counts(nodes, count))
-        image_publish(image, nodes, count);
-    if (count > 1)
-        memset(nodes, 0, count * sizeof *nodes);
-    image_resume_log(image);
-}
-
-static int attach(const uint8_t *to, int fd, uint64_t offset)
-{
-    if (to)
-        return store_map_over(value_log.nodes, log_size(), fd, offset + slot_plan.log);
-    system_map_zeros(value_log.nodes, log_size());
-    return 0;
+    size_t end = round_up(used * sizeof(struct value_node), LARGEST_PAGE);
+    end = end > value_log.mapped_size ? end : value_log.mapped_size;
+    size_t size = to->image ? to->plan.counters - to->plan.log : 0;
+    size = size < log_size() ? size : log_size();
+    int error = size ? store_map_over(value_log.nodes, size, fd, to->offset + to->plan.log) : 0;
+    if (end > size)
+        system_map_zeros((uint8_t *)value_log.nodes + size, end - size);
+    value_log.mapped_size = error ? 0 : size;
+    value_log.growth_at = value_log.mapped_size ? (uint32_t)to->plan.value_capacity : UINT32_MAX;
+    return error;
 }
 
 /* Without their counts. */
-static void copy_lists(struct value_node *to, const struct value_node *from)
+static void copy_lists(struct value_node *to, const struct value_node *from, uint32_t first,
+                       uint32_t end)
 {
-    uint32_t count = log_length(from, slot_plan.value_capacity);
-    for (uint32_t n = 1; n < count; n++) {
+    for (uint32_t n = first; n < end; n++) {
         struct value_node node = from[n];
         node.count = 0;
-        node.next = node.next < count ? node.next : 0;
         to[n] = node;
     }
-    to[0].next = count - 1;
 }
 
-int values_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset)
+static uint32_t nodes_in(const struct slot *slot, uint32_t count)
 {
-    if (!value_log.nodes || (!from && !to))
-        return 0;
-    struct value_node *old = from ? image_log(from) : take_pages(log_size());
-    if (!old)
+    size_t capacity = slot->image ? slot->plan.value_capacity : 0;
+    return capacity < count ? (uint32_t)capacity : count;
+}
+
+static int move_nodes(const struct slot *from, const struct slot *to, int fd)
+{
+    uint32_t count = used_nodes(), in_old = value_log.mapped_size ? nodes_in(from, count) : 0;
+    struct value_node *copy = take_pages(count * sizeof *copy);
+    if (!copy)
         return -ERROR_NO_MEMORY;
-    if (!from)
-        memcpy(old, value_log.nodes, used_nodes() * sizeof *old);
-    if (to) {
-        clear_log(to);
-        copy_lists(image_log(to), old);
-    }
-    int error = attach(to, fd, offset);
-    if (!to || error || log_length(old, slot_plan.value_capacity) > used_nodes())
-        copy_lists(value_log.nodes, old);
-    for (uint32_t n = 1, count = log_length(old, slot_plan.value_capacity); n < count; n++) {
-        uint64_t moved = __atomic_exchange_n(&old[n].count, 0, __ATOMIC_RELAXED);
+    memcpy(copy, value_log.nodes, count * sizeof *copy);
+    if (to->image)
+        copy_lists(image_log(to->image), copy, 0, nodes_in(to, count));
+    int error = attach(to, fd, count);
+    copy_lists(value_log.nodes, copy, error ? 0 : nodes_in(to, count), count);
+    /* The old slot also has what other threads have counted since the copy. */
+    for (uint32_t n = 1; n < count; n++) {
+        struct value_node *old = n < in_old ? &image_log(from->image)[n] : &copy[n];
+        uint64_t moved = __atomic_exchange_n(&old->count, 0, __ATOMIC_RELAXED);
         __atomic_fetch_add(&value_log.nodes[n].count, moved, __ATOMIC_RELAXED);
     }
-    if (!from)
-        return_pages(old, log_size());
+    return_pages(copy, count * sizeof *copy);
+    return error;
+}
+
+int values_move(const struct slot *from, const struct slot *to, int fd)
+{
+    if (!value_log.nodes || (!from->image && !to->image))
+        return 0;
+    __atomic_store_n(&value_log.is_moving, true, __ATOMIC_SEQ_CST);
+    int error = move_nodes(from, to, fd);
+    __atomic_store_n(&value_log.is_moving, false, __ATOMIC_RELEASE);
     return error;
 }
 
@@ -267,7 +306,7 @@ static void clear_heads(struct value_node **heads, size_t count)
             heads[i] = NULL;
 }
 
-int values_restart(uint8_t *to, int fd, uint64_t offset)
+int values_restart(const struct slot *to, int fd)
 {
     if (!value_log.nodes)
         return 0;
@@ -276,9 +315,7 @@ int values_restart(uint8_t *to, int fd, uint64_t offset)
         clear_heads((struct value_node **)module.heads.start, module.heads.size / sizeof(void *));
         system_map_zeros(value_log.spare_heads, module.site_count * sizeof(void *));
     }
-    if (to)
-        clear_log(to);
-    return attach(to, fd, offset);
+    return attach(to, fd, used_nodes());
 }
 
 static void remember_nodes(const struct value_node *nodes, uint32_t count)
@@ -293,26 +330,26 @@ static void remember_nodes(const struct value_node *nodes, uint32_t count)
     }
 }
 
-bool values_commit(uint8_t *image, bool remember)
+enum publishing values_commit(uint8_t *image, bool remember, bool may_drop)
 {
     uint32_t count = value_log.nodes ? used_nodes() : 0;
     if (!log_has_counts(value_log.nodes, count))
-        return true;
+        return PUBLISHED;
     struct value_node *copy = take_pages(count * sizeof *copy);
     if (!copy)
-        return false;
+        return NOT_PUBLISHED;
     memcpy(copy, value_log.nodes, count * sizeof *copy);
-    enum publishing result = image ? image_publish(image, copy, count) : PUBLISHED;
-    for (uint32_t n = 1; n < count && result != NOT_PUBLISHED; n++) {
+    enum publishing result = image_publish(image, copy, count, may_drop);
+    bool is_done = result == PUBLISHED || result == PUBLISHED_SOME;
+    for (uint32_t n = 1; n < count && is_done; n++) {
         uint64_t *live = &value_log.nodes[n].count, now = __atomic_load_n(live, __ATOMIC_RELAXED);
         *live = now > copy[n].count ? now - copy[n].count : 0;
     }
-    if (image)
-        image_resume_log(image);
-    if (remember && result != NOT_PUBLISHED)
+    image_resume_log(image);
+    if (remember && is_done)
         remember_nodes(copy, count);
     return_pages(copy, count * sizeof *copy);
-    return result == PUBLISHED && !value_log.overflowed;
+    return result == PUBLISHED && value_log.overflowed ? PUBLISHED_SOME : result;
 }
 
 void values_reset(void)
@@ -324,7 +361,7 @@ void values_reset(void)
         value_log.nodes[n].count = 0;
 }
 
-size_t values_write_packed(uint8_t *image)
+size_t values_write_packed(uint8_t *image, const struct plan *plan, bool *dropped)
 {
     uint32_t count = value_log.nodes ? used_nodes() : 0;
     size_t half = count * sizeof(struct value_node);
@@ -335,13 +372,20 @@ size_t values_write_packed(uint8_t *image)
         memcpy(nodes, value_log.nodes, half);
     if (value_log.remembered)
         memcpy(nodes + count, value_log.remembered, half);
-    size_t size = image_write_packed(image, nodes, 2 * count);
+    size_t size = image_write_packed(image, plan, nodes, 2 * count, dropped);
+    *dropped |= value_log.overflowed;
     return_pages(nodes, 2 * half);
     return size;
 }
 
-void values_release(void)
+bool values_hold(uintptr_t address)
 {
-    /* Zeros, and not a hole: at exit, other threads may still be counting. */
-    values_restart(NULL, 0, 0);
+    return address - (uintptr_t)value_log.nodes < value_log.mapped_size;
+}
+
+void values_unmap(void)
+{
+    if (value_log.mapped_size)
+        system_map_zeros(value_log.nodes, value_log.mapped_size);
+    value_log.growth_at = UINT32_MAX;
 }

@@ -1,28 +1,34 @@
-/* Value profiles. Each site has a list of nodes in the log, which stays at one address: a window on
- * the process's slot, or private memory. The functions match those of counts.h. */
+/* Value profiles. Each site has a list of nodes in the log, which stays at one address. Its start
+ * is a window on the process's slot, if it has one, and the rest is private memory. The functions
+ * match those of counts.h. */
 #pragma once
-#include "module.h"
+#include "slots.h"
 
-/* False if memory ran out. */
-bool values_start(void);
+/* `grow` is called, on any thread and in signal handlers, when the slot's log is full. It returns
+ * false if it could not try now. values_start returns false if memory ran out. */
+bool values_start(bool (*grow)(void));
 
-int values_move(uint8_t *from, uint8_t *to, int fd, uint64_t offset);
+/* The capacity that the log needs now. */
+size_t values_used(void);
+
+int values_move(const struct slot *from, const struct slot *to, int fd);
 
 /* Only while no other thread counts, or into private memory. */
-int values_restart(uint8_t *to, int fd, uint64_t offset);
+int values_restart(const struct slot *to, int fd);
 
-/* Publishes the log. False if values had to be dropped. */
-bool values_commit(uint8_t *image, bool remember);
+/* Publishes the log; see image_publish. */
+enum publishing values_commit(uint8_t *image, bool remember, bool may_drop);
 
 void values_reset(void);
 
 /* image_write_packed, with the values since the last reset. */
-size_t values_write_packed(uint8_t *image);
+size_t values_write_packed(uint8_t *image, const struct plan *plan, bool *dropped);
 
 /* Adds a value as a file has it. */
 void values_add(uint8_t *record, uint32_t site, struct value_pair pair);
 
-void values_release(void);
+bool values_hold(uintptr_t address);
+void values_unmap(void);
 
 /* What instrumented code calls. */
 void __llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site);

@@ -32,8 +32,8 @@ struct pool_header {
 struct pool_slot {
     uint64_t started, finished; /* processes; the rest were killed, or are still running */
     uint32_t owner;             /* the process id of an unfinished owner, or 0 */
-    uint32_t unused;
-    uint64_t sharers; /* forked children that counted here, beside the owner */
+    uint32_t is_program;        /* in an LLVM profile: the module is known to be an executable */
+    uint64_t sharers;           /* forked children that counted here, beside the owner */
     uint64_t reserved[4];
 };
 

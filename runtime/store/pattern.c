@@ -146,15 +146,20 @@ bool store_set_pattern(struct store *store, const struct store_pattern *pattern)
     return !problem;
 }
 
-void store_renew_path(struct store *store)
+void store_set_path_of(struct store *store, uint32_t process_id)
 {
     struct text path = text_make(store->path, sizeof store->path);
     unsigned pids = 0;
     for (size_t i = 0;; i++) {
         for (; pids < store->pid_count && store->pid_offsets[pids] == i; pids++)
-            text_decimal(&path, system_process_id());
+            text_decimal(&path, process_id);
         if (!store->stem[i])
             return;
         text_char(&path, store->stem[i]);
     }
+}
+
+void store_renew_path(struct store *store)
+{
+    store_set_path_of(store, store->pid_count ? system_process_id() : 0);
 }

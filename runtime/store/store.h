@@ -47,6 +47,9 @@ bool store_set_pattern(struct store *store, const struct store_pattern *pattern)
 /* Sets `path` again in a forked child. */
 void store_renew_path(struct store *store);
 
+/* Sets `path` to the file of another process with the same pattern. */
+void store_set_path_of(struct store *store, uint32_t process_id);
+
 /* Prints "hone: PATH: PROBLEM[: the error's text]; OUTCOME[DETAIL]" unless the store has warned
  * before. `error` may be 0 and `detail` NULL. It neither blocks nor raises a signal. */
 void store_warn(struct store *store, const char *problem, int error, const char *outcome,

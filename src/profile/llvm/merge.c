@@ -38,6 +38,7 @@ struct merger {
     struct llvm_collector collector;
     struct llvm_correlator *correlator;
     struct heap_merger heap;
+    struct llvm_unfinished_counter unfinished;
 
     struct slot *slots;
     size_t slot_count;
@@ -198,7 +199,8 @@ static void add_raws(struct merger *m, struct slot *slot, uint64_t weight)
              cursor_left(&ids) && llvm_take_binary_id(&raw->source, &ids, &id, &slot->why);)
             llvm_collect_id(collector, id);
         llvm_origins_add(&collector->result->origins, LLVM_RAW, raw->version);
-        collector->sum.profile.unfinished_count += raw->unfinished;
+        collector->sum.profile.unfinished_count =
+            llvm_count_unfinished(&m->unfinished, raw->unfinished);
     }
     llvm_collect_trace(collector, &(struct llvm_trace){weight, llvm_raw_trace(&slot->raws)});
 }
@@ -289,6 +291,7 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
     result->unusable_heap = m.heap.unusable;
     llvm_collector_finish(&m.collector);
     heap_merger_free(&m.heap);
+    llvm_unfinished_counter_free(&m.unfinished);
     llvm_correlator_free(m.correlator);
     VECTOR_FREE(&m.busy_accumulators);
     VECTOR_FREE(&m.newcomers);

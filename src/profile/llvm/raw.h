@@ -6,6 +6,7 @@
  * llvm_raw_outline, which a merge calls once for each distinct fingerprint. */
 #pragma once
 #include "profile/llvm/blocks.h"
+#include "profile/llvm/unfinished.h"
 
 #define LLVM_RAW_MAGIC_64 0xff6c70726f667281ULL
 #define LLVM_RAW_MAGIC_32 0xff6c70726f665281ULL
@@ -33,7 +34,9 @@ struct llvm_raw {
     const uint8_t *start;
     uint32_t version;
     uint64_t flags;
-    size_t unfinished; /* processes that counted in it and are known not to have ended normally */
+    struct llvm_unfinished unfinished;
+
+    uint64_t *own_counters; /* if not NULL, `counters` is this corrected copy */
     struct cursor binary_ids, counters, bitmap, vtables, vtable_names;
 
     /* Under correlation these come from the binary, whose records hold plain addresses. */

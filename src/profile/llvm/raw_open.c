@@ -297,7 +297,8 @@ static bool open_profile(struct llvm_raw *raw, struct cursor *in,
         return false;
     name_call_targets(raw);
     name_vtables(raw);
-    return check_counters(raw, err) && correlate(raw, correlator, err);
+    return check_counters(raw, err) && llvm_withdraw_inherited(raw, err) &&
+           correlate(raw, correlator, err);
 }
 
 bool llvm_raw_open(const struct file *file, struct llvm_correlator *correlator,
@@ -319,6 +320,7 @@ void llvm_raw_close(llvm_raw_vector *profiles)
     for (size_t i = 0; i < profiles->count; i++) {
         VECTOR_FREE(&profiles->items[i].sites);
         VECTOR_FREE(&profiles->items[i].values);
+        free(profiles->items[i].own_counters);
     }
     VECTOR_FREE(profiles);
 }

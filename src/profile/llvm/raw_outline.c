@@ -219,7 +219,7 @@ static bool read_profile(const struct llvm_raw *raw, struct llvm_profile *profil
         fill_functions(raw, places.items, profile->functions.items + first, &profile->arena);
     profile->version = raw->version;
     profile->flags |= raw->flags;
-    profile->unfinished_count += raw->unfinished;
+
     VECTOR_FREE(&places);
     return ok;
 }
@@ -230,8 +230,13 @@ bool llvm_read_raw(const struct file *file, struct llvm_correlator *correlator,
     llvm_raw_vector profiles = {0};
     profile->format = LLVM_RAW;
     bool ok = llvm_raw_open(file, correlator, &profiles, err);
-    for (size_t i = 0; ok && i < profiles.count; i++)
+    struct llvm_unfinished_counter unfinished = {0};
+    for (size_t i = 0; ok && i < profiles.count; i++) {
         ok = read_profile(&profiles.items[i], profile, err);
+        profile->unfinished_count =
+            llvm_count_unfinished(&unfinished, profiles.items[i].unfinished);
+    }
+    llvm_unfinished_counter_free(&unfinished);
     struct llvm_trace trace = {1, ok ? llvm_raw_trace(&profiles) : (u64_vector){0}};
     if (trace.functions.count) {
         VECTOR_PUSH(&profile->traces, trace);

@@ -1,5 +1,6 @@
 #include "profile/llvm/slot.h"
 
+#include "llvm/inherited_format.h"
 #include "llvm/value_data.h"
 
 static bool read_mark(const struct llvm_raw *raw, struct slot_mark *mark)
@@ -8,7 +9,7 @@ static bool read_mark(const struct llvm_raw *raw, struct slot_mark *mark)
     if (raw->source.big_endian || (size_t)(raw->counters.data - padding) < sizeof *mark)
         return false;
     memcpy(mark, padding, sizeof *mark);
-    return mark->magic == SLOT_MAGIC && mark->version == SLOT_VERSION;
+    return is_slot_mark(mark);
 }
 
 bool llvm_is_placeholder(const struct llvm_raw *raw)
@@ -66,7 +67,9 @@ bool llvm_read_slot(struct llvm_raw *raw, struct cursor values, struct buffer *r
     if (mark.size > (size_t)(values.data + values.size - raw->start))
         return DAMAGED(err, raw->source.file, values.data + values.size,
                        "the file ends before its last profile does");
-    raw->unfinished = mark.processes.started - mark.processes.finished;
+    raw->unfinished =
+        (struct llvm_unfinished){mark.processes.started - mark.processes.finished, mark.identity,
+                                 mark.processes.owner, mark.processes.is_program};
     if (mark.log_capacity == 0 || mark.log_base != (size_t)(cursor_here(&values) - raw->start))
         return true;
 
@@ -79,5 +82,30 @@ bool llvm_read_slot(struct llvm_raw *raw, struct cursor values, struct buffer *r
     if (log_has_counts(nodes, count))
         recover_values(raw, values, nodes, count, recovered);
     free(nodes);
+    return true;
+}
+
+bool llvm_withdraw_inherited(struct llvm_raw *raw, struct error *err)
+{
+    struct slot_mark mark;
+    if (!read_mark(raw, &mark) || mark.version != SLOT_VERSION_WITH_INHERITED)
+        return true;
+    const uint8_t *start = raw->records.data + raw->records.size + sizeof mark;
+    size_t counter_count = raw->counters.size / 8;
+    if (llvm_raw_counter_size(raw) != 8 || raw->format.pointer_size != 8 || (uintptr_t)start % 8 ||
+        inherited_counts_size(raw->record_count, counter_count) >
+            (size_t)(raw->counters.data - start))
+        return DAMAGED(err, raw->source.file, start,
+                       "a forked child's inherited counts do not fit");
+    const struct inherited_counts *inherited = (const void *)start;
+    if (!inherited->is_pending)
+        return true;
+    raw->own_counters = ALLOCATE(uint64_t, counter_count);
+    memcpy(raw->own_counters, raw->counters.data, raw->counters.size);
+    withdraw_inherited(&(struct slot_counters){raw->records.data, raw->record_count,
+                                               raw->format.size, raw->format.counter_count,
+                                               raw->own_counters, counter_count},
+                       inherited);
+    raw->counters.data = (const uint8_t *)raw->own_counters;
     return true;
 }

@@ -8,5 +8,9 @@
 bool llvm_read_slot(struct llvm_raw *raw, struct cursor values, struct buffer *recovered,
                     struct error *err);
 
+/* Corrects the counters of a forked child that has not finished (runtime/llvm/inherited_format.h).
+ */
+bool llvm_withdraw_inherited(struct llvm_raw *raw, struct error *err);
+
 /* Whether the profile only held the place of one that was being added. */
 bool llvm_is_placeholder(const struct llvm_raw *raw);

@@ -10,7 +10,9 @@ for kind in instrument-coverage profile-generate; do
   for ending in kill abort _exit exec; do live "$kind/ends/$ending" 10 "$ending"; done
   expect_work 50 "$kind/ends"
   live "$kind/fork" 10 '(' 4 ')' 20 '(' 100 kill ')'
-  expect_work 134 "$kind/fork"
+  # For coverage, each child starts with its parent's counts.
+  if [[ $kind == *coverage ]]; then calls=174; else calls=134; fi
+  expect_work $calls "$kind/fork"
   live "$kind/pool/%m" crowd 1000
   expect_work 200000 "$kind/pool"
 done

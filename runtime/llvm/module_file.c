@@ -1,4 +1,5 @@
-/* Compilers name themselves in .comment, which is not loaded. */
+/* Reads the sections of the module's file that are not loaded: .comment, where compilers name
+ * themselves, and the coverage mapping. */
 #include "module.h"
 #include "store/memory.h"
 #include "store/store.h"
@@ -40,20 +41,40 @@ static uint32_t search_sections(int fd, const Elf64_Shdr *sections, size_t count
     return 0;
 }
 
-uint32_t version_from_comment(const char *path)
+static bool lacks_coverage_mapping(int fd, const Elf64_Shdr *sections, size_t count,
+                                   size_t names_index)
 {
+    static const char WANTED[] = "__llvm_covmap";
+    if (names_index == SHN_UNDEF || names_index >= count)
+        return false;
+    size_t size = sections[names_index].sh_size;
+    char *names = take_pages(size);
+    bool lacks = names && store_read(fd, names, size, sections[names_index].sh_offset) == 0 &&
+                 !memmem(names, size, WANTED, sizeof WANTED);
+    return_pages(names, size);
+    return lacks;
+}
+
+struct file_facts read_module_file(const char *path, const void *loaded_header)
+{
+    struct file_facts facts = {0};
     int fd = system_open(path, 0);
     if (fd < 0)
-        return 0;
-    uint32_t version = 0;
+        return facts;
     Elf64_Ehdr header;
-    if (store_read(fd, &header, sizeof header, 0) == 0 && header.e_shnum <= SECTION_LIMIT) {
+    if (store_read(fd, &header, sizeof header, 0) == 0 &&
+        memcmp(&header, loaded_header, sizeof header) == 0 && header.e_shnum <= SECTION_LIMIT) {
         size_t size = header.e_shnum * sizeof(Elf64_Shdr);
         Elf64_Shdr *sections = take_pages(size);
-        if (sections && store_read(fd, sections, size, header.e_shoff) == 0)
-            version = search_sections(fd, sections, header.e_shnum);
+        if (sections && store_read(fd, sections, size, header.e_shoff) == 0) {
+            facts.version = search_sections(fd, sections, header.e_shnum);
+            /* A tool that has removed .comment may have removed the mapping too. */
+            facts.lacks_coverage_mapping =
+                facts.version &&
+                lacks_coverage_mapping(fd, sections, header.e_shnum, header.e_shstrndx);
+        }
         return_pages(sections, size);
     }
     system_close(fd);
-    return version;
+    return facts;
 }
