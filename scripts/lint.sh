@@ -25,6 +25,12 @@ sources '\.[ch]$' | xargs -r clang-format-14 "${format[@]}"
 
 sources '\.sh$|^\.ci/run$' | xargs -r -P "$(nproc)" -n 20 shellcheck -x -P SCRIPTDIR
 
+sources '\.py$' | xargs -r /usr/bin/python3 -m flake8
+# A folder is a program of its own, and its modules' names may recur in another.
+sources '\.py$' | xargs -r dirname | sort -u | while read -r folder; do
+  /usr/bin/python3 -m mypy --no-error-summary "$folder"/*.py
+done
+
 # gcc's warnings need its optimizer, so this is the ordinary build. clang's come with clang-tidy.
 cmake -G Ninja -S . -B build --log-level=WARNING -DHONE_TESTS=ON -DHONE_WERROR=ON
 cmake --build build

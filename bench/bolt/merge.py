@@ -11,11 +11,11 @@ import tempfile
 
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent / "speed"))
-from timing import median_costs
+from timing import absolute, median_costs  # noqa: E402
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("hone", type=os.path.abspath)
-parser.add_argument("profiles", nargs="+", type=os.path.abspath)
+parser.add_argument("hone", type=absolute)
+parser.add_argument("profiles", nargs="+", type=absolute)
 parser.add_argument("--count", type=int, default=200)
 parser.add_argument("--rounds", type=int, default=3)
 arguments = parser.parse_args()

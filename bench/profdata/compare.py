@@ -9,12 +9,12 @@ import tempfile
 
 HERE = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "speed"))
-from timing import median_costs
+from timing import absolute, median_costs  # noqa: E402
 
 SMALL_PROGRAM = HERE.parent.parent / "tests/e2e/profdata/programs/app.cpp"
 
 
-def compare(title, hone, inputs, rounds):
+def compare(title: str, hone: str, inputs: list[str], rounds: int) -> None:
     ours, theirs = median_costs(rounds, [
         [hone, "merge", "-j", "2", "--clang", "22", *inputs, "-o", "ours"],
         ["llvm-profdata-22", "merge", "-j", "2", *inputs, "-o", "theirs"]])
@@ -26,7 +26,7 @@ def compare(title, hone, inputs, rounds):
         print(f"  {name:14}{cost['wall']:8.4f} s {cost['cpu']:8.4f} s of CPU {cost['memory']:5.0f} MiB")
 
 
-def compare_small(hone):
+def compare_small(hone: str) -> None:
     subprocess.run(["clang++-22", "-fprofile-instr-generate", "-fcoverage-mapping", SMALL_PROGRAM,
                     "-o", "app"], check=True)
     for count in 1, 100:
@@ -36,7 +36,7 @@ def compare_small(hone):
         compare(f"{count} small", hone, [f"small{count}"], 31)
 
 
-def measure_growth(hone, folder, rounds):
+def measure_growth(hone: str, folder: str, rounds: int) -> None:
     few, many = median_costs(rounds, [[hone, "merge", "-j", "2", *[folder] * repeats, "-o", "ours"]
                                       for repeats in (1, 10)])
     print(f"ten times the files: {many['wall'] / few['wall']:.1f} times as long "
@@ -44,9 +44,9 @@ def measure_growth(hone, folder, rounds):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("hone", type=os.path.abspath)
+parser.add_argument("hone", type=absolute)
 parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--profiles", type=os.path.abspath, help="the output of raw_profiles.py")
+parser.add_argument("--profiles", type=absolute, help="the output of raw_profiles.py")
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as work:
     os.chdir(work)

@@ -10,6 +10,7 @@ import random
 import struct
 import sys
 import zlib
+from collections.abc import Iterator
 
 FUNCTIONS = 150_000
 COUNTERS = 1_000_000
@@ -19,15 +20,15 @@ Info Pass Manager Analysis Builder Visitor Context Sema Lexer Token Machine Reg 
 Graph Iterator Traits Storage Alloc Cast Template Arg Scope Attr""".split()
 
 
-def uleb(n):
+def uleb(n: int) -> bytes:
     return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + uleb(n >> 7)
 
 
-def address(function):
+def address(function: int) -> int:
     return 0x400000 + 16 * function
 
 
-def mangled_names(r):
+def mangled_names(r: random.Random) -> Iterator[bytes]:
     words = ["".join(r.choices(SYLLABLES, k=r.randint(2, 4))) for _ in range(6000)]
     words = [f"{len(word)}{word}" for word in words]
     for i in range(FUNCTIONS):
@@ -38,7 +39,7 @@ def mangled_names(r):
         yield f"_ZN{namespace}{owner}I{arguments}E{len(function)}{function}ERK{r.choice(types)}".encode()
 
 
-def names_section(names):
+def names_section(names: list[bytes]) -> bytes:
     chunks = []
     for i in range(0, FUNCTIONS, FUNCTIONS_PER_OBJECT):
         plain = b"\1".join(names[i:i + FUNCTIONS_PER_OBJECT])
@@ -47,7 +48,7 @@ def names_section(names):
     return b"".join(chunks)
 
 
-def counters_of_each_function(r):
+def counters_of_each_function(r: random.Random) -> list[int]:
     weights = [min(r.paretovariate(1.3), 400) - 1 for _ in range(FUNCTIONS)]
     scale = (COUNTERS - FUNCTIONS) / sum(weights)
     sizes = [1 + int(weight * scale) for weight in weights]
@@ -57,7 +58,7 @@ def counters_of_each_function(r):
 
 
 class Program:
-    def __init__(self):
+    def __init__(self) -> None:
         r = random.Random(1)
         names = list(mangled_names(r))
         self.sizes = counters_of_each_function(r)
@@ -79,7 +80,7 @@ class Program:
         self.callees = {i: [r.sample(self.always_run, 6) for _ in range(count)]
                         for i, count in enumerate(sites) if count}
 
-    def counters(self, r, ran):
+    def counters(self, r: random.Random, ran: set[int]) -> bytes:
         counters = array.array("Q", bytes(8 * COUNTERS))
         for i in ran:
             start = self.starts[i]
@@ -90,7 +91,7 @@ class Program:
                     counters[j] = 1 + int(entries * share)
         return counters.tobytes()
 
-    def value_blocks(self, r, ran):
+    def value_blocks(self, r: random.Random, ran: set[int]) -> Iterator[bytes]:
         for i, sites in self.callees.items():
             seen = [r.randint(1, 3) if i in ran else 0 for _ in sites]
             body = struct.pack("<II", 0, len(sites)) + bytes(seen).ljust(8, b"\0")
@@ -98,14 +99,14 @@ class Program:
                              for site, count in zip(sites, seen) for callee in r.sample(site, count))
             yield struct.pack("<II", 8 + len(body), 1) + body
 
-    def run(self, seed):
+    def run(self, seed: int) -> bytes:
         r = random.Random(seed)
         ran = set(self.always_run) | set(r.sample(range(FUNCTIONS), FUNCTIONS * 4 // 100))
         return (self.before_counters + self.counters(r, ran) + self.after_counters +
                 b"".join(self.value_blocks(r, ran)))
 
 
-def write_profiles(folder, count):
+def write_profiles(folder: str, count: int) -> None:
     os.makedirs(folder, exist_ok=True)
     program = Program()
     for i in range(count):

@@ -6,6 +6,12 @@ import sys
 
 count = int(sys.argv[1]) // 2
 pick = random.Random(1)
+
+
+def ahead(block: int, reach: int) -> str:
+    return f".L{min(block + pick.randint(1, reach), count)}"
+
+
 print("""
         .globl  main
         .type   main, @function
@@ -15,18 +21,17 @@ main:   .cfi_startproc
         mov     $200, %ebx
         mov     %edi, %esi""")
 for i in range(count):
-    ahead = lambda reach: f".L{min(i + pick.randint(1, reach), count)}"
     print(f".L{i}: imul $1664525, %esi, %esi; add $1013904223, %esi")
     if i % 100 == 50:
         print(f"mov %esi, %eax; shr $30, %eax; and $3, %eax; lea .T{i}(%rip), %rdx")
         print("movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax")
-        entries = ", ".join(f"{target} - .T{i}" for target in [f".L{i + 1}", ahead(9), ahead(9), ahead(9)])
+        entries = ", ".join(f"{target} - .T{i}" for target in [f".L{i + 1}", ahead(i, 9), ahead(i, 9), ahead(i, 9)])
         print(f".pushsection .rodata; .balign 4; .T{i}: .long {entries}; .popsection")
     elif i % 100 == 70:
         print(f"cmp $0x400000, %esi; jb .L{pick.randint(max(0, i - 300), i)}")
     else:
         reach, chance = (2000, 1 << 20) if i % 10 == 0 else (6, pick.choice([1 << 26, 1 << 30, 3 << 30]))
-        print(f"cmp ${chance}, %esi; jb {ahead(reach)}")
+        print(f"cmp ${chance}, %esi; jb {ahead(i, reach)}")
         print("call stir" if i % 7 == 0 else f"xor ${i}, %esi")
 print(f""".L{count}:
         dec     %ebx

@@ -8,17 +8,18 @@ import random
 import statistics
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import report
-from timing import paired_ratio
+from timing import absolute, paired_ratio
 from workload import NAMES, WITH_RELOCATIONS, Workload, say
 
 MEASURES = ["speed", "tools", "training", "start-up"]
 
 
-def alternate(workload, binaries, input_name, rounds):
+def alternate(workload: Workload, binaries: dict[str, Path], input_name: str, rounds: int) -> dict[str, list[float]]:
     """CPU times of each binary. In every round they all take turns, in a new order."""
-    times = {label: [] for label in binaries}
+    times: dict[str, list[float]] = {label: [] for label in binaries}
     shuffler = random.Random(1)
     for done in range(rounds):
         if done % 5 == 0:
@@ -30,8 +31,8 @@ def alternate(workload, binaries, input_name, rounds):
     return times
 
 
-def summarize(times):
-    def against(base, labels):
+def summarize(times: dict[str, list[float]]) -> dict[str, Any]:
+    def against(base: str, labels: list[str]) -> dict[str, dict[str, float]]:
         return {label: paired_ratio(times[label], times[base]) for label in labels}
 
     ours = [label for label in times if label.startswith("hone") and "bolt" in times]
@@ -43,7 +44,7 @@ def summarize(times):
     }
 
 
-def measure(workload, options):
+def measure(workload: Workload, options: argparse.Namespace) -> dict[str, Any]:
     costs = {"hone": workload.apply_hone(options.hone, "hone", workload.original, options.flag)}
     if workload.name in WITH_RELOCATIONS and not options.no_bolt:
         costs["bolt"] = workload.apply_bolt(options.refresh_bolt)
@@ -72,9 +73,9 @@ def measure(workload, options):
     return results
 
 
-def parse_options():
-    def some_of(names):
-        def parse(text):
+def parse_options() -> argparse.Namespace:
+    def some_of(names: list[str]) -> dict[str, Any]:
+        def parse(text: str) -> list[str]:
             chosen = text.split(",") if text else []
             if not set(chosen) <= set(names):
                 raise argparse.ArgumentTypeError("choose from " + ",".join(names))
@@ -82,7 +83,7 @@ def parse_options():
         return {"type": parse, "default": names, "metavar": "LIST", "help": ",".join(names)}
 
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
-    parser.add_argument("hone", type=os.path.abspath)
+    parser.add_argument("hone", type=absolute)
     parser.add_argument("--workloads", **some_of(NAMES))
     parser.add_argument("--measures", **some_of(MEASURES))
     parser.add_argument("--rounds", type=int, default=20, help="of timed runs (default 20)")
@@ -101,7 +102,7 @@ def parse_options():
     return options
 
 
-def main():
+def main() -> None:
     options = parse_options()
     record = options.work / "results.json"
     results = json.loads(record.read_text()) if record.exists() else {}

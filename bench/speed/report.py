@@ -1,28 +1,31 @@
 """The results as Markdown tables, and as a chart."""
 import math
+from typing import Any
+
+Results = dict[str, dict[str, Any]]  # by workload and measure, as in results.json
 
 LABELS = {"hone": "hone", "hone-stripped": "hone, stripped input", "bolt": "BOLT"}
 COLOURS = {"hone": "#1b6ca8", "hone-stripped": "#7db4dc", "bolt": "#c9822b"}
 
 
-def ratio_text(estimate):
+def ratio_text(estimate: dict[str, float] | None) -> str:
     if estimate is None:
         return ""
     interval = "" if math.isnan(estimate["low"]) else " ({low:.3f} to {high:.3f})"
     return ("{ratio:.3f}" + interval).format(**estimate)
 
 
-def table(title, heads, rows):
+def table(title: str, heads: list[str], rows: list[list[str]]) -> str:
     lines = [heads, ["---"] * len(heads), *rows]
     text = "".join("| " + " | ".join(line) + " |\n" for line in lines)
     return f"{title}\n\n{text}\n" if rows else ""
 
 
-def having(results, kind):
+def having(results: Results, kind: str) -> list[tuple[str, Any]]:
     return [(name, result[kind]) for name, result in results.items() if kind in result]
 
 
-def time_rows(results, kind, columns):
+def time_rows(results: Results, kind: str, columns: list[str]) -> list[list[str]]:
     rows = []
     for name, times in having(results, kind):
         for label in ["hone", "hone-stripped"]:
@@ -35,8 +38,8 @@ def time_rows(results, kind, columns):
     return rows
 
 
-def tool_rows(results):
-    def cost_text(cost):
+def tool_rows(results: Results) -> list[list[str]]:
+    def cost_text(cost: dict[str, float]) -> str:
         return "{wall:.2f} s, {cpu:.2f} s, {memory:,.0f} MiB".format(**cost)
 
     rows = []
@@ -51,7 +54,7 @@ def tool_rows(results):
     return rows
 
 
-def tables(results):
+def tables(results: Results) -> str:
     heads = ["Program", "Rounds", "Original", "hone", "BOLT"]
     return "".join([
         table("CPU time of the result over the original's, on held-out input (95% interval)",
@@ -67,12 +70,12 @@ def tables(results):
     ])
 
 
-def chart(results):
+def chart(results: Results) -> str:
     """A bar from zero for each result, with its interval and a line at the original's time."""
     left, scale, bar, top = 110, 480, 16, 56
     parts, y = [], top
 
-    def text(x, baseline, words, anchor="start"):
+    def text(x: float, baseline: int, words: str, anchor: str = "start") -> None:
         parts.append(f'<text x="{x:.0f}" y="{baseline}" text-anchor="{anchor}">{words}</text>')
 
     text(left, 18, "CPU time over the original's, on held-out input (less is better)")

@@ -12,9 +12,20 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+Command = Sequence[str | Path]
+Cost = dict[str, float]  # wall, cpu and memory
 
 
-def timed(command, **options):
+def absolute(path: str) -> str:
+    """For argparse: the benchmarks change their working folder."""
+    return os.path.abspath(path)
+
+
+def timed(command: Command, **options: Any) -> tuple[int, Cost]:
     """The command's exit status, and its wall time, CPU time and peak memory in MiB."""
     start = time.monotonic()
     child = subprocess.Popen(command, **options)
@@ -27,17 +38,17 @@ def timed(command, **options):
     }
 
 
-def take_turns(commands, seconds=0.05):
+def take_turns(commands: Sequence[Command], seconds: float = 0.05) -> list[tuple[int, bytes]]:
     """Each command's exit status and short output. One runs for a turn while the rest are stopped.
 
     A shared core's speed drifts from one second to the next, and so drifts alike for them all."""
-    children = {}
+    children: dict[int, subprocess.Popen[bytes]] = {}
     on_one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     try:
         while len(children) < len(commands) or any(c.returncode is None for c in children.values()):
             for i, command in enumerate(commands):
                 if i not in children:
-                    children[i] = subprocess.Popen(on_one_core + command, stdin=subprocess.DEVNULL,
+                    children[i] = subprocess.Popen([*on_one_core, *command], stdin=subprocess.DEVNULL,
                                                    stdout=subprocess.PIPE, start_new_session=True)
                 if children[i].returncode is None:
                     give_turn(children[i], seconds)
@@ -49,7 +60,7 @@ def take_turns(commands, seconds=0.05):
     return [(child.returncode, child.communicate()[0]) for child in children.values()]
 
 
-def give_turn(child, seconds):
+def give_turn(child: subprocess.Popen[bytes], seconds: float) -> None:
     ending = os.pidfd_open(child.pid)
     os.killpg(child.pid, signal.SIGCONT)
     if select.select([ending], [], [], seconds)[0]:
@@ -59,9 +70,9 @@ def give_turn(child, seconds):
     os.close(ending)
 
 
-def median_costs(rounds, commands):
+def median_costs(rounds: int, commands: Sequence[Command]) -> list[Cost]:
     """Runs the commands in turn, and gives each one's median cost. They must succeed."""
-    costs = [[] for _ in commands]
+    costs: list[list[Cost]] = [[] for _ in commands]
     for _ in range(rounds):
         for command, runs in zip(commands, costs):
             status, cost = timed(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -71,7 +82,7 @@ def median_costs(rounds, commands):
     return [{key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in costs]
 
 
-def paired_ratio(numerators, denominators):
+def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> dict[str, float]:
     """The median of the ratios, with a 95% interval from resampling them."""
     ratios = [a / b for a, b in zip(numerators, denominators)]
     resample = random.Random(1).choices

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
 SOURCES = {
@@ -13,15 +14,16 @@ SOURCES = {
 }
 
 
-def write_inputs(folder, sources, chance):
+def write_inputs(folder: Path, sources: list[Path], chance: random.Random) -> None:
     (folder / "tree").mkdir(parents=True)
     for source in sources:
         shutil.copy(source, folder / "tree")
     text = "".join(source.read_text(errors="ignore") for source in sources)
     words = re.findall(r"[A-Za-z]{3,12}", text)
-    records = [{"id": i, "name": " ".join(chance.choices(words, k=3)), "group": chance.choice(words),
-                "price": round(chance.uniform(0, 999), 2), "tags": chance.choices(words, k=i % 4)}
-               for i in range(30000)]
+    records: list[dict[str, Any]] = [
+        {"id": i, "name": " ".join(chance.choices(words, k=3)), "group": chance.choice(words),
+         "price": round(chance.uniform(0, 999), 2), "tags": chance.choices(words, k=i % 4)}
+        for i in range(30000)]
     edited = (line.upper() if chance.random() < 0.1 else line for line in text.splitlines(True))
     files = {
         "text": text,

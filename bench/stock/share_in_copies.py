@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? .*\[(\w+)\((\w+)\) @ (\w+) .*\]: ..x. (.*)")
@@ -21,23 +22,23 @@ ENDBR64 = b"\xf3\x0f\x1e\xfa"
 class Code:
     """The executable sections of a file."""
 
-    def __init__(self, path):
+    def __init__(self, path: str | Path) -> None:
         self.data = memoryview(Path(path).read_bytes())
         headers = subprocess.check_output(["readelf", "-SW", path], text=True)
-        self.sections = [(name, *(int(number, 16) for number in numbers))
-                         for name, *numbers in CODE_SECTION.findall(headers)]
+        self.sections = [(name, int(address, 16), int(start, 16), int(size, 16))
+                         for name, address, start, size in CODE_SECTION.findall(headers)]
 
-    def locate(self, offset):
+    def locate(self, offset: int) -> tuple[str, int]:
         return next(((name, address + offset - start) for name, address, start, size in self.sections
                      if start <= offset < start + size), ("", 0))
 
-    def bytes_at(self, wanted):
-        return next((self.data[start + wanted - address:][:5] for _, address, start, size in self.sections
+    def bytes_at(self, wanted: int) -> bytes:
+        return next((bytes(self.data[start + wanted - address:][:5]) for _, address, start, size in self.sections
                      if address <= wanted < address + size), b"")
 
 
-def sampled_offsets(recording, files):
-    mappings = {file: [] for file in files}
+def sampled_offsets(recording: str, files: tuple[str, ...]) -> Iterator[tuple[str, int]]:
+    mappings: dict[str, list[list[int]]] = {file: [] for file in files}
     script = ["perf", "script", "-i", recording, "-F", "ip,dso", "--show-mmap-events"]
     for line in subprocess.check_output(script, text=True, stderr=subprocess.DEVNULL).splitlines():
         if (mapping := MAPPING.search(line)) and mapping[4] in mappings:
@@ -49,11 +50,11 @@ def sampled_offsets(recording, files):
                                   if start <= address < start + size)
 
 
-def main(folder, *files):
+def main(folder: str, *files: str) -> None:
     before = {file: Code(file) for file in files}
     after = {file: Code(Path(folder, Path(file).name + ".optimized")) for file in files}
     samples = Counter(sampled_offsets(f"{folder}/perf.data", files))
-    outside = Counter()
+    outside: Counter[str] = Counter()
     for (file, offset), count in samples.items():
         section, address = after[file].locate(offset)
         if after[file].bytes_at(address)[:4] == ENDBR64:
