@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 60
 CONFIGURE = cmake -G Ninja -S . --log-level=WARNING
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 
-.PHONY: all test test-plain test-sanitized lint format demo bench fuzz install package clean
+.PHONY: all test test-plain test-sanitized lint format demo bench sweep fuzz install package clean
 
 all:
 	@scripts/install-packages.sh build
@@ -40,6 +40,10 @@ demo: all
 bench: all
 	bench/run.sh $(BUILD)/hone
 
+sweep: all
+	@scripts/install-packages.sh stock sweep
+	/usr/bin/python3 -B bench/sweep/sweep.py $(BUILD)/hone --folder $(BUILD)-sweep $(foreach case,$(CASES),'$(case)')
+
 fuzz:
 	@scripts/install-packages.sh build test
 	$(CONFIGURE) -B $(BUILD) -DHONE_TESTS=ON
@@ -55,4 +59,4 @@ package: all
 	cd $(BUILD) && cpack
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz
+	rm -rf $(BUILD) $(BUILD)-sanitized $(BUILD)-fuzz $(BUILD)-sweep
