@@ -50,6 +50,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 # By hand, as dpkg-shlibdeps stops at the runtimes for other architectures. A test checks the list.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libc6 (>= 2.36), libdeflate0, libdw1, libelf1, libmd0, libxxhash0, libzstd1, libzydis4.0")
+    "libc6 (>= 2.36), libcjson1, libdeflate0, libdw1, libelf1, libmd0, libxxhash0, libzstd1, libzydis4.0")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "linux-perf, parallel")
 include(CPack)

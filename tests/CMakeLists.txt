@@ -54,7 +54,7 @@ foreach(script IN LISTS scripts)
   string(REGEX REPLACE "\\.sh$" "" name ${script})
   foreach(target IN LISTS targets)
     add_test(NAME ${name}/${target} COMMAND bash ${path})
-    set_tests_properties(${name}/${target} PROPERTIES TIMEOUT 600 LABELS "${labels}"
+    set_tests_properties(${name}/${target} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 LABELS "${labels}"
                          ENVIRONMENT "HONE_BUILD=${PROJECT_BINARY_DIR};TARGET=${target}")
   endforeach()
 endforeach()

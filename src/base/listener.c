@@ -32,6 +32,14 @@ void tell_progress_end(const struct listener *listener)
     send_message(listener, (struct message){MESSAGE_PROGRESS, "", "", ""});
 }
 
+void tell_step(const struct listener *listener, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    send_formatted(listener, MESSAGE_STEP, format, arguments);
+    va_end(arguments);
+}
+
 void tell_note(const struct listener *listener, const char *format, ...)
 {
     va_list arguments;

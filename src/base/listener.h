@@ -7,6 +7,7 @@
 
 enum message_kind {
     MESSAGE_PROGRESS, /* replaces the previous one; empty text ends the progress display */
+    MESSAGE_STEP,     /* progress that also belongs in a log */
     MESSAGE_NOTE,
     MESSAGE_WARNING,
     MESSAGE_VERBATIM, /* whole lines in another tool's wording, already made printable */
@@ -26,6 +27,7 @@ struct listener {
 
 PRINTF_LIKE(2) void tell_progress(const struct listener *listener, const char *format, ...);
 void tell_progress_end(const struct listener *listener);
+PRINTF_LIKE(2) void tell_step(const struct listener *listener, const char *format, ...);
 PRINTF_LIKE(2) void tell_note(const struct listener *listener, const char *format, ...);
 PRINTF_LIKE(2) void tell_warning(const struct listener *listener, const char *format, ...);
 void tell_verbatim(const struct listener *listener, const char *lines);

@@ -28,7 +28,7 @@ void temporary_register(const char *path)
 }
 
 /* With system calls alone, as readdir allocates. */
-static void remove_tree(int parent, const char *name)
+static void remove_at(int parent, const char *name)
 {
     if (unlinkat(parent, name, 0) == 0)
         return;
@@ -40,7 +40,7 @@ static void remove_tree(int parent, const char *name)
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
             if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                remove_tree(fd, entry->d_name);
+                remove_at(fd, entry->d_name);
             at += entry->d_reclen;
         }
     }
@@ -48,9 +48,14 @@ static void remove_tree(int parent, const char *name)
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
+void remove_tree(const char *path)
+{
+    remove_at(AT_FDCWD, path);
+}
+
 void temporary_remove(const char *path)
 {
-    remove_tree(AT_FDCWD, path);
+    remove_at(AT_FDCWD, path);
     replace_entry(path, NULL);
 }
 
@@ -59,7 +64,7 @@ void temporary_remove_all(void)
     for (size_t i = 0; i < COUNT_OF(registered); i++) {
         const char *path = registered[i];
         if (path)
-            remove_tree(AT_FDCWD, path);
+            remove_at(AT_FDCWD, path);
     }
 }
 
@@ -76,16 +81,23 @@ static bool make_registered(char *path)
     return made;
 }
 
+char *temporary_folder_in(const char *parent, const char *prefix)
+{
+    char *absolute = realpath(parent, NULL);
+    char *path = absolute ? format_string("%s/%sXXXXXX", absolute, prefix) : NULL;
+    free(absolute);
+    if (path && make_registered(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
 char *temporary_folder(struct error *err)
 {
     const char *parent = getenv("TMPDIR");
-    char *absolute = realpath(parent && *parent ? parent : "/tmp", NULL);
-    char *path = format_string("%s/hone-XXXXXX", absolute ? absolute : "");
-    bool made = absolute && make_registered(path);
-    if (!made) {
-        error_set_errno(err, parent ? parent : "/tmp", "make a temporary folder");
-        free(path);
-    }
-    free(absolute);
-    return made ? path : NULL;
+    parent = parent && *parent ? parent : "/tmp";
+    char *path = temporary_folder_in(parent, "hone-");
+    if (!path)
+        error_set_errno(err, parent, "make a temporary folder");
+    return path;
 }

@@ -13,3 +13,8 @@ void temporary_remove_all(void);
 
 /* Makes and registers a folder under TMPDIR. Free the name after temporary_remove. */
 char *temporary_folder(struct error *err);
+/* The same under `parent`. Sets errno on failure. */
+char *temporary_folder_in(const char *parent, const char *prefix);
+
+/* Removes any file or folder, registered or not. It follows no links. */
+void remove_tree(const char *path);

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -109,7 +110,10 @@ static void show_progress(const char *text)
     if (!*text) {
         progress_clear();
     } else if (has_terminal()) {
-        fprintf(stderr, "\r%.75s\033[K", text);
+        struct buffer line = {0};
+        buffer_printable(&line, text);
+        fprintf(stderr, "\r%.*s\033[K", (int)MINIMUM(line.size, 75), (const char *)line.data);
+        buffer_free(&line);
         progress_is_showing = true;
     }
 }
@@ -129,6 +133,12 @@ static void receive(void *context, const struct message *message)
     switch (message->kind) {
     case MESSAGE_PROGRESS:
         show_progress(message->text);
+        break;
+    case MESSAGE_STEP:
+        if (has_terminal())
+            show_progress(message->text);
+        else
+            say(BOLD, "", "", message->text, "");
         break;
     case MESSAGE_NOTE:
         say(BOLD, " note:", message->file, message->text, message->remedy);

@@ -28,7 +28,7 @@ static void print_overview(FILE *to)
     qsort(commands, COUNT_OF(commands), sizeof *commands, compare_ranks);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(to, "  %-12s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nExample:\n  hone tune ./app -o app.fast -- ./train.sh\n\n"
+    fputs("\nExample:\n  hone tune -o fast -- make -B\n  hone run fast -- make\n\n"
           "`hone COMMAND --help` says more; `hone --version` prints the version.\n",
           to);
 }
@@ -111,7 +111,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         if (signal(fatal_signals[i], end_by_signal) == SIG_IGN)
             signal(fatal_signals[i], SIG_IGN);
-    signal(SIGXFSZ, let_the_write_fail);
+    if (signal(SIGXFSZ, let_the_write_fail) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
     set_out_of_memory_handler(end_for_lack_of_memory);
 
     int status = dispatch(argc, argv);

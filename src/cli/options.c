@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { OPTION_LIMIT = 256, WORD_LIMIT = 64, HELP_COLUMN = 28 };
@@ -113,6 +114,15 @@ static void set_number(const struct parser *p, const struct option *option, cons
         exit(usage_error(p->command, "--%s is at most %" PRIu64, option->name, option->limit));
 }
 
+static void set_decimal(const struct parser *p, const struct option *option, const char *value)
+{
+    char *end;
+    *option->decimal = strtod(value, &end);
+    if (end == value || *end || !isfinite(*option->decimal) || *option->decimal < 0)
+        exit(usage_error(p->command, "--%s takes a number, such as 2.5, not '%s'", option->name,
+                         value));
+}
+
 static void set_choice(const struct parser *p, const struct option *option, const char *value)
 {
     char listed[512] = "";
@@ -166,6 +176,8 @@ static void set_option(struct parser *p, const struct option *option, const char
         add_argument(p, option->list, value);
     else if (option->number)
         set_number(p, option, value);
+    else if (option->decimal)
+        set_decimal(p, option, value);
     else if (option->choices)
         set_choice(p, option, value);
 }

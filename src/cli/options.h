@@ -18,8 +18,9 @@ struct option {
     const char **text;
     argument_vector *list; /* may repeat */
     uint64_t *number;
-    uint64_t limit; /* the largest number; 0 for any */
-    int *choice;    /* an index in `choices`, which end with NULL */
+    uint64_t limit;  /* the largest number; 0 for any */
+    double *decimal; /* not negative */
+    int *choice;     /* an index in `choices`, which end with NULL */
     const char *const *choices;
     /* The value of a `text` or a `choice` that is given without one. The next word is then taken
      * for its value only if it is one of the choices, or for a `text` a truth value. */

@@ -50,9 +50,36 @@ void viewer_start(struct viewer *viewer, const struct command *command, enum kin
     }
 }
 
+static struct merge_job folder_job(const struct viewer *viewer)
+{
+    return (struct merge_job){.skip_bad = viewer->skip_bad,
+                              .skip_flag = "--skip-bad",
+                              .for_viewing = true,
+                              .binaries = viewer->view.binaries,
+                              .listener = &console};
+}
+
+bool viewer_split(const struct viewer *viewer, const char *path, struct bundle *bundle,
+                  struct folder_parts *parts, struct error *err)
+{
+    *bundle = (struct bundle){0};
+    if (!is_bundle(path)) {
+        struct merge_job job = folder_job(viewer);
+        return sum_each_binary(path, &job, parts, err);
+    }
+    bool ok = bundle_read(bundle, path, err);
+    for (size_t i = 0; ok && i < bundle->files.count; i++)
+        folder_parts_add(parts, basename(tuned_file_path(&bundle->files.items[i].file)),
+                         bundle->files.items[i].profile_path);
+    return ok;
+}
+
 static bool open_folder(const struct viewer *viewer, const char *path, struct file *file,
                         struct error *err)
 {
+    if (is_bundle(path))
+        return FAIL(err, path, "name one of the files in its folder profiles/",
+                    "it is a bundle, which has a profile for each of its files");
     char *header = recording_header_path(path);
     if (header) {
         bool opened = file_open(file, header, err);
@@ -64,12 +91,8 @@ static bool open_folder(const struct viewer *viewer, const char *path, struct fi
     if (!scratch)
         return false;
     char *sum = format_string("%s/sum", scratch);
-    struct merge_job job = {.output = sum,
-                            .skip_bad = viewer->skip_bad,
-                            .skip_flag = "--skip-bad",
-                            .for_viewing = true,
-                            .binaries = viewer->view.binaries,
-                            .listener = &console};
+    struct merge_job job = folder_job(viewer);
+    job.output = sum;
     bool ok =
         merge_job_add(&job, path, 1, err) && merge_job_run(&job, err) && file_open(file, sum, err);
     file->path = path;

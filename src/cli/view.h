@@ -2,6 +2,8 @@
  * result. */
 #pragma once
 #include "cli/profile_options.h"
+#include "merge/folder_parts.h"
+#include "sets/bundle.h"
 
 struct viewer {
     struct view view;
@@ -23,6 +25,11 @@ void viewer_parse(struct viewer *viewer, const struct command *command,
  */
 void viewer_start(struct viewer *viewer, const struct command *command, enum kind_task task,
                   int argc, char **argv);
+
+/* Adds a part for each binary if `path` is a bundle, or a folder of several binaries' profiles, and
+ * otherwise nothing. Fills `bundle` only for a bundle; the caller frees it either way. */
+bool viewer_split(const struct viewer *viewer, const char *path, struct bundle *bundle,
+                  struct folder_parts *parts, struct error *err);
 
 /* A folder stands for the merge of its files. NULL on failure, with nothing left to close. */
 const struct profile_kind *viewer_open(const struct viewer *viewer, const char *path,

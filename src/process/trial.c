@@ -1,14 +1,14 @@
 /* The command stays in hone's process group, so that it can use the terminal. hone adopts its
- * orphans instead: that is how a server's time is counted, and how an interruption finds it. */
+ * orphans instead, and so can count a server's time and end it. */
 #include "process/trial.h"
 
 #include "base/clock.h"
+#include "process/namespace.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,106 +16,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const double SECONDS_TO_END_GRACEFULLY = 2;
-
-enum launch_step { STEP_REDIRECT, STEP_PLACE, STEP_EXECUTE };
-
-/* What a child sends back if it never became the command. */
-struct launch_failure {
-    enum launch_step step;
-    int code;
-};
-
-static bool is_our_child(const char *process)
-{
-    char path[300], text[512] = "";
-    snprintf(path, sizeof path, "/proc/%s/stat", process);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    /* "PID (NAME) STATE PARENT", where the name may hold anything. */
-    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    close(fd);
-    return name_end && strlen(name_end) > 4 && strtol(name_end + 4, NULL, 10) == getpid();
-}
-
-static void list_children(u32_vector *children)
-{
-    DIR *listing = opendir("/proc");
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        uint32_t process = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        if (process > 0 && is_our_child(entry->d_name))
-            VECTOR_PUSH(children, process);
-    }
-    closedir(listing);
-}
-
-static bool holds(const u32_vector *values, uint32_t value)
-{
-    for (size_t i = 0; i < values->count; i++)
-        if (values->items[i] == value)
-            return true;
-    return false;
-}
-
-/* As each child ends, its own children become ours. */
-static void end_descendants(const struct trials *trials, int number)
-{
-    u32_vector children = {0}, asked = {0};
-    double deadline = monotonic_seconds() + SECONDS_TO_END_GRACEFULLY;
-    for (bool any = true; any && monotonic_seconds() < deadline + 1; usleep(10000)) {
-        while (waitpid(-1, NULL, WNOHANG) > 0)
-            continue;
-        any = false;
-        children.count = 0;
-        list_children(&children);
-        for (size_t i = 0; i < children.count; i++) {
-            uint32_t child = children.items[i];
-            if (holds(&trials->inherited_children, child))
-                continue;
-            any = true;
-            if (monotonic_seconds() > deadline) {
-                kill((pid_t)child, SIGKILL);
-            } else if (!holds(&asked, child)) {
-                kill((pid_t)child, number);
-                VECTOR_PUSH(&asked, child);
-            }
-        }
-    }
-    VECTOR_FREE(&children);
-    VECTOR_FREE(&asked);
-}
-
-bool trials_open(struct trials *trials, const char *binary, char **command, const char *placeholder,
-                 const char *scratch, struct error *err)
-{
-    signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    list_children(&trials->inherited_children);
-    return replay_open(&trials->input, scratch, err) &&
-           override_prepare(&trials->override, binary, command, placeholder, scratch, err);
-}
-
-void trials_close(struct trials *trials)
-{
-    override_free(&trials->override);
-    replay_close(&trials->input);
-    VECTOR_FREE(&trials->inherited_children);
-}
+static const double POLL_SECONDS = 0.01;
+/* A process that the command leaves may be about to end, such as the reader of its last pipe. */
+static const double SECONDS_TO_END_UNASKED = 0.1;
+static const double SECONDS_TO_END_GRACEFULLY = 2, SECONDS_TO_DIE = 1;
 
 /* One run in progress. */
 struct running {
-    struct trials *trials;
-    const char *override, *output_path, *label;
+    const struct trial_settings *settings;
+    struct trial *trial;
     sigset_t usual_mask;
     int signals;
-    pid_t child;
+    pid_t child;      /* 0 once it has ended */
     int interruption; /* the signal, or 0 */
 };
 
-/* Into a new file, as something left over from the last run may still be writing to the old one. */
+/* What a child sends back if it never became the command. */
+struct launch_failure {
+    enum { STEP_REDIRECT, STEP_NAMESPACE, STEP_MOUNT, STEP_EXECUTE } step;
+    size_t override;
+    int code;
+};
+
+/* Makes a new file, because a process that could not be ended may still write to the old one. */
 static bool redirect(int fd, const char *path)
 {
     unlink(path);
@@ -124,76 +47,87 @@ static bool redirect(int fd, const char *path)
 }
 
 /* Returns only on failure. */
-static enum launch_step become_command(const struct running *run, int input)
+static struct launch_failure become_command(const struct running *run, int input)
 {
-    const struct trials *trials = run->trials;
-    if (dup2(input, STDIN_FILENO) < 0 || !redirect(STDOUT_FILENO, run->output_path) ||
-        (trials->errors_path && !redirect(STDERR_FILENO, trials->errors_path)))
-        return STEP_REDIRECT;
-    if (!override_place(&trials->override, run->override))
-        return STEP_PLACE;
+    const struct trial_settings *s = run->settings;
+    if (dup2(input, STDIN_FILENO) < 0 || !redirect(STDOUT_FILENO, s->output_path) ||
+        (s->errors_path && !redirect(STDERR_FILENO, s->errors_path)))
+        return (struct launch_failure){STEP_REDIRECT, 0, errno};
+    if (s->overrides.count > 0 && !enter_private_mounts())
+        return (struct launch_failure){STEP_NAMESPACE, 0, errno};
+    for (size_t i = 0; i < s->overrides.count; i++)
+        if (!bind_over(s->overrides.items[i].file, s->overrides.items[i].path))
+            return (struct launch_failure){STEP_MOUNT, i, errno};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &run->usual_mask, NULL);
-    execvp(trials->override.command.items[0], trials->override.command.items);
-    return STEP_EXECUTE;
+    execvp(s->command[0], s->command);
+    return (struct launch_failure){STEP_EXECUTE, 0, errno};
 }
 
-static void explain_launch(const struct running *run, struct launch_failure failure,
+static void explain_launch(const struct trial_settings *s, struct launch_failure failure,
                            struct error *err)
 {
     errno = failure.code;
-    if (failure.step == STEP_PLACE)
-        override_explain(&run->trials->override, err);
-    else if (failure.step == STEP_REDIRECT)
-        error_set_errno(err, run->output_path, "create it");
+    if (failure.step == STEP_REDIRECT)
+        error_set_errno(err, s->output_path, "create it");
+    else if (failure.step == STEP_NAMESPACE)
+        error_set_errno(err, NULL, "make a private mount namespace");
+    else if (failure.step == STEP_MOUNT)
+        error_set_errno(err, s->overrides.items[failure.override].path,
+                        "mount the binary under test over it");
     else
-        error_set(err, run->trials->override.command.items[0],
+        error_set(err, s->command[0],
                   "check the command after --; a program in this folder is spelled ./NAME",
                   "cannot run it: %s", strerror(errno));
 }
 
 static bool launch(struct running *run, struct error *err)
 {
-    int input = replay_begin(&run->trials->input), report[2];
+    int input = replay_begin(run->settings->input), report[2];
     if (input < 0 || pipe2(report, O_CLOEXEC) != 0 || (run->child = fork()) < 0)
         return FAIL_ERRNO(err, NULL, "start the command");
     struct launch_failure failure;
     if (run->child == 0) {
-        failure.step = become_command(run, input);
-        failure.code = errno;
+        failure = become_command(run, input);
         _exit(write(report[1], &failure, sizeof failure) > 0 ? 126 : 127);
     }
     close(input);
     close(report[1]);
     bool failed = read(report[0], &failure, sizeof failure) == sizeof failure;
     close(report[0]);
-    if (failed) {
-        waitpid(run->child, NULL, 0);
-        explain_launch(run, failure, err);
-    }
+    if (failed)
+        explain_launch(run->settings, failure, err);
+    else if (run->settings->sampler)
+        pc_sampler_start(run->settings->sampler, run->child);
     return !failed;
 }
 
-static double seconds_of(struct timeval time)
+bool can_override_binaries(void)
 {
-    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(enter_private_mounts() ? 0 : errno);
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return false;
+    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EPERM; /* a seccomp filter may kill it */
+    return status == 0;
 }
 
-/* Whether the command itself was among the children that have ended. */
-static bool reap(const struct running *run, struct trial *trial)
+/* Returns whether any child is left. */
+static bool reap(struct running *run)
 {
-    bool finished = false;
-    struct rusage usage;
     int status;
-    for (pid_t ended; (ended = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        if (!holds(&run->trials->inherited_children, (uint32_t)ended))
-            trial->cpu_seconds += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
-        if (ended == run->child) {
-            trial->status = status;
-            finished = true;
+    pid_t id;
+    while ((id = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (run->settings->sampler)
+            pc_sampler_handle(run->settings->sampler, id, status);
+        if (id == run->child && !WIFSTOPPED(status)) {
+            run->trial->status = status;
+            run->child = 0;
         }
     }
-    return finished;
+    return id == 0;
 }
 
 static void take_signals(struct running *run)
@@ -203,24 +137,65 @@ static void take_signals(struct running *run)
             run->interruption = (int)info.ssi_signo;
 }
 
-static bool supervise(struct running *run, struct trial *trial, struct error *err)
+/* Waits for a signal, or for the input to need attention. Sets errno on failure. */
+static bool wait_for_event(struct running *run, double seconds)
 {
-    struct replay *input = &run->trials->input;
+    struct replay *input = run->settings->input;
+    struct pollfd waits[] = {{.fd = run->signals, .events = POLLIN}, replay_wait(input)};
+    const struct timespec limit = {.tv_nsec = (long)(fmin(seconds, 0.5) * 1e9)};
+    ppoll(waits, COUNT_OF(waits), &limit, NULL);
+    take_signals(run);
+    return !waits[1].revents || replay_advance(input);
+}
+
+static bool supervise(struct running *run, struct error *err)
+{
+    const struct trial_settings *s = run->settings;
     double start = monotonic_seconds();
-    for (int shown = -1; !run->interruption && !reap(run, trial); take_signals(run)) {
-        int seconds = (int)(monotonic_seconds() - start);
-        if (seconds != shown && run->trials->errors_path)
-            tell_progress(run->trials->listener, "%s (%d s)", run->label, seconds);
-        shown = seconds;
-        struct pollfd waits[] = {{.fd = run->signals, .events = POLLIN}, replay_wait(input)};
-        if (poll(waits, COUNT_OF(waits), 1000) > 0 && waits[1].revents && !replay_advance(input)) {
-            error_set_errno(err, "standard input", "record it for the other runs");
-            end_descendants(run->trials, SIGTERM);
-            return false;
-        }
+    bool is_polling = s->hooks.poll != NULL;
+    for (int shown = -1;;) {
+        reap(run);
+        double seconds = run->trial->wall_seconds = monotonic_seconds() - start;
+        if (!run->child || run->interruption)
+            return true;
+        if ((run->trial->timed_out = s->timeout > 0 && seconds >= s->timeout))
+            return true;
+        if ((int)seconds != shown && s->errors_path)
+            tell_progress(s->listener, "%s (%d s)", s->label, shown = (int)seconds);
+        is_polling = is_polling && s->hooks.poll(s->hooks.context, seconds);
+        double wait = is_polling ? POLL_SECONDS : INFINITY;
+        if (s->timeout > 0)
+            wait = fmin(wait, s->timeout - seconds);
+        if (s->sampler)
+            wait = fmin(wait, pc_sampler_tick(s->sampler));
+        if (!wait_for_event(run, wait))
+            return FAIL_ERRNO(err, "standard input", "record it for the other runs");
     }
-    trial->wall_seconds = monotonic_seconds() - start;
-    return true;
+}
+
+/* Signals only children, whose ids cannot be reused before they are reaped. As each one ends, its
+ * own children become hone's. Returns how many it signalled. */
+static size_t end_descendants(struct running *run)
+{
+    double ask_at = monotonic_seconds() + (run->child ? 0 : SECONDS_TO_END_UNASKED);
+    double kill_at = ask_at + SECONDS_TO_END_GRACEFULLY;
+    struct table asked = {0};
+    for (double now; reap(run) && (now = monotonic_seconds()) < kill_at + SECONDS_TO_DIE;) {
+        u32_vector children = {0};
+        if (now >= ask_at)
+            list_children(&children);
+        for (size_t i = 0; i < children.count; i++) {
+            bool is_new = table_find(&asked, children.items[i]) == NO_INDEX;
+            table_intern(&asked, children.items[i], 0);
+            if (is_new || now >= kill_at)
+                kill((pid_t)children.items[i], now >= kill_at ? SIGKILL : run->interruption ?: SIGTERM);
+        }
+        VECTOR_FREE(&children);
+        wait_for_event(run, POLL_SECONDS);
+    }
+    size_t count = asked.count;
+    table_free(&asked);
+    return count;
 }
 
 static int watch_signals(sigset_t *usual_mask)
@@ -237,40 +212,69 @@ static int watch_signals(sigset_t *usual_mask)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-/* Both exec and the dynamic loader open the file. -1 if it cannot be watched. */
-static int watch_for_opening(const char *path)
+/* Both exec and the dynamic loader open the file. Returns -1 if there is nothing to watch, or the
+ * system cannot. */
+static int watch_for_opening(const const_string_vector *paths)
 {
-    int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (watch < 0 || inotify_add_watch(watch, path, IN_OPEN | IN_ONESHOT) >= 0)
-        return watch;
-    close(watch);
-    return -1;
+    int watch = paths->count ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
+    for (size_t i = 0; watch >= 0 && i < paths->count; i++) {
+        if (inotify_add_watch(watch, paths->items[i], IN_OPEN | IN_ONESHOT) < 0) {
+            close(watch);
+            watch = -1;
+        }
+    }
+    return watch;
 }
 
-bool trial_run(struct trials *trials, const char *override, const char *output_path,
-               const char *label, struct trial *trial, struct error *err)
+static double seconds_between(struct timeval start, struct timeval end)
+{
+    return (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_usec - start.tv_usec) * 1e-6;
+}
+
+static bool run_to_the_end(struct running *run, struct error *err)
+{
+    const struct trial_settings *s = run->settings;
+    struct rusage before, after;
+    getrusage(RUSAGE_CHILDREN, &before);
+    int watch = watch_for_opening(&s->watched);
+    bool ok = launch(run, err) && supervise(run, err);
+    replay_end(s->input);
+    bool has_ended = run->child == 0;
+    size_t ended = end_descendants(run);
+    getrusage(RUSAGE_CHILDREN, &after);
+
+    double user = seconds_between(before.ru_utime, after.ru_utime);
+    double system = seconds_between(before.ru_stime, after.ru_stime);
+    if (s->sampler) {
+        s->sampler->user_seconds += user;
+        s->sampler->system_seconds += system;
+    }
+    run->trial->cpu_seconds = user + system;
+    run->trial->leftovers = has_ended ? ended : 0;
+    run->trial->opened_watched = watch < 0 || poll(&(struct pollfd){watch, POLLIN, 0}, 1, 0) != 0;
+    if (watch >= 0)
+        close(watch);
+    return ok;
+}
+
+bool trial_run(const struct trial_settings *settings, struct trial *trial, struct error *err)
 {
     *trial = (struct trial){0};
-    trials->count++;
-    struct running run = {
-        .trials = trials, .override = override, .output_path = output_path, .label = label};
-    int watch = watch_for_opening(override);
-    tell_progress_end(trials->listener);
+    const struct trial_hooks *hooks = &settings->hooks;
+    struct running run = {.settings = settings, .trial = trial};
+    tell_progress_end(settings->listener);
     run.signals = watch_signals(&run.usual_mask);
     bool ok = (run.signals >= 0 || FAIL_ERRNO(err, NULL, "watch for signals")) &&
-              launch(&run, err) && supervise(&run, trial, err);
-    replay_end(&trials->input);
+              (!hooks->before || hooks->before(hooks->context, err)) && run_to_the_end(&run, err);
+    bool is_undone = !hooks->after || hooks->after(hooks->context, err);
     take_signals(&run);
     if (run.interruption) {
-        end_descendants(trials, run.interruption);
-        tell_note(trials->listener, "interrupted; the tuned binary was not written");
+        if (!is_undone)
+            tell_error(settings->listener, err);
+        tell_note(settings->listener, "interrupted; nothing was written");
         raise(run.interruption);
     }
     close(run.signals);
     sigprocmask(SIG_SETMASK, &run.usual_mask, NULL);
-
-    trial->used_binary = watch < 0 || poll(&(struct pollfd){watch, POLLIN, 0}, 1, 0) != 0;
-    if (watch >= 0)
-        close(watch);
-    return ok;
+    return ok && is_undone;
 }

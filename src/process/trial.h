@@ -1,33 +1,50 @@
-/* Runs the user's command, time after time, with an override for the binary under test. */
+/* Runs the user's command once, times it, and ends whatever it leaves running. The caller must have
+ * called adopt_orphans. */
 #pragma once
 #include "base/listener.h"
-#include "process/override.h"
+#include "process/pc_sampler.h"
 #include "process/replay.h"
 
-struct trials {
-    struct binary_override override;
-    struct replay input;
-    const struct listener *listener;
-    char *errors_path; /* the last run's standard error; NULL lets it through */
-    unsigned count;    /* of runs so far */
+/* The command finds `file` at `path`, through a private mount namespace. */
+struct binary_override {
+    const char *file, *path;
+};
 
-    /* Children that hone was started with, as `exec` and `>(...)` leave. They are not ours to end.
-     */
-    u32_vector inherited_children;
+/* Each may be NULL. No signal can end hone between `before` and `after`, and `after` is called even
+ * if `before` fails. */
+struct trial_hooks {
+    bool (*before)(void *context, struct error *err);
+    bool (*after)(void *context, struct error *err);
+    /* Called about every 10 ms with the time since the start, until it returns false. */
+    bool (*poll)(void *context, double seconds);
+    void *context;
+};
+
+struct trial_settings {
+    char *const *command; /* ends with NULL */
+    struct replay *input;
+    const char *output_path;
+    const char *errors_path; /* NULL lets standard error through */
+    double timeout;          /* in seconds; 0 for none */
+    VECTOR(struct binary_override) overrides;
+    const_string_vector watched; /* for `opened_watched` */
+    struct pc_sampler *sampler;  /* may be NULL */
+    struct trial_hooks hooks;
+    const char *label; /* for the progress line */
+    const struct listener *listener;
 };
 
 struct trial {
-    int status;       /* as from wait() */
-    bool used_binary; /* true, too, where the system cannot tell */
+    int status; /* as from wait() */
+    bool timed_out;
+    bool opened_watched; /* true, too, where the system cannot tell */
+    size_t leftovers;    /* processes that were still running when the command ended */
     double cpu_seconds, wall_seconds;
 };
 
-/* Call trials_close whether or not it succeeds. */
-bool trials_open(struct trials *trials, const char *binary, char **command, const char *placeholder,
-                 const char *scratch, struct error *err);
-void trials_close(struct trials *trials);
+/* Fails only if the command cannot be run. A signal that ends hone first ends the command and all
+ * that it started. */
+bool trial_run(const struct trial_settings *settings, struct trial *trial, struct error *err);
 
-/* Fails only if the command cannot be run. A signal that ends hone ends the command first, and all
- * that it started. `label` is for the progress line. */
-bool trial_run(struct trials *trials, const char *override, const char *output_path,
-               const char *label, struct trial *trial, struct error *err);
+/* Whether this system allows overrides. Sets errno if not. */
+bool can_override_binaries(void);

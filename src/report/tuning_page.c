@@ -3,10 +3,10 @@
 #include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "report/bundle_summary.h"
 #include "report/code_map.h"
 #include "report/optimize_report.h"
-#include "report/page.h"
-#include "tune/paired.h"
+#include "report/tuning_result.h"
 
 /* The functions that have one thing said of them. */
 struct remark {
@@ -27,15 +27,15 @@ static void write_runs(struct json *json, const char *key, const double *seconds
     json_end_object(json);
 }
 
-static void write_speed(struct json *json, const struct timings *times, size_t pairs)
+static void write_speed(struct json *json, const struct series *times)
 {
-    struct ratio_estimate estimate = estimate_ratio(times->tuned, times->original, pairs);
+    struct ratio_estimate estimate = speed_up(times);
     json_begin_object(json, "speed");
     json_double(json, "ratio", estimate.ratio);
     json_double(json, "low", estimate.low);
     json_double(json, "high", estimate.high);
-    write_runs(json, "original", times->original, pairs);
-    write_runs(json, "tuned", times->tuned, pairs);
+    write_runs(json, "original", times->original, times->pairs);
+    write_runs(json, "tuned", times->tuned, times->pairs);
     json_end_object(json);
 }
 
@@ -113,26 +113,75 @@ bool check_tuning_page(const char *path, const char *binary, const char *output,
     return output_check(path, err);
 }
 
-bool write_tuning_page(const char *path, const struct tuning_page *content, struct error *err)
+/* `check` and `times` may be NULL. */
+static void add_binary(struct page *page, const char *binary, const char *output,
+                       const struct optimize_report *report, const char *check,
+                       const struct series *times)
+{
+    struct json *json = &page->json;
+    json_begin_object(json, NULL);
+    json_string(json, "type", "tuning");
+    json_string(json, "title", binary);
+    json_string(json, "output", output);
+    json_string(json, "check", check);
+    json_unsigned(json, "instructions", report->profiled_instructions);
+    optimize_totals_json(report, json);
+    if (times && times->pairs > 0)
+        write_speed(json, times);
+    write_code_map(json, report);
+    write_functions(page, report);
+    json_end_object(json);
+}
+
+void page_add_bundle(struct page *page, const struct bundle *bundle, const char *check)
+{
+    struct json *json = &page->json;
+    json_begin_object(json, NULL);
+    json_string(json, "type", "bundle");
+    json_string(json, "title", bundle->folder);
+    json_string(json, "check", check);
+    bundle_summary_json(bundle, json);
+    json_end_object(json);
+}
+
+static bool finish_page(struct page *page, const char *path, struct error *err)
+{
+    bool ok = page_write(page, path, err);
+    page_free(page);
+    return ok;
+}
+
+bool write_optimization_page(const char *path, const char *binary, const char *output,
+                             const struct optimize_report *report, struct error *err)
 {
     if (!path)
         return true;
     struct page page;
-    struct json *json = &page.json;
     page_begin(&page);
-    json_begin_object(json, NULL);
-    json_string(json, "type", "tuning");
-    json_string(json, "title", content->binary);
-    json_string(json, "output", content->output);
-    json_string(json, "check", content->check);
-    json_unsigned(json, "instructions", content->report->profiled_instructions);
-    optimize_totals_json(content->report, json);
-    if (content->pairs > 0)
-        write_speed(json, content->times, content->pairs);
-    write_code_map(json, content->report);
-    write_functions(&page, content->report);
-    json_end_object(json);
-    bool ok = page_write(&page, path, err);
-    page_free(&page);
-    return ok;
+    add_binary(&page, binary, output, report, NULL, NULL);
+    return finish_page(&page, path, err);
+}
+
+bool write_tuning_page(const char *path, const struct tuning_request *request,
+                       const struct tuning_result *result, struct error *err)
+{
+    if (!path)
+        return true;
+    const struct bundle *bundle = &result->bundle;
+    const char *check = check_text(result->output);
+    struct page page;
+    page_begin(&page);
+    page_share_room(&page, bundle->files.count);
+    if (!request->writes_bundle) {
+        add_binary(&page, request->binaries.items[0], request->output, result->optimizations.items,
+                   check, &result->cpu);
+        return finish_page(&page, path, err);
+    }
+    page_add_bundle(&page, bundle, check);
+    for (size_t i = 0; i < bundle->files.count; i++) {
+        const struct bundle_file *entry = &bundle->files.items[i];
+        add_binary(&page, basename(tuned_file_path(&entry->file)), entry->tuned_path,
+                   &result->optimizations.items[i], NULL, NULL);
+    }
+    return finish_page(&page, path, err);
 }

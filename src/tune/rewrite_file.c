@@ -78,3 +78,16 @@ bool optimize_file(const char *input, const const_string_vector *profiles, const
     file_close(&file);
     return ok;
 }
+
+bool check_not_refused(const char *input, const struct rewrite_settings *settings,
+                       struct error *err)
+{
+    struct file file;
+    if (!file_open(&file, input, err))
+        return false;
+    struct rewrite rw;
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err);
+    rewrite_close(&rw);
+    file_close(&file);
+    return ok;
+}

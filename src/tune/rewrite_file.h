@@ -16,3 +16,7 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
 bool optimize_file(const char *input, const const_string_vector *profiles, const char *output,
                    const struct rewrite_settings *settings, struct optimize_report *report,
                    const struct listener *listener, struct error *err);
+
+/* Fails if hone would refuse to rewrite the file. */
+bool check_not_refused(const char *input, const struct rewrite_settings *settings,
+                       struct error *err);

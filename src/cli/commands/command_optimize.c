@@ -50,8 +50,7 @@ static int run(int argc, char **argv)
               optimize_file(binary, &profiles, output, &settings, &report, &console, &err);
     if (ok && strcmp(output, "-") != 0)
         print_report(&report, output, as_json);
-    ok = ok &&
-         write_tuning_page(page, &(struct tuning_page){binary, output, .report = &report}, &err);
+    ok = ok && write_optimization_page(page, binary, output, &report, &err);
     optimize_report_free(&report);
     return ok ? STATUS_OK : print_error(&err);
 }

@@ -1,25 +1,51 @@
 #include "cli/console.h"
 #include "cli/view.h"
-#include "report/page.h"
+#include "report/tuning_page.h"
 
 enum { FILE_LIMIT = 32 };
 
-static bool add_profiles(struct page *page, struct viewer *viewer, struct call_tree *trees,
-                         struct error *err)
+/* A bundle adds its summary at once. */
+static bool list_parts(struct page *page, const struct viewer *viewer, struct folder_parts *parts,
+                       struct error *err)
 {
-    const char *const *paths = viewer->paths.items;
-    size_t count = viewer->paths.count;
-    const struct profile_kind *kinds[FILE_LIMIT];
-    for (size_t i = 0; i < count; i++)
-        if (!(kinds[i] = viewer_read_tree(viewer, paths[i], &trees[i], err)))
-            return false;
-    bool compared = count == 2 && strcmp(trees[0].metrics[0].name, trees[1].metrics[0].name) == 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < viewer->paths.count; i++) {
+        const char *path = viewer->paths.items[i];
+        size_t count_before = parts->list.count;
+        struct bundle bundle;
+        ok = viewer_split(viewer, path, &bundle, parts, err);
+        if (ok && bundle.folder)
+            page_add_bundle(page, &bundle, NULL);
+        if (parts->list.count == count_before)
+            folder_parts_add(parts, path, path);
+        bundle_free(&bundle);
+    }
+    return ok;
+}
+
+static bool add_profiles(struct page *page, const struct viewer *viewer,
+                         const struct folder_parts *parts, struct error *err)
+{
+    size_t count = parts->list.count;
+    struct call_tree *trees = ALLOCATE(struct call_tree, count);
+    const struct profile_kind **kinds = ALLOCATE(const struct profile_kind *, count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = (kinds[i] = viewer_read_tree(viewer, parts->list.items[i].path, &trees[i], err)) !=
+             NULL;
+    bool compared = ok && count == 2 && viewer->paths.count == 2 &&
+                    strcmp(trees[0].metrics[0].name, trees[1].metrics[0].name) == 0;
     page_share_room(page, count + compared);
     if (compared)
-        page_add_difference(page, paths, trees);
-    for (size_t i = 0; i < count; i++)
-        page_add_profile(page, paths[i], kinds[i]->title, &trees[i]);
-    return true;
+        page_add_difference(page, viewer->paths.items, trees);
+    for (size_t i = 0; i < count; i++) {
+        if (ok)
+            page_add_profile(page, parts->list.items[i].title, kinds[i]->title, &trees[i]);
+        call_tree_free(&trees[i]);
+    }
+    free(kinds);
+    free(trees);
+    return ok;
 }
 
 static int run(int argc, char **argv)
@@ -39,12 +65,12 @@ static int run(int argc, char **argv)
 
     struct error err;
     struct page page;
-    struct call_tree trees[FILE_LIMIT] = {0};
+    struct folder_parts parts = {0};
     page_begin(&page);
-    bool ok = add_profiles(&page, &viewer, trees, &err) && page_write(&page, output, &err);
+    bool ok = list_parts(&page, &viewer, &parts, &err) &&
+              add_profiles(&page, &viewer, &parts, &err) && page_write(&page, output, &err);
     page_free(&page);
-    for (size_t i = 0; i < FILE_LIMIT; i++)
-        call_tree_free(&trees[i]);
+    folder_parts_free(&parts);
     return ok ? STATUS_OK : print_error(&err);
 }
 
@@ -55,7 +81,8 @@ const struct command command_report = {
     .usage = "FILE... -o PAGE.html",
     .details =
         "Heap profiles and perf.data get a flame graph, and profiles of counters a table of\n"
-        "the hottest functions. Two files of one kind are compared as well.\n",
+        "the hottest functions. Two files of one kind are compared as well. A bundle gets\n"
+        "its table of files, and each file's profile.\n",
     .examples = "  hone report perf.data -o cpu.html\n"
                 "  hone report before.profdata after.profdata -o change.html\n",
     .run = run,

@@ -1,161 +1,58 @@
-#include "base/text.h"
+#include "base/inputs.h"
+#include "base/path.h"
 #include "cli/console.h"
 #include "cli/rewrite_options.h"
 #include "process/command.h"
-#include "report/optimize_report.h"
 #include "report/tuning_page.h"
-#include "tune/paired.h"
+#include "report/tuning_result.h"
 
-#include <math.h>
+enum { DEFAULT_PAIRS = 10, PAIR_LIMIT = 100000, DEFAULT_LEAST_PERCENT = 1 };
 
-enum { DEFAULT_PAIRS = 10, PAIR_LIMIT = 100000 };
+/* In the order of enum better_direction. */
+static const char *const DIRECTIONS[] = {"auto", "higher", "lower", NULL};
 
-enum verdict { VERDICT_NOT_MEASURED, VERDICT_FASTER, VERDICT_SLOWER, VERDICT_UNCLEAR };
-
-/* The original's time over the tuned binary's. */
-static struct ratio_estimate speed_up(const struct timings *timings, size_t pairs)
-{
-    return estimate_ratio(timings->tuned, timings->original, pairs);
-}
-
-static enum verdict verdict_of(const struct tuning_result *result, size_t pairs)
-{
-    if (pairs == 0)
-        return VERDICT_NOT_MEASURED;
-    struct ratio_estimate estimate = speed_up(&result->cpu, pairs);
-    return estimate.low > 1 ? VERDICT_FASTER : estimate.high < 1 ? VERDICT_SLOWER : VERDICT_UNCLEAR;
-}
-
-static const char *const CHECK_TEXTS[] = {
-    [OUTPUT_SAME] = "the same exit status and standard output as the original",
-    [OUTPUT_EMPTY] = "the same exit status as the original; the command prints nothing to compare",
-    [OUTPUT_VARIES] =
-        "the same exit status only, as the original's own output varies from run to run",
-    [OUTPUT_IGNORED] = "the same exit status as the original; the output was not compared",
+struct choices {
+    struct tuning_request request;
+    const char *page, *metric, *least_speed_up;
+    int direction;
+    bool as_json;
 };
 
-static void add_check(struct buffer *out, const struct tuning_result *result)
+static void parse(struct choices *c, int argc, char **argv)
 {
-    buffer_printf(out, "Check      %s\n", CHECK_TEXTS[result->output]);
-    const struct steady_lines *steady = &result->steady;
-    if (steady->count > 0)
-        buffer_printf(
-            out, "           %s of the %s line%s that the original repeats came out the same\n",
-            grouped(steady->count - steady->missed).text, grouped(steady->count).text,
-            plural(steady->count));
-}
-
-static void add_times(struct buffer *out, const char *label, const struct timings *timings,
-                      size_t pairs)
-{
-    double original = median(timings->original, pairs), tuned = median(timings->tuned, pairs);
-    const char *unit = original < 0.1 ? "ms" : "s";
-    double scale = original < 0.1 ? 1000 : 1;
-    buffer_printf(out, "%-10s %.3f %s before, %.3f %s after (medians of %zu run%s each)\n", label,
-                  original * scale, unit, tuned * scale, unit, pairs, plural(pairs));
-}
-
-static void add_measurement(struct buffer *out, const struct tuning_result *result, size_t pairs)
-{
-    static const char *const openings[] = {
-        [VERDICT_FASTER] = "",
-        [VERDICT_SLOWER] = "none, the tuned binary is slower: ",
-        [VERDICT_UNCLEAR] = "none found, as the difference is within the noise: ",
-    };
-    add_times(out, "CPU time", &result->cpu, pairs);
-    add_times(out, "Wall time", &result->wall, pairs);
-    struct ratio_estimate estimate = speed_up(&result->cpu, pairs);
-    buffer_printf(out, "Speed-up   %s%.3fx in CPU time ", openings[verdict_of(result, pairs)],
-                  estimate.ratio);
-    if (isfinite(estimate.high))
-        buffer_printf(out, "(95%% interval %.3fx to %.3fx)\n", estimate.low, estimate.high);
-    else
-        buffer_text(out, "(one pair of runs gives no interval)\n");
-}
-
-static void print_text(const struct tuning_request *request, const struct tuning_result *result)
-{
-    struct buffer out = {0};
-    optimize_report_text(&result->optimization, &out);
-    buffer_u8(&out, '\n');
-    add_check(&out, result);
-    if (request->pairs > 0)
-        add_measurement(&out, result, request->pairs);
-    buffer_text(&out, "Wrote      ");
-    buffer_printable(&out, request->output);
-    buffer_u8(&out, '\n');
-    print_result(&out);
-}
-
-static void json_seconds(struct json *json, const char *key, const double *seconds, size_t count)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        json_double(json, NULL, seconds[i]);
-    json_end_array(json);
-}
-
-static void json_timings(struct json *json, const char *key, const struct timings *timings,
-                         size_t pairs)
-{
-    struct ratio_estimate estimate = speed_up(timings, pairs);
-    json_begin_object(json, key);
-    json_double(json, "speed_up", estimate.ratio);
-    json_double(json, "low", estimate.low);
-    json_double(json, "high", estimate.high);
-    json_seconds(json, "original_seconds", timings->original, pairs);
-    json_seconds(json, "tuned_seconds", timings->tuned, pairs);
-    json_end_object(json);
-}
-
-static void print_json(const struct tuning_request *request, const struct tuning_result *result)
-{
-    static const char *const checks[] = {[OUTPUT_SAME] = "same",
-                                         [OUTPUT_EMPTY] = "empty",
-                                         [OUTPUT_VARIES] = "varies",
-                                         [OUTPUT_IGNORED] = "ignored"};
-    static const char *const verdicts[] = {[VERDICT_NOT_MEASURED] = "not measured",
-                                           [VERDICT_FASTER] = "faster",
-                                           [VERDICT_SLOWER] = "slower",
-                                           [VERDICT_UNCLEAR] = "unclear"};
-    struct buffer out = {0};
-    struct json json = {.out = &out};
-    json_begin_object(&json, NULL);
-    json_string(&json, "binary", request->binary);
-    json_string(&json, "output", request->output);
-    json_unsigned(&json, "command_runs", result->runs);
-    json_string(&json, "standard_output", checks[result->output]);
-    json_string(&json, "verdict", verdicts[verdict_of(result, request->pairs)]);
-    if (request->pairs > 0) {
-        json_timings(&json, "cpu_time", &result->cpu, request->pairs);
-        json_timings(&json, "wall_time", &result->wall, request->pairs);
-    }
-    json_begin_object(&json, "optimization");
-    optimize_report_json(&result->optimization, &json);
-    json_end_object(&json);
-    json_end_object(&json);
-    print_result(&out);
-}
-
-static int run(int argc, char **argv)
-{
-    struct tuning_request request = {
-        .placeholder = "{}", .pairs = DEFAULT_PAIRS, .listener = &console};
-    const char *page = NULL;
-    bool as_json = false;
+    struct tuning_request *r = &c->request;
     const struct option options[] = {
-        {"output", 'o', "OUT", "where the tuned binary goes", .text = &request.output},
-        {"runs", 0, "N", "measured runs of each binary; the default is 10, and 0 measures nothing",
-         .number = &request.pairs, .limit = PAIR_LIMIT},
-        {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
-        {"sample", 0, NULL, "train under perf, with no instrumented run; gains less",
-         .flag = &request.samples},
-        {"ignore-output", 0, NULL, "check only the exit status", .flag = &request.ignores_output},
-        {"show-errors", 0, NULL, "let the command's standard error through",
-         .flag = &request.shows_errors},
-        {"placeholder", 0, "TEXT", "what stands for the binary, instead of {}; '' for nothing",
-         .text = &request.placeholder},
-        {"json", 0, NULL, "print the result as JSON", .flag = &as_json},
+        {"output", 'o', "OUT", "the bundle folder, or for one BINARY the tuned file",
+         .text = &r->output},
+        {"runs", 0, "N", "measured runs of each version (default: 10; 0 measures nothing)",
+         .number = &r->pairs, .limit = PAIR_LIMIT},
+        {"report", 0, "PAGE", "also write the result as an HTML page", .text = &c->page},
+        {"min-share", 0, "PERCENT", "tune the files with this much of the CPU time (default: 1)",
+         .decimal = &r->least_percent},
+        {"in-place", .help = "replace the real files during each run; for containers",
+         .flag = &r->in_place},
+        {"metric", 0, "REGEX", "compare a figure that COMMAND prints, instead of CPU time",
+         .text = &c->metric},
+        {"better", 0, "WAY", "for --metric; auto is lower for a time, and otherwise higher",
+         .choice = &c->direction, .choices = DIRECTIONS},
+        {"min-speed-up", 0, "RATIO", "fail unless this gain is shown, such as 1.05 or 5%",
+         .text = &c->least_speed_up},
+        {"timeout", 0, "SECONDS", "end a run that takes longer, and count it as failed",
+         .decimal = &r->timeout},
+        {"warm-up", 0, "SECONDS", "drop the counts of the first part of the training run",
+         .decimal = &r->warm_up_seconds},
+        {"warm-up-until", 0, "TEXT", "drop the counts until COMMAND prints this text",
+         .text = &r->warm_up_text},
+        {"sample", .help = "train under perf, with no instrumented run; gains less",
+         .flag = &r->samples},
+        {"compare", 0, "FILE", "also check a file that COMMAND writes; may repeat",
+         .list = &r->compared_files},
+        {"ignore-output", .help = "do not compare standard output", .flag = &r->ignores_output},
+        {"show-errors", .help = "let the command's standard error through",
+         .flag = &r->shows_errors},
+        {"placeholder", 0, "TEXT", "what stands for BINARY, instead of {}; '' for nothing",
+         .text = &r->placeholder},
+        {"json", .help = "print the result as JSON", .flag = &c->as_json},
         {.more = selection_options},
         {.more = counting_options},
         {.more = layout_options},
@@ -164,50 +61,128 @@ static int run(int argc, char **argv)
     };
     struct arguments arguments =
         parse_arguments(&command_tune, options, SYNTAX_WITH_COMMAND, argc, argv);
-    request.command = arguments.after_dashes;
-    if (!request.command || !request.command[0])
-        return usage_error(&command_tune, "put the training command after --");
-    if (arguments.positional.count != 1)
-        return usage_error(&command_tune, "name one binary to tune, before --");
-    if (!request.output || strcmp(request.output, "-") == 0)
-        return usage_error(&command_tune, "name a file for the tuned binary with -o");
-    request.binary = arguments.positional.items[0];
-    request.settings = parsed_rewrite_settings();
+    r->command = arguments.after_dashes;
+    r->binaries = arguments.positional;
+    r->settings = parsed_rewrite_settings();
+}
 
-    struct error err;
+/* Takes 1.05, 1.05x or 5%. Returns 0 for anything else. */
+static double parse_ratio(const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end != text && strcmp(end, "%") == 0)
+        value = 1 + value / 100;
+    else if (*end && strcmp(end, "x") != 0)
+        return 0;
+    return value > 0 ? value : 0;
+}
+
+/* Returns what is wrong with the command line, or NULL. */
+static const char *find_mistake(const struct choices *c)
+{
+    const struct tuning_request *r = &c->request;
+    if (!r->command || !r->command[0])
+        return "put the training command after --";
+    if (!r->output || !*r->output || strcmp(r->output, "-") == 0)
+        return "name the bundle, or the tuned binary, with -o";
+    if (r->binaries.count > BUNDLE_FILE_LIMIT)
+        return "a bundle holds at most 1,024 files";
+    if (r->binaries.count != 1 && strcmp(r->command[0], r->placeholder) == 0)
+        return "a placeholder needs exactly one binary before --; write the program's name instead";
+    if (c->least_speed_up && r->least_speed_up == 0)
+        return "--min-speed-up takes a ratio or a percentage, such as 1.05 or 5%";
+    if (c->least_speed_up && r->pairs < 2)
+        return "--min-speed-up needs --runs 2 or more";
+    if (c->direction && !c->metric)
+        return "--better needs --metric";
+    if (r->samples && (r->warm_up_seconds > 0 || r->warm_up_text))
+        return "a warm-up cannot be dropped under --sample";
+    return NULL;
+}
+
+/* A bare name that is no file here is a program in PATH. `found` owns the new paths. */
+static void find_binaries(argument_vector *binaries, string_vector *found)
+{
+    for (size_t i = 0; i < binaries->count; i++) {
+        const char *name = binaries->items[i];
+        char *path = strchr(name, '/') || is_regular_file(name) ? NULL : find_program(name);
+        VECTOR_PUSH(found, path);
+        binaries->items[i] = path ?: name;
+        inputs_add(binaries->items[i]);
+    }
+}
+
+static bool tune_and_print(const struct choices *c, struct error *err)
+{
+    const struct tuning_request *r = &c->request;
     struct tuning_result result = {0};
-    protect_command_inputs(request.command);
-    bool ok = check_tuning_page(page, request.binary, request.output, &err) &&
-              tune(&request, &result, &err);
+    struct buffer out = {0};
+    protect_command_inputs(r->command);
+    bool ok = check_tuning_page(c->page, r->writes_bundle ? r->output : r->binaries.items[0],
+                                r->output, err) &&
+              tune(r, &result, err);
     if (ok)
-        (as_json ? print_json : print_text)(&request, &result);
-    ok = ok && write_tuning_page(
-                   page,
-                   &(struct tuning_page){request.binary, request.output, &result.optimization,
-                                         CHECK_TEXTS[result.output], &result.cpu, request.pairs},
-                   &err);
+        (c->as_json ? tuning_result_json : tuning_result_text)(r, &result, &out);
+    print_result(&out);
+    ok = ok && write_tuning_page(c->page, r, &result, err);
     if (ok && result.steady.missed > 0)
         print_warning("the original printed line %zu the same twice, but the tuned binary did not; "
                       "compare their outputs before you rely on it",
                       result.steady.first_missed);
     tuning_result_free(&result);
+    return ok;
+}
+
+static int run(int argc, char **argv)
+{
+    struct choices c = {.request = {.placeholder = "{}",
+                                    .pairs = DEFAULT_PAIRS,
+                                    .least_percent = DEFAULT_LEAST_PERCENT,
+                                    .listener = &console}};
+    struct tuning_request *r = &c.request;
+    parse(&c, argc, argv);
+    r->least_speed_up = c.least_speed_up ? parse_ratio(c.least_speed_up) : 0;
+    const char *mistake = find_mistake(&c);
+    if (mistake)
+        return usage_error(&command_tune, "%s", mistake);
+    struct error err;
+    struct output_metric metric;
+    if (c.metric && !metric_compile(&metric, c.metric, (enum better_direction)c.direction, &err))
+        return usage_error(&command_tune, "%s", err.cause);
+    r->metric = c.metric ? &metric : NULL;
+    r->writes_bundle =
+        r->binaries.count != 1 || is_folder(r->output) || r->output[strlen(r->output) - 1] == '/';
+
+    string_vector found = {0};
+    find_binaries(&r->binaries, &found);
+    bool ok = tune_and_print(&c, &err);
+    string_vector_free(&found);
+    if (c.metric)
+        metric_free(&metric);
     return ok ? STATUS_OK : print_error(&err);
 }
 
 const struct command command_tune = {
     .name = "tune",
     .rank = 10,
-    .summary = "make a binary faster: instrument, train, optimize, check and measure",
-    .usage = "BINARY -o OUT [--runs N] [--report PAGE.html] -- COMMAND...",
+    .summary = "make a command faster: train, optimize, check and measure its binaries",
+    .usage = "[BINARY...] -o OUT [--runs N] [--report PAGE.html] -- COMMAND...",
     .details =
-        "BINARY is a program or a shared library, and COMMAND is typical work for it. {} in\n"
-        "COMMAND stands for the binary under test. Without {}, COMMAND runs unchanged and finds\n"
-        "the binary under test at BINARY's own path; no installed file changes.\n"
+        "COMMAND is typical work. It runs 3 + 2N times, and must succeed each time. OUT is\n"
+        "written only if the tuned files give the originals' exit status and standard output.\n"
         "\n"
-        "COMMAND runs 3 + 2N times and must succeed each time. OUT is written only if the\n"
-        "tuned binary gives the original's exit status and standard output.\n",
-    .examples = "  hone tune ./app -o app.fast -- {} input.txt\n"
-                "  hone tune $(g++ -print-prog-name=cc1plus) -o cc1plus.fast -- make -B\n"
-                "  hone tune /usr/lib/x86_64-linux-gnu/libz.so.1 -o libz.so.1 -- git gc\n",
+        "With no BINARY, one more run finds the programs and libraries that take COMMAND's CPU\n"
+        "time. OUT is then a bundle: a folder for `hone run` and `hone install`. Several BINARY\n"
+        "arguments name a bundle's files instead. With one, OUT is the tuned file, unless it is a\n"
+        "folder or ends in a slash.\n"
+        "\n"
+        "COMMAND finds the files under test at their usual paths, through a private mount\n"
+        "namespace, so no installed file changes. With one BINARY, {} in COMMAND stands for the\n"
+        "file under test, and no namespace is needed.\n",
+    .examples =
+        "  hone tune -o fast -- make -B\n"
+        "  hone tune -o fast --metric 'tps = ([0-9.]+)' --min-speed-up 5% -- ./load-test.sh\n"
+        "  hone tune ./app -o app.fast -- {} input.txt\n",
     .run = run,
 };

@@ -62,7 +62,7 @@ function differenceView(part) {
 
 function start() {
   const parts = JSON.parse(document.getElementById('parts').textContent);
-  const drawers = { profile: profileView, difference: differenceView, tuning: tuningView };
+  const drawers = { profile: profileView, difference: differenceView, tuning: tuningView, bundle: bundleView };
   const area = element('section');
   const tabs = parts.map((part, i) => element('button', { onclick: () => show(i) }, part.title));
   function show(chosen) {

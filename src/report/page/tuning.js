@@ -121,3 +121,25 @@ function tuningView(part) {
     ...tunedFunctions(part),
   ];
 }
+
+function bundleView(part) {
+  const time = { title: 'CPU time', kind: 'number', value: row => row.time_percent ?? 0, bar: true, sorted: true,
+    format: (value, row) => (row.time_percent === null ? '' : percent(value / 100)) };
+  const { speed } = part;
+  const interval = speed?.high ? `95% interval ${times(speed.low)} to ${times(speed.high)}` : '';
+  return [
+    element('p', {}, `Tuned for ${part.command.join(' ')}. ${part.check ? `The check found ${part.check}.` : ''}`),
+    cards([speed ? [times(speed.speed_up), `Speed-up in ${speed.measure}`, interval] : ['not measured', 'Speed-up'],
+      [count(part.files.length), 'Tuned files']]),
+    sortableTable([
+      time,
+      { title: 'Optimized', kind: 'number', value: row => row.optimized_percent / 100, format: percent },
+      { title: 'Size before', kind: 'number', value: row => row.original_size, format: bytes },
+      { title: 'Size after', kind: 'number', value: row => row.tuned_size, format: bytes },
+      { title: 'File', kind: 'name', value: row => row.path },
+    ], part.files).view,
+    element('h2', {}, 'Left out'),
+    sortableTable([time, { title: 'What', kind: 'name', value: row => row.name }, { title: 'Why', kind: 'text', value: row => row.reason }],
+      part.left_out).view,
+  ];
+}

@@ -56,9 +56,18 @@ hone optimize app -p app.fdata -o app.fast
 interrupt instrument app -o out/app
 interrupt optimize app -p app.counting.profile -o out/app --report out/page.html
 interrupt tune app -o out/app --runs 0 -- {} 1
+if can_mount; then
+  # A bundle's manifest differs from one run to the next, in its stamps.
+  is_whole() { hone status "out/$1" >/dev/null; }
+  interrupt tune app -o out/bundle/ --runs 0 -- ./app 1
+  is_whole() { cmp "whole/$1" "out/$1"; }
+fi
+# These write no output of their own. tests/e2e/bundle kills install and uninstall at every step.
+tried+=(run install uninstall status)
 interrupt bolt app -o out/app --data app.fdata
 interrupt merge-fdata app.fdata -o out/sum
 interrupt map app.fast 0x1000
+interrupt verify app app.fast
 
 # A heap profile is there to outlast its program, which decides what the signal means.
 is_whole() { hone show "out/$1" >/dev/null; }

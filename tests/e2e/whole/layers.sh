@@ -66,8 +66,8 @@ done
 nm -A --undefined-only "$HONE_BUILD/libhone_core.a" >imports.txt
 expect_match imports.txt ' U malloc$| U calloc$'
 expect_no_match imports.txt ' U ((__)?v?printf(_chk)?|exit|puts|putchar|perror|stderr)$'
-# Only a forked child that cannot run its command calls _exit.
-expect_equal "$(grep ' U _exit$' imports.txt | cut -d: -f2)" trial.c.o
+# Only the halves of a fork that never return to their caller use _exit.
+expect_equal "$(grep ' U _exit$' imports.txt | cut -d: -f2 | sort | xargs)" 'descendants.c.o trial.c.o'
 
 mkdir broken
 cp -r "$root"/{src,runtime,include} broken

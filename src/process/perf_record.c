@@ -1,4 +1,4 @@
-#include "process/sampling.h"
+#include "process/perf_record.h"
 
 #include <errno.h>
 #include <fcntl.h>
