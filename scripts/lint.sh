@@ -31,6 +31,10 @@ sources '\.py$' | xargs -r dirname | sort -u | while read -r folder; do
   /usr/bin/python3 -m mypy --no-error-summary "$folder"/*.py
 done
 
+# Debian's modules are not on the path of every build of Node.js.
+sources '\.js$' | NODE_PATH=/usr/share/nodejs xargs -r eslint --format unix
+[[ -z $(sources '\.[jt]s$') ]] || tsc --project jsconfig.json
+
 # gcc's warnings need its optimizer, so this is the ordinary build. clang's come with clang-tidy.
 cmake -G Ninja -S . -B build --log-level=WARNING -DHONE_TESTS=ON -DHONE_WERROR=ON
 cmake --build build

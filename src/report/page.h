@@ -1,5 +1,5 @@
-/* The HTML report: one file that needs no network. Its parts are JSON, which the script in
- * page/page.js draws, so that no name from a profile is ever read as markup. */
+/* The HTML report: one file that needs no network. Its parts are JSON, which the scripts in page/
+ * draw, so that no name from a profile is ever read as markup. */
 #pragma once
 #include "base/error.h"
 #include "profile/call_tree.h"
@@ -8,25 +8,23 @@
 struct page {
     struct buffer text;
     struct json json;   /* inside the array of parts */
-    size_t name_budget; /* bytes, for each part */
+    size_t part_budget; /* bytes */
 };
 
 void page_begin(struct page *page);
 void page_free(struct page *page);
 
-/* Call it before adding more than one part. */
+/* Divides the page's size limit among its parts. Call it before adding more than one. */
 void page_share_room(struct page *page, size_t part_count);
 
-/* A flame graph if the tree has callers, and a table of functions. */
+/* A tree that does not fit has its smallest entries merged, and the page says so. */
 void page_add_profile(struct page *page, const char *path, const char *kind,
-                      const struct call_tree *tree);
+                      const struct call_tree *tree, bool opens_on_threads);
 
-/* Each function's own share of the main metric in two profiles of one kind. */
-void page_add_difference(struct page *page, const char *const paths[2],
-                         const struct call_tree trees[2]);
+/* Compares the page's two profiles, which are added after it. It takes no room. */
+void page_add_difference(struct page *page);
 
-/* Adds a function's name, demangled and cut to a length that can be read. Takes its bytes from
- * `budget`, which stops at 0. */
-void page_name(struct page *page, const char *symbol, size_t *budget);
+/* Adds a function's demangled name. A long one is an array of a short form and the whole name. */
+void page_name(struct page *page, const char *symbol);
 
 bool page_write(struct page *page, const char *path, struct error *err);

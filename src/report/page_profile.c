@@ -1,260 +1,262 @@
-/* The parts of a page that come from call trees. What does not fit is left out from the cold end.
- */
+/* Writes a call tree as a part of the page. The page gets the whole tree and computes every view
+ * from it, so its views agree with each other. page/types.d.ts describes the members. */
 #include "report/page.h"
 
 #include "base/sort.h"
-#include "base/text.h"
+#include "report/names.h"
+#include "report/page_reduce.h"
 
-#include <math.h>
+/* Adds a number as base-64 digits of five bits each, lowest first; a sixth bit says that another
+ * digit follows. That is a third of the size of a JSON array, and quicker to read. */
+static void pack(struct buffer *list, uint64_t value)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    for (; value >= 32; value >>= 5)
+        buffer_u8(list, (uint8_t)digits[32 | (value & 31)]);
+    buffer_u8(list, (uint8_t)digits[value]);
+}
 
-/* Bytes of names for each figure of the flame graph. */
-enum { BUDGET_PER_FIGURE = 16 };
+/* Frees the list. */
+static void write_packed(struct json *json, const char *key, struct buffer *list)
+{
+    buffer_u8(list, 0);
+    json_string(json, key, (const char *)list->data);
+    buffer_free(list);
+}
 
-struct summary {
-    struct call_tree tree; /* by function */
-    uint64_t whole[METRIC_LIMIT];
-    /* Each has metric_count values for every node or function. */
-    uint64_t *node_totals, *function_selves, *function_totals;
-    uint32_t *rows; /* each function's place in the page's table, or NO_INDEX */
+/* Distinct strings, in the order of their first use. */
+struct string_list {
+    const_string_vector strings;
+    struct table index;
 };
 
-static void add_values(const struct call_tree *tree, uint64_t *sums, const uint64_t *values)
+static uint32_t intern_string(struct string_list *list, const char *text)
 {
-    for (size_t i = 0; i < tree->metric_count; i++)
-        sums[i] = add_saturating(sums[i], values[i]);
+    uint32_t next = (uint32_t)list->strings.count;
+    uint32_t index = table_intern(&list->index, hash_bytes(text, strlen(text)), next);
+    if (index == next)
+        VECTOR_PUSH(&list->strings, text);
+    return index;
 }
 
-/* A recursive function's total counts only its outermost call, so this walks down the tree. */
-static void sum_function_totals(struct summary *summary)
+/* Frees the list. */
+static void write_strings(struct json *json, const char *key, struct string_list *list)
 {
-    const struct call_tree *tree = &summary->tree;
-    const struct tree_node *nodes = tree->nodes.items;
-    size_t root = tree->nodes.count, width = tree->metric_count;
-    /* Links are indices plus one. */
-    uint32_t *first_callee = ALLOCATE(uint32_t, root + 1), *sibling = ALLOCATE(uint32_t, root);
-    uint32_t *open_calls = ALLOCATE(uint32_t, tree->functions.count);
-    for (uint32_t i = 0; i < root; i++) {
-        uint32_t *first = &first_callee[MINIMUM(nodes[i].caller, root)];
-        sibling[i] = *first;
-        *first = i + 1;
-    }
-    for (size_t at = root; at != root || first_callee[root];) {
-        if (first_callee[at]) {
-            uint32_t callee = first_callee[at] - 1, function = nodes[callee].function;
-            first_callee[at] = sibling[callee];
-            if (open_calls[function]++ == 0)
-                add_values(tree, summary->function_totals + function * width,
-                           summary->node_totals + callee * width);
-            at = callee;
-        } else {
-            open_calls[nodes[at].function]--;
-            at = MINIMUM(nodes[at].caller, root);
-        }
-    }
-    free(open_calls);
-    free(sibling);
-    free(first_callee);
+    json_begin_array(json, key);
+    for (size_t i = 0; i < list->strings.count; i++)
+        json_string(json, NULL, list->strings.items[i]);
+    json_end_array(json);
+    VECTOR_FREE(&list->strings);
+    table_free(&list->index);
 }
 
-static struct summary summarize(const struct call_tree *with_lines)
+/* A function of the tree has one source file, so code with inlined parts is several of them. A
+ * function of the page is a symbol in a module. */
+struct page_function {
+    const char *symbol;
+    uint32_t module;
+    bool in_library;
+};
+
+/* Returns the page's function for each of the tree's. The caller frees it. */
+static uint32_t *write_functions(struct page *page, const struct call_tree *tree,
+                                 struct string_list *paths)
 {
-    struct summary summary = {.tree = call_tree_by_function(with_lines)};
-    const struct call_tree *tree = &summary.tree;
-    size_t width = tree->metric_count;
-    summary.node_totals = ALLOCATE(uint64_t, tree->nodes.count * width);
-    summary.function_selves = ALLOCATE(uint64_t, tree->functions.count * width);
-    summary.function_totals = ALLOCATE(uint64_t, tree->functions.count * width);
-    summary.rows = ALLOCATE(uint32_t, tree->functions.count);
-    for (size_t i = tree->nodes.count; i-- > 0;) {
+    uint32_t *indices = ALLOCATE(uint32_t, tree->functions.count);
+    VECTOR(struct page_function) functions = {0};
+    struct table index = {0};
+    for (size_t i = 0; i < tree->functions.count; i++) {
+        const struct tree_function *function = &tree->functions.items[i];
+        uint32_t module = intern_string(paths, function->module);
+        uint64_t key = hash_bytes(function->symbol, strlen(function->symbol)) + module;
+        indices[i] = table_intern(&index, key, (uint32_t)functions.count);
+        if (indices[i] >= functions.count)
+            VECTOR_PUSH(&functions, (struct page_function){function->symbol, module, true});
+        /* A heap frame without a symbol is named after its module. */
+        functions.items[indices[i]].in_library &= is_standard_library_file(function->file) ||
+                                                  is_standard_library_file(function->module) ||
+                                                  is_standard_library_file(function->symbol);
+    }
+    struct buffer modules = {0};
+    json_begin_array(&page->json, "names");
+    for (size_t i = 0; i < functions.count; i++) {
+        page_name(page, functions.items[i].symbol);
+        pack(&modules, functions.items[i].module);
+        pack(&modules, functions.items[i].in_library);
+    }
+    json_end_array(&page->json);
+    write_packed(&page->json, "functions", &modules);
+    table_free(&index);
+    VECTOR_FREE(&functions);
+    return indices;
+}
+
+static void write_nodes(struct page *page, const struct call_tree *tree)
+{
+    struct string_list paths = {0};
+    intern_string(&paths, "");
+    uint32_t *functions = write_functions(page, tree, &paths);
+    struct table site_index = {0};
+    struct buffer sites = {0}, nodes = {0};
+    for (uint32_t i = 0; i < tree->nodes.count; i++) {
         const struct tree_node *node = &tree->nodes.items[i];
-        uint64_t *total = summary.node_totals + i * width;
-        add_values(tree, total, call_tree_values(tree, i));
-        add_values(tree, summary.function_selves + node->function * width,
-                   call_tree_values(tree, i));
-        add_values(tree,
-                   node->caller == NO_INDEX ? summary.whole
-                                            : summary.node_totals + node->caller * width,
-                   total);
+        uint32_t next = (uint32_t)site_index.count;
+        uint32_t site =
+            table_intern(&site_index, (uint64_t)node->function << 32 | node->line, next);
+        if (site == next) {
+            pack(&sites, functions[node->function]);
+            pack(&sites, intern_string(&paths, tree->functions.items[node->function].file));
+            pack(&sites, node->line);
+        }
+        pack(&nodes, node->caller == NO_INDEX ? 0 : i - node->caller);
+        pack(&nodes, site);
     }
-    sum_function_totals(&summary);
-    return summary;
+    write_strings(&page->json, "paths", &paths);
+    write_packed(&page->json, "sites", &sites);
+    write_packed(&page->json, "nodes", &nodes);
+    table_free(&site_index);
+    free(functions);
 }
 
-static void summary_free(struct summary *summary)
+static void write_threads(struct json *json, const struct call_tree *tree)
 {
-    call_tree_free(&summary->tree);
-    free(summary->node_totals);
-    free(summary->function_selves);
-    free(summary->function_totals);
-    free(summary->rows);
-}
-
-/* `share` is at most 100, and its largest values sort first. */
-static uint64_t key_of_share(double share)
-{
-    return ~(uint64_t)ceil(ldexp(share, 55));
-}
-
-/* By the largest share in any metric. What has none is dropped. A caller precedes its callees. */
-static size_t rank(const struct summary *summary, const uint64_t *totals, size_t count,
-                   struct sort_entry **order)
-{
-    size_t width = summary->tree.metric_count, kept = 0;
-    *order = ALLOCATE(struct sort_entry, count);
-    for (uint32_t i = 0; i < count; i++) {
-        double share = 0;
-        for (size_t metric = 0; metric < width; metric++)
-            share = fmax(share, percent(totals[i * width + metric], summary->whole[metric]));
-        if (share > 0)
-            (*order)[kept++] = (struct sort_entry){key_of_share(share), i};
+    json_begin_array(json, "threads");
+    for (size_t i = 0; i < tree->threads.count; i++) {
+        const struct profile_thread *thread = &tree->threads.items[i];
+        json_begin_array(json, NULL);
+        json_unsigned(json, NULL, thread->process);
+        json_unsigned(json, NULL, thread->process_id);
+        json_string(json, NULL, thread->process_name);
+        json_unsigned(json, NULL, thread->id);
+        json_string(json, NULL, thread->name);
+        json_end_array(json);
     }
-    sort_by_key(*order, kept, sizeof **order);
-    return kept;
+    json_end_array(json);
 }
 
-static void write_values(struct json *json, const uint64_t *values, size_t count)
+/* Shares and spans are sorted by node, so that the step from one node to the next is one digit. */
+static void write_shares(struct json *json, const struct call_tree *tree)
 {
-    for (size_t i = 0; i < count; i++)
-        json_unsigned(json, NULL, values[i]);
-}
-
-/* A row is the name, the module, the own values and then the totals. */
-static void write_functions(struct page *page, struct summary *summary)
-{
-    const struct call_tree *tree = &summary->tree;
-    size_t width = tree->metric_count, budget = page->name_budget / (1 + tree->has_callers);
-    struct sort_entry *order;
-    size_t count = rank(summary, summary->function_totals, tree->functions.count, &order), row = 0;
-    memset(summary->rows, 0xff, tree->functions.count * sizeof *summary->rows);
-    json_begin_array(&page->json, "functions");
-    for (; row < count && budget > 0; row++) {
-        uint32_t index = order[row].index;
-        summary->rows[index] = (uint32_t)row;
-        json_begin_array(&page->json, NULL);
-        page_name(page, tree->functions.items[index].symbol, &budget);
-        json_string(&page->json, NULL, basename(tree->functions.items[index].module));
-        write_values(&page->json, summary->function_selves + index * width, width);
-        write_values(&page->json, summary->function_totals + index * width,
-                     tree->has_callers ? width : 0);
-        json_end_array(&page->json);
+    struct sort_entry *order = ALLOCATE(struct sort_entry, tree->shares.count);
+    for (uint32_t i = 0; i < tree->shares.count; i++)
+        order[i] = (struct sort_entry){tree->shares.items[i].node, i};
+    sort_by_key(order, tree->shares.count, sizeof *order);
+    struct buffer list = {0};
+    for (size_t i = 0; i < tree->shares.count; i++) {
+        pack(&list, order[i].key - (i ? order[i - 1].key : 0));
+        pack(&list, tree->shares.items[order[i].index].thread);
+        for (size_t metric = 0; metric < tree->metric_count; metric++)
+            pack(&list, call_tree_share_values(tree, order[i].index)[metric]);
     }
-    json_end_array(&page->json);
-    json_unsigned(&page->json, "omitted", count - row);
+    write_packed(json, "shares", &list);
     free(order);
 }
 
-/* One flat list: each node's caller (-1 for a root), its function's row and its totals. */
-static void write_nodes(struct page *page, const struct summary *summary)
+static void write_timeline(struct json *json, const struct call_tree *tree)
 {
-    const struct call_tree *tree = &summary->tree;
-    size_t width = tree->metric_count, limit = page->name_budget / BUDGET_PER_FIGURE / (width + 2);
-    struct sort_entry *order;
-    size_t count = rank(summary, summary->node_totals, tree->nodes.count, &order);
-    uint32_t *numbers = ALLOCATE(uint32_t, tree->nodes.count), written = 0; /* from 1 */
-    json_begin_array(&page->json, "nodes");
-    for (size_t i = 0; i < count && written < limit; i++) {
-        const struct tree_node *node = &tree->nodes.items[order[i].index];
-        uint32_t caller = node->caller == NO_INDEX ? 0 : numbers[node->caller];
-        if (summary->rows[node->function] == NO_INDEX || (node->caller != NO_INDEX && !caller))
+    const struct size_timeline *timeline = &tree->timeline;
+    struct sort_entry *order = ALLOCATE(struct sort_entry, timeline->spans.count);
+    for (uint32_t i = 0; i < timeline->spans.count; i++)
+        order[i] = (struct sort_entry){tree->shares.items[timeline->spans.items[i].owner].node, i};
+    sort_by_key(order, timeline->spans.count, sizeof *order);
+    struct buffer spans = {0}, times = {0};
+    for (size_t i = 0; i < timeline->spans.count; i++) {
+        const struct size_span *span = &timeline->spans.items[order[i].index];
+        pack(&spans, order[i].key - (i ? order[i - 1].key : 0));
+        pack(&spans, tree->shares.items[span->owner].thread);
+        pack(&spans, span->first);
+        pack(&spans, (uint64_t)(span->last - span->first));
+        pack(&spans, span->size);
+    }
+    for (size_t i = 0; i < timeline->times.count; i++)
+        pack(&times, timeline->times.items[i]);
+    write_packed(json, "times", &times);
+    write_packed(json, "spans", &spans);
+    json_unsigned(json, "peak_point", timeline->peak_point);
+    free(order);
+}
+
+/* A node's value is usually the sum of its shares, and then need not be written again. */
+static void write_node_values(struct json *json, const struct call_tree *tree, size_t metric)
+{
+    uint64_t *sums = ALLOCATE(uint64_t, tree->nodes.count);
+    for (size_t i = 0; i < tree->shares.count; i++)
+        sums[tree->shares.items[i].node] += call_tree_share_values(tree, i)[metric];
+    struct buffer list = {0};
+    for (size_t i = 0, last = 0; i < tree->nodes.count; i++) {
+        if (sums[i] == call_tree_values(tree, i)[metric])
             continue;
-        numbers[order[i].index] = ++written;
-        json_signed(&page->json, NULL, (int64_t)caller - 1);
-        json_unsigned(&page->json, NULL, summary->rows[node->function]);
-        write_values(&page->json, summary->node_totals + order[i].index * width, width);
+        pack(&list, i - last);
+        pack(&list, call_tree_values(tree, i)[metric]);
+        last = i;
     }
-    json_end_array(&page->json);
-    free(numbers);
-    free(order);
+    write_packed(json, "values", &list);
+    free(sums);
 }
 
-static void write_metric(struct json *json, const char *key, const struct metric *metric)
+static void write_tree(struct page *page, const struct call_tree *tree)
 {
-    json_begin_object(json, key);
-    json_string(json, "title", metric->title);
-    json_string(json, "unit", metric->unit);
-    json_end_object(json);
+    struct json *json = &page->json;
+    json_begin_array(json, "metrics");
+    for (size_t i = 0; i < tree->metric_count; i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", tree->metrics[i].name);
+        json_string(json, "title", tree->metrics[i].title);
+        json_string(json, "unit", tree->metrics[i].unit);
+        write_node_values(json, tree, i);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_unsigned(json, "peak", tree->peak_size);
+    write_nodes(page, tree);
+    write_threads(json, tree);
+    write_shares(json, tree);
+    write_timeline(json, tree);
+}
+
+/* Writes the tree, and then ever smaller versions in its place until one fits. */
+static void write_tree_that_fits(struct page *page, const struct call_tree *tree)
+{
+    struct json *json = &page->json, before = *json;
+    size_t start = page->text.size;
+    size_t limit = MAXIMUM(tree->nodes.count, tree->timeline.spans.count);
+    write_tree(page, tree);
+    for (size_t size; (size = page->text.size - start) > page->part_budget && limit > 0;) {
+        limit = (size_t)(0.9 * (double)limit * (double)page->part_budget / (double)size);
+        *json = before;
+        page->text.size = start;
+        struct reduced_tree reduced = reduce_call_tree(tree, limit);
+        write_tree(page, &reduced.tree);
+        json_begin_object(json, "merged");
+        json_unsigned(json, "paths", reduced.paths);
+        json_double(json, "percent", reduced.percent);
+        json_unsigned(json, "spans", reduced.spans);
+        json_end_object(json);
+        call_tree_free(&reduced.tree);
+    }
 }
 
 void page_add_profile(struct page *page, const char *path, const char *kind,
-                      const struct call_tree *tree)
+                      const struct call_tree *tree, bool opens_on_threads)
 {
-    struct summary summary = summarize(tree);
     struct json *json = &page->json;
     json_begin_object(json, NULL);
     json_string(json, "type", "profile");
     json_string(json, "title", path);
     json_string(json, "kind", kind);
-    json_begin_array(json, "metrics");
-    for (size_t i = 0; i < tree->metric_count; i++)
-        write_metric(json, NULL, &tree->metrics[i]);
+    json_bool(json, "opens_on_threads", opens_on_threads);
+    json_begin_array(json, "warnings");
+    for (size_t i = 0; i < tree->warnings.count; i++)
+        json_string(json, NULL, tree->warnings.items[i]);
     json_end_array(json);
-    json_begin_array(json, "whole");
-    write_values(json, summary.whole, tree->metric_count);
-    json_end_array(json);
-    write_functions(page, &summary);
-    if (tree->has_callers)
-        write_nodes(page, &summary);
+    write_tree_that_fits(page, tree);
     json_end_object(json);
-    summary_free(&summary);
 }
 
-/* Two builds may lie in different files, so functions are matched by name alone. */
-static struct call_tree pair_up(const struct call_tree trees[2], uint64_t whole[2])
+void page_add_difference(struct page *page)
 {
-    struct call_tree pairs = {0};
-    for (int side = 0; side < 2; side++)
-        call_tree_add_metric(&pairs, trees[side].metrics[0]);
-    for (int side = 0; side < 2; side++) {
-        const struct call_tree *tree = &trees[side];
-        for (size_t i = 0; i < tree->nodes.count; i++) {
-            uint64_t values[METRIC_LIMIT] = {0};
-            values[side] = call_tree_values(tree, i)[0];
-            if (values[side] == 0)
-                continue;
-            const char *symbol = tree->functions.items[tree->nodes.items[i].function].symbol;
-            uint32_t function = call_tree_function(&pairs, (struct tree_function){symbol, "", ""});
-            call_tree_add(&pairs, call_tree_node(&pairs, (struct tree_node){NO_INDEX, function, 0}),
-                          values);
-            whole[side] = add_saturating(whole[side], values[side]);
-        }
-    }
-    return pairs;
-}
-
-void page_add_difference(struct page *page, const char *const paths[2],
-                         const struct call_tree trees[2])
-{
-    uint64_t whole[2] = {0};
-    struct call_tree pairs = pair_up(trees, whole);
-    struct sort_entry *order = ALLOCATE(struct sort_entry, pairs.nodes.count);
-    for (uint32_t i = 0; i < pairs.nodes.count; i++) {
-        const uint64_t *values = call_tree_values(&pairs, i);
-        double change = percent(values[1], whole[1]) - percent(values[0], whole[0]);
-        order[i] = (struct sort_entry){key_of_share(fabs(change)), i};
-    }
-    sort_by_key(order, pairs.nodes.count, sizeof *order);
-
-    struct json *json = &page->json;
-    json_begin_object(json, NULL);
-    json_string(json, "type", "difference");
-    json_string(json, "title", "Difference");
-    json_string(json, "a", paths[0]);
-    json_string(json, "b", paths[1]);
-    write_metric(json, "metric", &pairs.metrics[0]);
-    json_begin_array(json, "whole");
-    write_values(json, whole, 2);
-    json_end_array(json);
-    json_begin_array(json, "functions");
-    size_t row = 0;
-    for (size_t budget = page->name_budget; row < pairs.nodes.count && budget > 0; row++) {
-        json_begin_array(json, NULL);
-        page_name(page, pairs.functions.items[order[row].index].symbol, &budget);
-        write_values(json, call_tree_values(&pairs, order[row].index), 2);
-        json_end_array(json);
-    }
-    json_end_array(json);
-    json_unsigned(json, "omitted", pairs.nodes.count - row);
-    json_end_object(json);
-    free(order);
-    call_tree_free(&pairs);
+    json_begin_object(&page->json, NULL);
+    json_string(&page->json, "type", "difference");
+    json_string(&page->json, "title", "Difference");
+    json_end_object(&page->json);
 }

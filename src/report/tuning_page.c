@@ -58,18 +58,19 @@ static int64_t count_remark(remark_vector *remarks, const struct function_report
 }
 
 static void write_function(struct page *page, const struct function_report *function,
-                           int64_t remark, size_t *budget)
+                           int64_t remark)
 {
     struct buffer nameless = {0};
     buffer_function(&nameless, "", function->address);
     buffer_u8(&nameless, 0);
     json_begin_array(&page->json, NULL);
-    page_name(page, *function->name ? function->name : (const char *)nameless.data, budget);
+    page_name(page, *function->name ? function->name : (const char *)nameless.data);
     const uint64_t figures[] = {function->instructions, function->calls, function->size,
                                 function->hot_size, function->cold_size};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         json_unsigned(&page->json, NULL, figures[i]);
     json_signed(&page->json, NULL, remark);
+    json_bool(&page->json, NULL, function->is_unmeasured);
     json_end_array(&page->json);
     buffer_free(&nameless);
 }
@@ -78,12 +79,12 @@ static void write_functions(struct page *page, const struct optimize_report *rep
 {
     struct json *json = &page->json;
     remark_vector remarks = {0};
-    size_t budget = page->name_budget, omitted = 0;
+    size_t end = page->text.size + page->part_budget * 3 / 4, omitted = 0;
     json_begin_array(json, "functions");
     for (size_t i = 0; i < report->functions.count; i++) {
         int64_t remark = count_remark(&remarks, &report->functions.items[i]);
-        if (budget > 0)
-            write_function(page, &report->functions.items[i], remark, &budget);
+        if (page->text.size < end)
+            write_function(page, &report->functions.items[i], remark);
         else
             omitted++;
     }

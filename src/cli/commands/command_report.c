@@ -35,12 +35,13 @@ static bool add_profiles(struct page *page, const struct viewer *viewer,
              NULL;
     bool compared = ok && count == 2 && viewer->paths.count == 2 &&
                     strcmp(trees[0].metrics[0].name, trees[1].metrics[0].name) == 0;
-    page_share_room(page, count + compared);
+    page_share_room(page, MAXIMUM(count, 1));
     if (compared)
-        page_add_difference(page, viewer->paths.items, trees);
+        page_add_difference(page);
     for (size_t i = 0; i < count; i++) {
         if (ok)
-            page_add_profile(page, parts->list.items[i].title, kinds[i]->title, &trees[i]);
+            page_add_profile(page, parts->list.items[i].title, kinds[i]->title, &trees[i],
+                             viewer->view.grouping != GROUP_NONE);
         call_tree_free(&trees[i]);
     }
     free(kinds);
@@ -80,9 +81,10 @@ const struct command command_report = {
     .summary = "write profiles as one HTML page that needs no network",
     .usage = "FILE... -o PAGE.html",
     .details =
-        "Heap profiles and perf.data get a flame graph, and profiles of counters a table of\n"
-        "the hottest functions. Two files of one kind are compared as well. A bundle gets\n"
-        "its table of files, and each file's profile.\n",
+        "Heap profiles and perf.data get a flame graph, a call tree, callers, lines and threads;\n"
+        "a heap profile also gets a timeline. Profiles of counters get a table of the hottest\n"
+        "functions. Two files of one kind are also compared. A bundle gets its table of files,\n"
+        "and each file's profile.\n",
     .examples = "  hone report perf.data -o cpu.html\n"
                 "  hone report before.profdata after.profdata -o change.html\n",
     .run = run,

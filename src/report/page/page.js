@@ -1,79 +1,62 @@
-// Draws the parts of the page, one at a time.
+// Starts the page, and shows the part that the state names.
 
-function functionTable(part, metric) {
-  const width = part.metrics.length, whole = part.whole[metric];
-  const { title, unit } = part.metrics[metric];
-  const own = row => row[2 + metric], total = row => row[2 + width + metric];
-  const asShare = value => percent(share(value, whole));
-  const columns = [
-    { title: part.nodes ? 'Self' : 'Share', kind: 'number', value: own, format: asShare, bar: true, sorted: true },
-    part.nodes && { title: 'With callees', kind: 'number', value: total, format: asShare, bar: true },
-    { title, kind: 'number', value: own, format: formatter(unit) },
-    { title: 'Function', kind: 'name', value: row => row[0] },
-    part.functions.some(row => row[1]) && { title: 'Module', kind: 'label', value: row => row[1] },
-  ];
-  return sortableTable(columns.filter(Boolean), part.functions.filter(part.nodes ? total : own), part.omitted);
-}
-
-function profileView(part) {
-  const area = element('div');
-  let views = [], matches = null;
-  function choose(metric) {
-    views = [...(part.nodes ? [flameGraph(part, metric)] : []), functionTable(part, metric)];
-    area.replaceChildren(...views.map(({ view }) => view));
-    if (matches) search(matches);
+/** @param {Part[]} parts @returns {(part: Part) => PartView} */
+function viewMaker(parts) {
+  const profileParts = /** @type {ProfilePart[]} */ (parts.filter(({ type }) => type === 'profile'));
+  /** @type {Map<Part, Profile>} */ const profiles = new Map();
+  /** @param {ProfilePart} part */
+  function profileOf(part) {
+    const profile = profiles.get(part) ?? readProfile(part);
+    profiles.set(part, profile);
+    return profile;
   }
-  function search(test) {
-    matches = test;
-    for (const { filter } of views) filter(test);
-  }
-  const chooser = element('select', { ariaLabel: 'Measure', onchange: () => choose(chooser.selectedIndex) },
-    ...part.metrics.map(({ title }) => element('option', {}, title)));
-  choose(0);
-  return [
-    element('p', {}, `This is ${part.kind} of ${count(part.functions.length + part.omitted)} functions.`),
-    cards(part.metrics.map(({ title, unit }, i) => [formatter(unit)(part.whole[i]), title])),
-    element('div', { className: 'controls' }, searchBox(search), ...(part.metrics.length > 1 ? [chooser] : [])),
-    area,
-  ];
-}
-
-function differenceView(part) {
-  const format = formatter(part.metric.unit);
-  const shareOf = side => row => share(row[1 + side], part.whole[side]);
-  const table = sortableTable([
-    {
-      title: 'Change', kind: 'number', value: row => 100 * (shareOf(1)(row) - shareOf(0)(row)), sorted: true, bar: true,
-      format: points => signed(points, 2), tone: points => (Math.abs(points) < 0.005 ? '' : points < 0 ? 'good' : 'bad'),
-    },
-    { title: 'Share of A', kind: 'number', value: shareOf(0), format: percent },
-    { title: 'Share of B', kind: 'number', value: shareOf(1), format: percent },
-    { title: 'A', kind: 'number', value: row => row[1], format },
-    { title: 'B', kind: 'number', value: row => row[2], format },
-    { title: 'Function', kind: 'name', value: row => row[0] },
-  ], part.functions, part.omitted);
-  return [
-    element('p', {}, 'How each function\u2019s own share changed from A to B, in percentage points.'),
-    cards([[format(part.whole[0]), `${part.metric.title} in A`, part.a], [format(part.whole[1]), `${part.metric.title} in B`, part.b]]),
-    element('div', { className: 'controls' }, searchBox(table.filter)),
-    table.view,
-  ];
+  return part => {
+    switch (part.type) {
+    case 'profile': return new ProfileView(profileOf(part), [part]);
+    case 'difference': return new ProfileView(pairProfiles(profileOf(profileParts[0]), profileOf(profileParts[1])), profileParts);
+    case 'bundle': return bundleView(part);
+    default: return tuningView(part);
+    }
+  };
 }
 
 function start() {
-  const parts = JSON.parse(document.getElementById('parts').textContent);
-  const drawers = { profile: profileView, difference: differenceView, tuning: tuningView, bundle: bundleView };
-  const area = element('section');
-  const tabs = parts.map((part, i) => element('button', { onclick: () => show(i) }, part.title));
-  function show(chosen) {
-    const part = parts[chosen];
-    tabs.forEach((tab, i) => { tab.ariaPressed = i === chosen; });
-    part.view ??= [element('h1', {}, part.title), ...drawers[part.type](part)];
-    area.replaceChildren(...part.view);
-    document.title = `${part.title} \u2013 hone`;
+  /** @type {Part[]} */ const parts = JSON.parse(document.getElementById('parts')?.textContent ?? '');
+  /** @type {PartView[]} */ const views = [];
+  /** @type {PartView | undefined} */ let shown;
+  const makeView = viewMaker(parts), systemIsDark = matchMedia('(prefers-color-scheme: dark)');
+  const header = element('header'), main = element('main');
+  const difference = parts.findIndex(({ type }) => type === 'difference');
+  const partTitles = parts.map(({ title }, i) => (difference >= 0 && i > difference ? `${'AB'[i - difference - 1]}: ${title}` : title));
+
+  function drawHeader() {
+    const usual = systemIsDark.matches ? 'dark' : 'light', theme = state.get('theme') || usual, other = theme === 'dark' ? 'light' : 'dark';
+    document.documentElement.dataset.theme = theme;
+    setChildren(header, [element('b', {}, 'hone'),
+      parts.length > 1 && tabs('part', 'Parts of the report', partTitles.map((title, i) => [String(i), title])),
+      element('button', { id: 'theme', click: () => state.set({ theme: other === usual ? '' : other }, { replace: true }) }, `Use the ${other} theme`)]);
   }
-  document.querySelector('main').replaceChildren(
-    element('header', {}, element('b', {}, 'hone'), ...(parts.length > 1 ? tabs : [])), area);
-  show(0);
+  state.onChange = () => keepingFocus(() => {
+    const wanted = Number(state.get('part')), index = parts[wanted] ? wanted : 0;
+    tooltip.hide();
+    drawHeader();
+    shown = views[index] ?? makeView(parts[index]);
+    views[index] = shown;
+    if (!shown.view.isConnected) main.replaceChildren(shown.view);
+    document.title = `${parts[index].title} \u2013 hone`;
+    shown.update();
+  });
+
+  systemIsDark.addEventListener('change', state.onChange);
+  addEventListener('resize', () => shown?.layOut?.());
+  addEventListener('keydown', event => {
+    if (event.key === 'Escape') tooltip.hide();
+    if (event.key !== '/' || event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    document.getElementById('search')?.focus();
+  });
+  document.body.append(header, main, tooltip.box);
+  state.onChange();
 }
+
 start();

@@ -1,103 +1,152 @@
-// What the parts of a page share. Text only ever enters the document as text nodes.
+// The controls that the parts of a page share. Text enters the document only as text nodes, so no
+// name from a profile is ever read as markup.
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+/**
+ * @template {Element} T
+ * @param {T} made
+ * @param {Attributes} attributes A function is a listener: { click() {} }. False and undefined are left out.
+ * @param {Child[]} children
+ */
+function fill(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === 'function') made.addEventListener(name, value);
+    else if (value !== false && value !== undefined) made.setAttribute(name, value === true ? '' : String(value));
+  }
+  for (const child of children) if (child) made.append(child);
   return made;
 }
 
-const count = value => Math.round(value).toLocaleString('en-US');
-const share = (part, whole) => (whole ? part / whole : 0);
-const percent = fraction => `${(100 * fraction).toFixed(2)}%`;
-const signed = (value, digits) => (value < 0 ? '\u2212' : '+') + Math.abs(value).toFixed(digits);
-
-function scaled(value, step, units) {
-  let power = 0;
-  for (; value >= step && power < units.length - 1; power++) value /= step;
-  return `${value.toFixed(power && value < 100 ? 1 : 0)} ${units[power]}`;
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag @param {Attributes} attributes @param {Child[]} children
+ */
+function element(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
 }
-const bytes = value => scaled(value, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB']);
-const duration = value => scaled(value, 1000, ['ns', '\u00b5s', 'ms', 's']);
-const large = value => (value < 1e9 ? count(value) : scaled(value / 1e6, 1000, ['M', 'G', 'T', 'P']));
-const formatter = unit => ({ bytes, nanoseconds: duration })[unit] ?? large;
 
-// Each card is [figure, what it is, a remark, a class for the figure].
+/** @param {Element} parent @param {Child[]} children */
+function setChildren(parent, children) {
+  parent.replaceChildren();
+  fill(parent, {}, children);
+}
+
+/**
+ * Runs `draw`, which replaces elements, and gives the focus to the new element with the same id.
+ * @param {() => void} draw
+ */
+function keepingFocus(draw) {
+  const id = document.activeElement?.id, top = scrollY;
+  draw();
+  if (scrollY !== top) scrollTo(scrollX, top);
+  if (id && document.activeElement?.id !== id) document.getElementById(id)?.focus({ preventScroll: true });
+}
+
+/** @param {Child[]} children */
+const note = (...children) => element('p', { class: 'note' }, ...children);
+
+/** @param {string} text */
+const notice = text => element('p', { class: 'notice' }, text);
+
+/**
+ * A card with `choose` is a button.
+ * @param {Card[]} list
+ */
 function cards(list) {
-  return element('div', { className: 'cards' }, ...list.map(([figure, title, remark = '', tone = '']) =>
-    element('div', { className: 'card' },
-      element('span', {}, title), element('b', { className: tone }, figure), element('span', {}, remark))));
+  return element('div', { class: 'cards' }, ...list.map(({ title, figure, remark, tone, choose, chosen }, i) =>
+    element(choose ? 'button' : 'div',
+      { class: 'card', id: `card-${i}`, click: choose, 'aria-pressed': choose && String(Boolean(chosen)) },
+      element('span', {}, title), element('b', { class: tone }, figure), remark && element('span', {}, remark))));
 }
 
-// `changed` gets a test for names, or null while the box is empty.
-function searchBox(changed) {
-  const box = element('input', { type: 'search', placeholder: 'Search functions', ariaLabel: 'Search functions' });
-  box.oninput = () => {
-    const wanted = box.value.toLowerCase();
-    changed(wanted ? name => name.toLowerCase().includes(wanted) : null);
-  };
-  return box;
+/**
+ * Buttons of which one is chosen. The first is the default, and is not written in the address.
+ * @param {string} key @param {string} label @param {[string, string][]} choices Each is a value and a title.
+ */
+function tabs(key, label, choices) {
+  const chosen = choices.find(([value]) => value === state.get(key)) ?? choices[0];
+  return element('nav', { class: 'tabs', 'aria-label': label }, ...choices.map(([value, title], i) =>
+    element('button', {
+      id: `${key}-${i}`, 'aria-current': value === chosen[0] && 'page',
+      click: () => state.set({ [key]: i ? value : '' }),
+    }, title)));
 }
 
-function tableCell(column, row, largest) {
-  const value = column.value(row);
-  const text = column.format ? column.format(value, row) : value;
-  const cell = element('td', { className: column.kind }, text);
-  if (column.kind !== 'number') cell.title = text;
-  if (column.tone?.(value)) cell.classList.add(column.tone(value));
-  if (column.bar) {
-    cell.classList.add('bar');
-    cell.style.setProperty('--share', percent(share(Math.abs(value), largest)));
-  }
-  return cell;
+/** @param {string} key @param {boolean} usual */
+const isChecked = (key, usual = false) => (state.get(key) ? state.get(key) === '1' : usual);
+
+/** @param {string} key @param {string} title */
+function checkBox(key, title, usual = false) {
+  const checked = isChecked(key, usual);
+  return element('label', {},
+    element('input', { type: 'checkbox', id: key, checked, change: () => state.set({ [key]: checked === usual ? Number(!usual) : '' }) }),
+    title);
 }
 
-// A column has a title, a kind ('number', 'name', 'label' or 'text') and value(row). It may have
-// format(value, row), tone(value), bar and width. It starts in the order of the column that has `sorted`.
-// Only the first rows are in the document, so that any number of them is quick.
-function sortableTable(columns, rows, omitted = 0) {
-  const STEP = 50;
-  const sortKey = column => (column.kind === 'number' ? row => Math.abs(column.value(row)) : column.value);
-  const largest = columns.map(column => (column.bar ? rows.map(sortKey(column)).reduce((a, b) => Math.max(a, b), 0) : 0));
-  const texts = columns.filter(column => column.kind !== 'number');
-  const body = element('tbody');
-  const note = element('span');
-  const more = element('button', {}, 'Show more');
-  let matching = rows, matches = null, limit = STEP;
+/** The test that the search box asks for: part of a name in any case, or a /regular expression/. */
+function searchTest() {
+  const text = state.get('search').trim();
+  if (!text) return null;
+  const pattern = /^\/(.+)\/$/.exec(text)?.[1], wanted = text.toLowerCase();
+  try {
+    const expression = pattern && new RegExp(pattern, 'i');
+    if (expression) return (/** @type {string} */ name) => expression.test(name);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error; // A malformed pattern is searched for as text.
+  }
+  return (/** @type {string} */ name) => name.toLowerCase().includes(wanted);
+}
 
-  function draw() {
-    body.replaceChildren(...matching.slice(0, limit).map(row =>
-      element('tr', {}, ...columns.map((column, i) => tableCell(column, row, largest[i])))));
-    more.hidden = limit >= matching.length;
-    note.textContent = (more.hidden && matching.length ? '' : `${count(body.rows.length)} of ${count(matches && !matching.length ? rows.length : matching.length)} shown. `) +
-      (omitted ? `${count(omitted)} colder functions are not in this page.` : '');
-  }
-  function filter(test) {
-    matches = test;
-    matching = test ? rows.filter(row => texts.some(column => test(column.value(row)))) : rows;
-    limit = STEP;
-    draw();
-  }
-  function sort(column, heading) {
-    const descending = heading.ariaSort ? heading.ariaSort === 'ascending' : column.kind === 'number';
-    const key = sortKey(column), sign = descending ? -1 : 1;
-    for (const other of headings) other.ariaSort = null;
-    heading.ariaSort = descending ? 'descending' : 'ascending';
-    rows = [...rows].sort((a, b) => sign * ((key(a) > key(b)) - (key(a) < key(b))));
-    filter(matches);
-  }
-  const headings = columns.map(column => {
-    const heading = element('th', { className: column.kind, scope: 'col' },
-      element('button', { onclick: () => sort(column, heading) }, column.title));
-    if (column.width) heading.style.width = `${column.width}px`;
-    return heading;
+/** It must stay in the document while the reader types, so a part makes it once. */
+function searchBox() {
+  /** @type {HTMLInputElement} */
+  const box = element('input', {
+    type: 'search', id: 'search', placeholder: 'Search functions', 'aria-label': 'Search functions',
+    'aria-keyshortcuts': '/', title: 'Part of a name, or a /regular expression/', autocomplete: 'off', spellcheck: 'false',
+    input: () => state.set({ search: box.value }, { replace: Boolean(state.get('search') && box.value) }),
   });
-  more.onclick = () => { limit *= 4; draw(); };
-  const first = columns.findIndex(column => column.sorted);
-  if (first < 0) draw(); else sort(columns[first], headings[first]);
-
-  const table = element('table', {}, element('thead', {}, element('tr', {}, ...headings)), body);
+  const result = element('span', { id: 'matches', role: 'status' });
   return {
-    filter,
-    view: element('div', {}, element('div', { className: 'scroll' }, table), element('div', { className: 'controls' }, more, note)),
+    view: element('div', { class: 'search' }, box, result),
+    /** @param {string} found */
+    update(found) {
+      if (box.value !== state.get('search')) box.value = state.get('search');
+      result.textContent = found;
+    },
   };
+}
+
+const tooltip = {
+  box: element('div', { class: 'tooltip', role: 'tooltip', hidden: true }),
+  /** @param {MouseEvent} event @param {Child[]} content */
+  show({ clientX, clientY }, content) {
+    const GAP = 14, { box } = this, { clientWidth, clientHeight } = document.documentElement;
+    setChildren(box, content);
+    box.hidden = false;
+    box.style.left = '0';
+    box.style.left = `${Math.max(0, Math.min(clientX + GAP, clientWidth - box.offsetWidth - 4))}px`;
+    const fitsBelow = clientY + GAP + box.offsetHeight < clientHeight;
+    box.style.top = `${fitsBelow ? clientY + GAP : Math.max(0, clientY - GAP - box.offsetHeight)}px`;
+  },
+  hide() {
+    this.box.hidden = true;
+  },
+};
+
+/** @param {[string, string][]} entries Each is a class for the swatch and what it means. */
+function legend(entries) {
+  return element('ul', { class: 'legend' }, ...entries.map(([kind, meaning]) =>
+    element('li', {}, element('i', { class: `swatch ${kind}` }), meaning)));
+}
+
+/** How many labels fit along the width of the page. */
+const tickRoom = () => Math.max(4, Math.min(12, Math.floor(innerWidth / 110)));
+
+/**
+ * Labels along an axis. Each is a place from 0 to 1, and a text.
+ * @param {string} kind
+ * @param {[number, string][]} ticks
+ */
+function axis(kind, ticks) {
+  return element('div', { class: `axis ${kind}` }, ...ticks.map(([place, text]) =>
+    element('span', { style: `--at:${100 * place}%` }, text)));
 }
