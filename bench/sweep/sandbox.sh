@@ -40,10 +40,11 @@ hostname localhost
 start=/tmp/case
 [[ $function != prepare_* ]] || start=/sweep/${function#prepare_}
 
+# Root runs nothing of the overlay.
 # The output goes through pipes of the new user's, so that /dev/stdout can be opened.
 # shellcheck disable=SC2016
-exec chroot . prlimit --data=$memory_limit --nproc=$process_limit --core=0 --nofile=4096 \
-  setpriv --reuid=nobody --regid=nogroup --clear-groups --no-new-privs \
+exec prlimit --data=$memory_limit --nproc=$process_limit --core=0 --nofile=4096 setpriv --no-new-privs \
+  chroot --userspec="+$(id -u nobody):+$(id -g nobody)" --groups= . \
   env -i --default-signal --chdir="$start" PATH=/usr/bin:/usr/sbin HOME=/tmp/home LC_ALL=C.UTF-8 TZ=UTC \
   SOURCE_DATE_EPOCH=1000000000 \
   bash -euo pipefail -c '. /run/project/bench/sweep/cases.sh; umask 022; ("$0") | cat' "$function"

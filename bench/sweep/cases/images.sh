@@ -51,7 +51,6 @@ few.ppm ppmtoacad sldtoppm
 few.ppm ppmtopj pjtoppm
 square.ppm ppmtowinicon winicontoppm
 image.ppm ppmtoascii
-few.ppm ppmtoicr
 image.ppm ppmtolj
 image.ppm ppmtomitsu
 few.ppm ppmtopict

@@ -227,8 +227,8 @@ prepare_openssl_suite() {
   perl Configure linux-x86_64 >&2
   make -s build_generated
   gcc -w -O0 -I. -I{include,apps/include} test/evp_test.c apps/lib/opt.c \
-    test/testutil/{basic_output,output,driver,tests,cb,stanza,format_output,test_cleanup,main,testutil_init}.c \
-    test/testutil/{options,test_options,provider,apps_shims,random,load}.c -lssl -lcrypto -o evp_test
+    test/testutil/{basic_output,output,driver,tests,cb,stanza,format_output,main,testutil_init}.c \
+    test/testutil/{options,provider,apps_shims,random,load}.c -lssl -lcrypto -o evp_test
   find . -mindepth 1 -maxdepth 1 ! -name evp_test -exec rm -r {} +
 }
 case_openssl_suite() {

@@ -8,7 +8,7 @@ use_file_tools() {
   each_line <<'END'
 sort words | tee sorted | uniq -c | sort -k1,1nr -k2 | nl
 tac small | tail -n 900 | fold -w 30 | fmt -w 50 | expand | unexpand -a | pr -2 -t | wc
-cut -d, -f2,4 csv | tr a-m A-M | paste - - | cat -vET | tail -c 9000 | od -c
+cut -d, -f2,4 csv | tr a-m A-M | paste - - | cat -vET | sed -n 1,99p | od -c
 uniq sorted | join - sorted | comm -3 - sorted
 base64 small | base64 -d | base32 | basenc --base16 | cksum
 for sum in sum md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum; do $sum small; done
@@ -62,7 +62,7 @@ END
 b3sum --num-threads 1 "$in"/tree/*
 exa --tree --color=always --sort=size "$in/tree"
 cbindgen --lang c lib.rs && cbindgen --lang c++ lib.rs
-{ echo 'YUV4MPEG2 W64 H64 F25:1 C420'; for n in 1 2 3; do echo FRAME; tail -c $((n * 7000)) "$in/image.ppm" | head -c 6144; done; } >in.y4m
+{ echo 'YUV4MPEG2 W64 H64 F25:1 C420'; for n in 1 2 3; do echo FRAME; head -c $((n * 7000)) "$in/image.ppm" | tail -c 6144; done; } >in.y4m
 rav1e --quiet --threads 1 --speed 9 in.y4m -o out.ivf && cat out.ivf
 sq key generate --userid nobody --export key && sq key extract-cert key >cert && sq encrypt --recipient-cert cert "$in/small" | sq decrypt --recipient-key key 2>/dev/null
 gvgen -g 4,4 | dot -Tsvg | rsvg-convert --zoom 1.5
@@ -130,8 +130,8 @@ case_charsets() {
 work translation package:gettext needs:/usr/bin/{xgettext,uconv} /usr/bin/{genrb,derb,gendict,genbrk} $lib/libgettext{src,lib}-*.so
 case_translation() {
   each_line <<'END'
-xgettext -a --omit-header -o all.po "$in"/tree/{argparse,ast,cmd}.py 2>/dev/null; msgen all.po | msguniq | tee en.po
-msgfilter -i en.po tr a-z A-Z 2>/dev/null | msgattrib --no-location | msgcat --sort-output - | tee upper.po
+xgettext -a --no-location -o all.po "$in"/tree/{argparse,ast,cmd}.py 2>/dev/null; sed -i "/POT-Creation/d; s/CHARSET/UTF-8/" all.po; msgen all.po | sed /PO-Revision/d | msguniq | tee en.po
+msgfilter -i en.po --keep-header tr a-z A-Z | msgattrib --no-location | msgcat --sort-output - | tee upper.po
 msgmerge -q upper.po all.po | msggrep -K -e the | msgconv -t UTF-8; msgcomm en.po upper.po; msgcmp upper.po all.po
 msgfmt -o - en.po | msgunfmt; recode-sr-latin <"$in/small"
 uconv -x 'Any-Greek; Any-Upper; NFD' -t UTF-16 "$in/small"
