@@ -42,7 +42,7 @@ bench: all
 
 sweep: all
 	@scripts/install-packages.sh stock sweep
-	/usr/bin/python3 -B bench/sweep/sweep.py $(BUILD)/hone --folder $(BUILD)-sweep $(foreach case,$(CASES),'$(case)')
+	nice /usr/bin/python3 -B bench/sweep/sweep.py $(BUILD)/hone --folder $(BUILD)-sweep $(foreach case,$(CASES),'$(case)')
 
 fuzz:
 	@scripts/install-packages.sh build test

@@ -51,7 +51,6 @@ def main() -> int:
         return 0
     if os.geteuid() != 0:
         sys.exit("sweep: it needs root to mount an overlay; run it with sudo")
-    os.nice(10)
     os.umask(0o022)
     hone = arguments.hone.resolve()
     build = hashlib.sha256(hone.read_bytes()).hexdigest()
