@@ -34,20 +34,39 @@ typedef VECTOR(struct map_range) map_range_vector;
 void pack_range(struct buffer *out, const struct map_range *previous,
                 const struct map_range *range);
 
-/* Moves `range` on to the next; it starts zeroed but for the fragment's address. False at the end.
- */
-static inline bool unpack_range(struct cursor *in, struct map_range *range)
+/* Most numbers in the map take one byte. */
+__attribute__((always_inline)) static inline uint64_t unpack_number(struct cursor *in,
+                                                                    bool is_signed)
+{
+    if (in->pos < in->size && in->data[in->pos] < 0x80) {
+        uint8_t byte = in->data[in->pos++];
+        return is_signed ? (uint64_t)sign_extend(byte, 7) : byte;
+    }
+    return is_signed ? (uint64_t)cursor_sleb(in) : cursor_uleb(in);
+}
+
+/* Before a fragment's first range, `previous` is zeroed but for the fragment's address. It may be
+ * `range` itself. False at the end. */
+__attribute__((always_inline)) static inline bool
+unpack_range_after(struct cursor *in, const struct map_range *previous, struct map_range *range)
 {
     if (cursor_left(in) == 0)
         return false;
-    uint64_t head = cursor_uleb(in);
-    range->address += range->size;
-    range->origin += range->original_size + (uint64_t)cursor_sleb(in);
+    uint64_t head = unpack_number(in, false);
+    uint64_t origin = previous->origin + previous->original_size + unpack_number(in, true);
+    range->address = previous->address + previous->size;
+    range->origin = origin;
     range->size = (uint32_t)(head >> 4);
     range->kind = (enum range_kind)(head & 7);
-    range->original_size = range->kind == RANGE_ADDED ? 0 : range->size - (uint32_t)cursor_sleb(in);
-    range->return_to = head & 8 ? range->origin + (uint64_t)cursor_sleb(in) : 0;
+    range->original_size =
+        range->kind == RANGE_ADDED ? 0 : range->size - (uint32_t)unpack_number(in, true);
+    range->return_to = head & 8 ? origin + unpack_number(in, true) : 0;
     return !in->failed;
+}
+
+static inline bool unpack_range(struct cursor *in, struct map_range *range)
+{
+    return unpack_range_after(in, range, range);
 }
 
 /* The original address that a byte of the range stands for. */

@@ -85,6 +85,17 @@ static uint8_t take_spill(struct code *code, struct stack_use *stack)
     return field_d(push);
 }
 
+static size_t skip_plain(struct code code, size_t limit, bool stops_at_flags)
+{
+    size_t offset = 0;
+    for (struct insn insn; offset + WORD_SIZE < MINIMUM(limit, code.size); offset += WORD_SIZE) {
+        a64_decode(code_from(code, offset), &insn);
+        if (!is_plain(&insn) || (stops_at_flags && (insn.flags_read || insn.flags_written)))
+            break;
+    }
+    return offset;
+}
+
 static bool is_marker(uint32_t word)
 {
     return word == BTI_C || word == BTI_J || word == BTI_JC || word == PACIASP || word == PACIBSP;
@@ -126,9 +137,9 @@ static bool is_relocated(struct code original, const struct insn *insn, struct c
         return is_expansion(original, insn, copy, stack);
     uint32_t old = word_at(original, 0);
     uint32_t distance = is_adr(old) || is_adrp(old) ? 0x60ffffe0 : 0xffffe0;
-    struct insn new;
-    a64_decode(copy, &new);
-    return !((old ^ word_at(copy, 0)) & ~distance) && new.target == insn->target;
+    struct insn emitted;
+    a64_decode(copy, &emitted);
+    return !((old ^ word_at(copy, 0)) & ~distance) && emitted.target == insn->target;
 }
 
 /* bc.cond differs from b.cond in bit 4, and needs Armv8.8. */
@@ -410,6 +421,7 @@ static bool admits_veneer(const struct image *image, struct code target,
 const struct patterns patterns_aarch64 = {
     .call_size = WORD_SIZE,
     .widest_marker = BTI_JC,
+    .skip_plain = skip_plain,
     .is_marker = is_marker,
     .is_relocated = is_relocated,
     .is_same_branch_form = is_same_branch_form,

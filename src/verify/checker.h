@@ -173,6 +173,7 @@ const struct fde *fde_holding(const struct frames *frames, uint64_t address);
 struct address_span function_around(struct verifier *v, uint64_t address);
 /* Whether the straight-line original code at `address` reads any of `flags` before setting it. */
 bool reads_flags_first(const struct verifier *v, uint64_t address, uint8_t flags);
+bool starts_with_marker(const struct verifier *v, uint64_t original);
 /* Whether an indirect jump may land at `address` in the output if it may at `original`. */
 bool keeps_marker(const struct verifier *v, uint64_t address, uint64_t original);
 

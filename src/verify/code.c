@@ -52,10 +52,11 @@ struct address_span function_around(struct verifier *v, uint64_t address)
 
 bool reads_flags_first(const struct verifier *v, uint64_t address, uint8_t flags)
 {
-    enum { INSNS_EXAMINED = 8 };
+    enum { BYTES_EXAMINED = 48 };
     struct code code = old_code_at(v, address);
-    for (unsigned i = 0; i < INSNS_EXAMINED && flags && code.size; i++) {
+    for (uint64_t end = address + BYTES_EXAMINED; flags && code.size && code.address < end;) {
         struct insn insn;
+        code = code_from(code, v->patterns->skip_plain(code, end - code.address, true));
         v->arch->decode(code, &insn);
         if (insn.flags_read & flags)
             return true;
@@ -72,11 +73,16 @@ static uint32_t first_word(struct code code)
     return code.size >= sizeof(uint32_t) ? load_u32(code.bytes) : 0;
 }
 
+bool starts_with_marker(const struct verifier *v, uint64_t original)
+{
+    return v->patterns->is_marker(first_word(old_code_at(v, original)));
+}
+
 bool keeps_marker(const struct verifier *v, uint64_t address, uint64_t original)
 {
     uint32_t old = first_word(old_code_at(v, original));
     if (!v->patterns->is_marker(old))
         return true;
-    uint32_t new = first_word(executable_code_at(&v->output, address));
-    return new == old || new == v->patterns->widest_marker;
+    uint32_t emitted = first_word(executable_code_at(&v->output, address));
+    return emitted == old || emitted == v->patterns->widest_marker;
 }

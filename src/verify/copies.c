@@ -4,8 +4,8 @@
 /* An instruction of the original and its copy. */
 struct copied_insn {
     const struct map_range *range;
-    struct code old, new; /* each exactly as long as it is */
-    struct insn insn;     /* the original's */
+    struct code old, emitted; /* each exactly as long as it is */
+    struct insn insn;         /* the original's */
 };
 
 static struct place place_in(const struct map_range *range, uint64_t address)
@@ -28,12 +28,12 @@ void note_stack_use(struct checker *c, const struct stack_use *stack, uint64_t e
 
 static bool differs(struct checker *c, const struct copied_insn *copy, const char *text)
 {
-    return violate(c, VERIFY_COPIES, copy->new.address, "%s", text);
+    return violate(c, VERIFY_COPIES, copy->emitted.address, "%s", text);
 }
 
 static bool continues(struct checker *c, const struct copied_insn *copy, uint64_t original)
 {
-    return falls_to_place(c, copy->range, end_of(copy->new), place_in(copy->range, original)) ||
+    return falls_to_place(c, copy->range, end_of(copy->emitted), place_in(copy->range, original)) ||
            differs(c, copy, "the next instruction is not the original's successor");
 }
 
@@ -46,37 +46,38 @@ static bool decode_whole_copy(const struct verifier *v, struct code copy, struct
 
 /* A jump or call may go through the GOT entry that its target only jumps through. */
 static bool bypasses_plt(const struct verifier *v, const struct copied_insn *copy,
-                         const struct insn *new)
+                         const struct insn *emitted)
 {
     enum { BARE_SIZE = 6 }; /* with no prefix */
-    return new->reference == REFERENCE_ACCESS &&new->size == BARE_SIZE &&new->target != 0 &&
+    return emitted->reference == REFERENCE_ACCESS && emitted->size == BARE_SIZE &&
+           emitted->target != 0 &&
            v->patterns->plt_got_entry(old_code_at(v, skip_jumps(v, copy->insn.target))) ==
-               new->target;
+               emitted->target;
 }
 
 static bool check_jump(struct checker *c, const struct copied_insn *copy)
 {
-    struct insn new;
-    if (!decode_whole_copy(c->v, copy->new, &new))
+    struct insn emitted;
+    if (!decode_whole_copy(c->v, copy->emitted, &emitted))
         return differs(c, copy, "a jump was replaced");
-    if (new.kind == INSN_NOP)
+    if (emitted.kind == INSN_NOP)
         return continues(c, copy, copy->insn.target);
-    if (new.kind != INSN_JUMP)
-        return (new.kind == INSN_INDIRECT_JUMP &&
-                !copy->range->return_to &&bypasses_plt(c->v, copy, &new)) ||
+    if (emitted.kind != INSN_JUMP)
+        return (emitted.kind == INSN_INDIRECT_JUMP && !copy->range->return_to &&
+                bypasses_plt(c->v, copy, &emitted)) ||
                differs(c, copy, "a jump was replaced");
-    if (!stands_for_place(c, new.target, place_in(copy->range, copy->insn.target)))
+    if (!stands_for_place(c, emitted.target, place_in(copy->range, copy->insn.target)))
         return differs(c, copy, "a jump has another target");
-    return makes_progress(c, copy->range, copy->new.address, new.target);
+    return makes_progress(c, copy->range, copy->emitted.address, emitted.target);
 }
 
 /* longjmp comes back to a call's return address with an indirect jump. */
 static bool check_return_point(struct checker *c, const struct copied_insn *copy)
 {
-    c->follows_call = end_of(copy->new) == copy->range->address + copy->range->size;
+    c->follows_call = end_of(copy->emitted) == copy->range->address + copy->range->size;
     uint64_t old_next = end_of(copy->old);
     /* What follows a call that ends a function belongs to the next function. */
-    if (!keeps_marker(c->v, end_of(copy->new), old_next) &&
+    if (!keeps_marker(c->v, end_of(copy->emitted), old_next) &&
         span_holds(function_around(c->v, copy->old.address), old_next))
         return differs(c, copy, "a call returns to code without the original's branch marker");
     return continues(c, copy, old_next);
@@ -84,11 +85,11 @@ static bool check_return_point(struct checker *c, const struct copied_insn *copy
 
 static bool check_call(struct checker *c, const struct copied_insn *copy)
 {
-    struct insn new;
-    bool is_same =
-        decode_whole_copy(c->v, copy->new, &new) &&
-        (new.kind == INSN_CALL ? stands_for(c, new.target, copy->insn.target)
-                               : new.kind == INSN_INDIRECT_CALL &&bypasses_plt(c->v, copy, &new));
+    struct insn emitted;
+    bool is_same = decode_whole_copy(c->v, copy->emitted, &emitted) &&
+                   (emitted.kind == INSN_CALL
+                        ? stands_for(c, emitted.target, copy->insn.target)
+                        : emitted.kind == INSN_INDIRECT_CALL && bypasses_plt(c->v, copy, &emitted));
     return is_same ? check_return_point(c, copy) : differs(c, copy, "a call has another target");
 }
 
@@ -108,17 +109,17 @@ static uint64_t skip_long_jump(const struct verifier *v, struct code rest, uint6
 static bool check_branch(struct checker *c, const struct copied_insn *copy)
 {
     const struct verifier *v = c->v;
-    struct insn new;
-    v->arch->decode(new_code_at(v, copy->new.address), &new);
-    if (new.kind != INSN_BRANCH || new.size > copy->new.size ||
-        (new.condition | 1) != (copy->insn.condition | 1) ||
-        !v->patterns->is_same_branch_form(copy->old, copy->new))
+    struct insn emitted;
+    v->arch->decode(new_code_at(v, copy->emitted.address), &emitted);
+    if (emitted.kind != INSN_BRANCH || emitted.size > copy->emitted.size ||
+        (emitted.condition | 1) != (copy->insn.condition | 1) ||
+        !v->patterns->is_same_branch_form(copy->old, copy->emitted))
         return differs(c, copy, "a branch has another condition");
-    struct code rest = code_from(copy->new, new.size);
+    struct code rest = code_from(copy->emitted, emitted.size);
     size_t used = 0;
-    uint64_t taken = skip_long_jump(v, rest, new.target, &used),
+    uint64_t taken = skip_long_jump(v, rest, emitted.target, &used),
              untaken = skip_long_jump(v, rest, rest.address, &used);
-    bool is_inverted = new.condition != copy->insn.condition;
+    bool is_inverted = emitted.condition != copy->insn.condition;
     uint64_t old_taken = is_inverted ? end_of(copy->old) : copy->insn.target,
              old_untaken = is_inverted ? copy->insn.target : end_of(copy->old);
     if (used != rest.size || !stands_for_place(c, taken, place_in(copy->range, old_taken)) ||
@@ -130,13 +131,13 @@ static bool check_branch(struct checker *c, const struct copied_insn *copy)
 static bool is_same_insn(struct checker *c, const struct copied_insn *copy)
 {
     if (copy->insn.reference < REFERENCE_ADDRESS)
-        return copy->new.size ==
-               copy->old.size &&memcmp(copy->old.bytes, copy->new.bytes, copy->old.size) == 0;
+        return copy->emitted.size == copy->old.size &&
+               memcmp(copy->old.bytes, copy->emitted.bytes, copy->old.size) == 0;
     struct stack_use stack;
     stack.count = 0;
-    if (!c->v->patterns->is_relocated(copy->old, &copy->insn, copy->new, &stack))
+    if (!c->v->patterns->is_relocated(copy->old, &copy->insn, copy->emitted, &stack))
         return false;
-    note_stack_use(c, &stack, end_of(copy->new));
+    note_stack_use(c, &stack, end_of(copy->emitted));
     return true;
 }
 
@@ -171,7 +172,7 @@ static bool check_insn(struct checker *c, const struct copied_insn *copy)
 bool check_copied_range(struct checker *c, const struct map_range *range)
 {
     const struct verifier *v = c->v;
-    struct code old = old_code_at(v, range->origin), new = new_code_at(v, range->address);
+    struct code old = old_code_at(v, range->origin), emitted = new_code_at(v, range->address);
     struct copied_insn copy = {.range = range};
     c->follows_call = false;
     if (range->original_size == 0 || old.size < range->original_size)
@@ -180,23 +181,25 @@ bool check_copied_range(struct checker *c, const struct map_range *range)
      */
     for (uint32_t offset = 0, stretch = 0; offset < range->original_size;
          offset += copy.insn.size) {
+        if (!range->return_to)
+            offset += (uint32_t)v->patterns->skip_plain(code_from(old, offset),
+                                                        range->original_size - offset, false);
         v->arch->decode(code_from(old, offset), &copy.insn);
         uint32_t next = offset + copy.insn.size;
         bool is_last = next >= range->original_size;
-        if (copy.insn.kind < INSN_JUMP && copy.insn.reference < REFERENCE_ADDRESS && !is_last &&
-            !range->return_to)
+        if (is_plain(&copy.insn) && !is_last && !range->return_to)
             continue;
         if (next > range->original_size || (is_last ? offset : next) >= range->size)
             return violate(c, VERIFY_COPIES, range->address,
                            "the address map splits an instruction");
-        if (memcmp(old.bytes + stretch, new.bytes + stretch, offset - stretch) != 0) {
-            while (old.bytes[stretch] == new.bytes[stretch])
+        if (memcmp(old.bytes + stretch, emitted.bytes + stretch, offset - stretch) != 0) {
+            while (old.bytes[stretch] == emitted.bytes[stretch])
                 stretch++;
             return violate(c, VERIFY_COPIES, range->address + stretch,
                            "an instruction differs from its original");
         }
         copy.old = code_before(code_from(old, offset), copy.insn.size);
-        copy.new = code_from(code_before(new, is_last ? range->size : next), offset);
+        copy.emitted = code_from(code_before(emitted, is_last ? range->size : next), offset);
         if (!check_insn(c, &copy))
             return false;
         stretch = next;

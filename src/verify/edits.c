@@ -6,7 +6,7 @@
 enum { WORD = 8 };
 
 struct changed_entry {
-    uint64_t new, old; /* the values */
+    uint64_t emitted, old; /* the values */
     uint64_t address;
 };
 
@@ -74,6 +74,12 @@ static bool is_valid_patch(struct editor *e, uint64_t address, size_t size, uint
     return true;
 }
 
+/* An indirect jump or call has to land on the marker, so a patch comes after it. */
+static bool replaces_marker(const struct verifier *v, uint64_t address)
+{
+    return starts_with_marker(v, address) && !starts_with_marker(v, address - sizeof(uint32_t));
+}
+
 /* A patch may start with bytes that the original has too. Returns its end, or 0. */
 static uint64_t take_patch(struct editor *e, uint64_t lowest, uint64_t changed)
 {
@@ -83,7 +89,7 @@ static uint64_t take_patch(struct editor *e, uint64_t lowest, uint64_t changed)
          back += step) {
         uint64_t address = changed - back;
         size_t size = read_patch(v, address, &target);
-        if (size > back && size <= old_code_at(v, address).size &&
+        if (size > back && size <= old_code_at(v, address).size && !replaces_marker(v, address) &&
             is_valid_patch(e, address, size, target)) {
             bitmap_set_range(&v->inside_patches, address + 1, address + size);
             v->verdict->patches += is_new_code(v, target);
@@ -95,14 +101,14 @@ static uint64_t take_patch(struct editor *e, uint64_t lowest, uint64_t changed)
 }
 
 /* Whether the runtime's initializer or finalizer takes the place of `old`, and goes on to it. */
-static bool take_hook(struct editor *e, bool is_init, uint64_t old, uint64_t new)
+static bool take_hook(struct editor *e, bool is_init, uint64_t old, uint64_t emitted)
 {
     const struct runtime *runtime = &e->v->runtime;
     const struct descriptor *d = &runtime->descriptor;
     bool *is_hooked = is_init ? &e->has_init : &e->has_fini;
     uint64_t onward = (uint64_t)(is_init ? d->init : d->fini);
     if (!e->v->verdict->is_counting || *is_hooked ||
-        new != runtime->address + (is_init ? d->on_init : d->on_fini) ||
+        emitted != runtime->address + (is_init ? d->on_init : d->on_fini) ||
         onward != (old ? old - runtime->address : 0))
         return false;
     *is_hooked = true;
@@ -110,12 +116,14 @@ static bool take_hook(struct editor *e, bool is_init, uint64_t old, uint64_t new
 }
 
 /* A missing DT_INIT or DT_FINI takes the place of a spare entry, or of one that loaders ignore. */
-static bool is_dynamic_hook(struct editor *e, Elf64_Dyn old, Elf64_Dyn new)
+static bool is_dynamic_hook(struct editor *e, Elf64_Dyn old, Elf64_Dyn emitted)
 {
     bool is_added = (old.d_tag == DT_NULL || old.d_tag == DT_RELACOUNT || old.d_tag == DT_SYMENT) &&
-                    !image_dynamic(&e->v->input, new.d_tag);
-    return (new.d_tag == DT_INIT || new.d_tag == DT_FINI) && (is_added || old.d_tag == new.d_tag) &&
-           take_hook(e, new.d_tag == DT_INIT, is_added ? 0 : old.d_un.d_ptr, new.d_un.d_ptr);
+                    !image_dynamic(&e->v->input, emitted.d_tag);
+    return (emitted.d_tag == DT_INIT || emitted.d_tag == DT_FINI) &&
+           (is_added || old.d_tag == emitted.d_tag) &&
+           take_hook(e, emitted.d_tag == DT_INIT, is_added ? 0 : old.d_un.d_ptr,
+                     emitted.d_un.d_ptr);
 }
 
 static bool check_dynamic_section(struct editor *e)
@@ -124,13 +132,13 @@ static bool check_dynamic_section(struct editor *e)
     Elf64_Dyn old = {.d_tag = DT_NEEDED};
     for (size_t i = 0; i < MINIMUM(input->dynamic_count, output->dynamic_count); i++) {
         old = old.d_tag == DT_NULL ? old : input->dynamic[i];
-        Elf64_Dyn new = output->dynamic[i];
-        if (memcmp(&old, &new, sizeof old) != 0 && !is_dynamic_hook(e, old, new))
+        Elf64_Dyn emitted = output->dynamic[i];
+        if (memcmp(&old, &emitted, sizeof old) != 0 && !is_dynamic_hook(e, old, emitted))
             return violate(e->c, VERIFY_EDITS,
                            image_segment(input, PT_DYNAMIC)->p_vaddr + i * sizeof old,
                            "an entry of the dynamic section was changed");
         e->dynamic_size += sizeof old;
-        if (new.d_tag == DT_NULL)
+        if (emitted.d_tag == DT_NULL)
             break;
     }
     return true;
@@ -141,14 +149,14 @@ static bool take_pointer(struct editor *e, const Elf64_Shdr *section, uint64_t a
 {
     const struct verifier *v = e->v;
     struct cursor old = image_bytes_at(&v->input, address),
-                  new = image_bytes_at(&v->output, address);
-    uint64_t pointer = address, old_value, offset, new_value = cursor_u64(&new);
+                  emitted = image_bytes_at(&v->output, address);
+    uint64_t pointer = address, old_value, offset, new_value = cursor_u64(&emitted);
     if (section->sh_type == SHT_RELA) {
         struct cursor relocation =
             image_bytes_at(&v->input, address - offsetof(Elf64_Rela, r_addend));
         pointer = cursor_u64(&relocation);
     }
-    if (new.failed || !read_pointer(&v->input, &v->relocations, pointer, &old_value, &offset) ||
+    if (emitted.failed || !read_pointer(&v->input, &v->relocations, pointer, &old_value, &offset) ||
         v->input.data + offset != old.data)
         return false;
     if (is_new_code(v, new_value)) {
@@ -169,8 +177,13 @@ static bool is_renumbered_symbol(const struct verifier *v, uint64_t offset)
         index >= MINIMUM(v->input.dynsym.count, v->output.dynsym.count))
         return false;
     Elf64_Section old = v->input.dynsym.symbols[index].st_shndx,
-                  new = v->output.dynsym.symbols[index].st_shndx;
-    return old != SHN_UNDEF && old < SHN_LORESERVE && new != SHN_UNDEF &&new < SHN_LORESERVE;
+                  emitted = v->output.dynsym.symbols[index].st_shndx;
+    if (old == SHN_UNDEF || old >= v->input.section_count || emitted == SHN_UNDEF ||
+        emitted >= SHN_LORESERVE)
+        return false;
+    return !(v->input.sections[old].sh_flags & SHF_ALLOC) ||
+           (emitted < v->output.section_count &&
+            v->output.sections[emitted].sh_addr == v->input.sections[old].sh_addr);
 }
 
 /* Whether another check covers the input's byte, or it may hold anything. */
@@ -186,13 +199,14 @@ static bool is_header_edit(const struct editor *e, const uint8_t *old)
 
 /* Returns the end of the edit that holds the changed byte, or 0 after a violation. */
 static uint64_t take_edit(struct editor *e, const Elf64_Shdr *section, uint64_t lowest,
-                          struct code old, struct code new)
+                          struct code old, struct code emitted)
 {
     const struct verifier *v = e->v;
     uint64_t address = old.address, word = address - address % WORD;
     bool is_code = section && section_is_code(section);
     /* strip zeroes what no section covers. hone itself always writes a symbol table. */
-    if (is_header_edit(e, old.bytes) || (!section && !*new.bytes && !v->output.symtab.section) ||
+    if (is_header_edit(e, old.bytes) ||
+        (!section && !*emitted.bytes && !v->output.symtab.section) ||
         (section && section->sh_type == SHT_DYNSYM &&
          is_renumbered_symbol(v, address - section->sh_addr)))
         return address + 1;
@@ -213,8 +227,9 @@ static uint64_t take_edit(struct editor *e, const Elf64_Shdr *section, uint64_t 
 static size_t count_equal_bytes(const uint8_t *a, const uint8_t *b, size_t size)
 {
     size_t count = 0;
-    while (size - count >= 4 * WORD && memcmp(a + count, b + count, 4 * WORD) == 0)
-        count += 4 * WORD;
+    for (size_t block = 4096; block >= WORD; block /= 8)
+        while (size - count >= block && memcmp(a + count, b + count, block) == 0)
+            count += block;
     while (count < size && a[count] == b[count])
         count++;
     return count;
@@ -225,18 +240,18 @@ static bool check_segment(struct editor *e, const Elf64_Phdr *segment)
 {
     const struct verifier *v = e->v;
     struct code old = {v->input.data + segment->p_offset, segment->p_vaddr, segment->p_filesz};
-    struct code new = {image_bytes_at(&v->output, old.address).data, old.address, old.size};
+    struct code emitted = {image_bytes_at(&v->output, old.address).data, old.address, old.size};
     const Elf64_Shdr *section = NULL;
     for (uint64_t done = 0; done < old.size;) {
         size_t offset =
-            done + count_equal_bytes(old.bytes + done, new.bytes + done, old.size - done);
+            done + count_equal_bytes(old.bytes + done, emitted.bytes + done, old.size - done);
         uint64_t address = old.address + offset;
         if (offset == old.size)
             break;
         if (!section || address - section->sh_addr >= section->sh_size)
             section = image_section_at(&v->input, address);
         uint64_t end = take_edit(e, section, old.address + done, code_from(old, offset),
-                                 code_from(new, offset));
+                                 code_from(emitted, offset));
         if (!end)
             return false;
         done = end - old.address;
@@ -276,12 +291,14 @@ static bool check_entry_values(struct editor *e, const struct bitmap *in_vtable,
     VECTOR_SORT_BY_KEY(&e->entries);
     for (size_t i = 0; i < e->entries.count; i++) {
         const struct changed_entry *entry = &e->entries.items[i];
-        bool is_repeat = i > 0 && entry[-1].new == entry->new;
+        bool is_repeat = i > 0 && entry[-1].emitted == entry->emitted;
         if (!bitmap_test(in_vtable, entry->address))
             return violate(e->c, VERIFY_EDITS, entry->address,
                            "a function pointer outside the vtables was changed");
-        if (!is_repeat && (!stands_for(e->c, entry->new, entry->old) ||
-                           !keeps_marker(e->v, entry->new, entry->old)))
+        bool is_right = is_repeat || (stands_for(e->c, entry->emitted, entry->old) &&
+                                      keeps_marker(e->v, entry->emitted, entry->old));
+        e->c->met_bad_fold = false; /* a folded function keeps its entries */
+        if (!is_right)
             return violate(e->c, VERIFY_EDITS, entry->address,
                            "a vtable entry leads to another function");
         if (is_repeat ? entry[-1].old != entry->old : bitmap_test(retargeted, entry->old))

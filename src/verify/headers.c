@@ -23,8 +23,8 @@ static bool check_sections_stay(struct checker *c)
          old++) {
         if (!(old->sh_flags & SHF_ALLOC) || !old->sh_size || has_section_like(output, old))
             continue;
-        const Elf64_Shdr *new = image_section(output, image_section_name(input, old));
-        if (!new || new->sh_addr == old->sh_addr)
+        const Elf64_Shdr *emitted = image_section(output, image_section_name(input, old));
+        if (!emitted || emitted->sh_addr == old->sh_addr)
             continue;
         first = names.size ? first : old->sh_addr;
         buffer_printf(&names, "%s%s", names.size ? ", " : "", image_section_name(input, old));
@@ -39,17 +39,17 @@ static bool check_sections_stay(struct checker *c)
 static bool check_elf_header(struct checker *c)
 {
     const struct verifier *v = c->v;
-    const Elf64_Ehdr *new = v->output.header;
+    const Elf64_Ehdr *emitted = v->output.header;
     Elf64_Ehdr expected = *v->input.header;
     if (v->verdict->is_counting) /* checked with the other hooks */
-        expected.e_entry = new->e_entry;
-    expected.e_phoff = new->e_phoff;
-    expected.e_phnum = new->e_phnum;
-    expected.e_shoff = new->e_shoff;
-    expected.e_shentsize = new->e_shentsize;
-    expected.e_shnum = new->e_shnum;
-    expected.e_shstrndx = new->e_shstrndx;
-    return memcmp(&expected, new, sizeof expected) == 0 ||
+        expected.e_entry = emitted->e_entry;
+    expected.e_phoff = emitted->e_phoff;
+    expected.e_phnum = emitted->e_phnum;
+    expected.e_shoff = emitted->e_shoff;
+    expected.e_shentsize = emitted->e_shentsize;
+    expected.e_shnum = emitted->e_shnum;
+    expected.e_shstrndx = emitted->e_shstrndx;
+    return memcmp(&expected, emitted, sizeof expected) == 0 ||
            violate(c, VERIFY_EDITS, v->input.start, "the ELF header was changed");
 }
 
@@ -93,10 +93,10 @@ static bool check_input_is_loaded(struct checker *c)
     {
         if (!is_load(old))
             continue;
-        const Elf64_Phdr *new = load_overlapping(&c->v->output, old->p_vaddr, old->p_vaddr + 1);
-        if (!new || new->p_flags != old->p_flags || file_end(new) < file_end(old) ||
+        const Elf64_Phdr *emitted = load_overlapping(&c->v->output, old->p_vaddr, old->p_vaddr + 1);
+        if (!emitted || emitted->p_flags != old->p_flags || file_end(emitted) < file_end(old) ||
             (old->p_memsz > old->p_filesz &&
-             (file_end(new) != file_end(old) || memory_end(new) < memory_end(old))))
+             (file_end(emitted) != file_end(old) || memory_end(emitted) < memory_end(old))))
             return violate(c, VERIFY_EDITS, old->p_vaddr,
                            "a segment of the original is not loaded as it was");
     }
@@ -147,22 +147,24 @@ static bool check_loads(struct checker *c)
     const struct verifier *v = c->v;
     uint64_t page_size = page_size_of(v);
     const Elf64_Phdr *previous = NULL;
-    FOR_EACH_SEGMENT(new, &v->output)
+    FOR_EACH_SEGMENT(emitted, &v->output)
     {
-        if (!is_load(new))
+        if (!is_load(emitted))
             continue;
-        const Elf64_Phdr *old = load_overlapping(&v->input, new->p_vaddr, memory_end(new));
-        if (file_bias(new) % page_size ||
-            new->p_align < MINIMUM(page_size, old ? old->p_align : page_size))
-            return violate(c, VERIFY_EDITS, new->p_vaddr, "a segment is misaligned");
-        if (previous && overlays(v, previous, new, page_size))
-            return violate(c, VERIFY_EDITS, new->p_vaddr, "a segment overlays the one before it");
-        if (!old && (new->p_flags != permissions_needed(v, new, previous, page_size) ||
-                     (new->p_memsz != new->p_filesz && !(new->p_flags &PF_W))))
-            return violate(c, VERIFY_EDITS, new->p_vaddr, "an added segment has wrong permissions");
-        if (new->p_memsz != new->p_filesz && old &&memory_end(new) != memory_end(old))
-            return violate(c, VERIFY_EDITS, new->p_vaddr, "a segment has another size");
-        previous = new;
+        const Elf64_Phdr *old = load_overlapping(&v->input, emitted->p_vaddr, memory_end(emitted));
+        if (file_bias(emitted) % page_size ||
+            emitted->p_align < MINIMUM(page_size, old ? old->p_align : page_size))
+            return violate(c, VERIFY_EDITS, emitted->p_vaddr, "a segment is misaligned");
+        if (previous && overlays(v, previous, emitted, page_size))
+            return violate(c, VERIFY_EDITS, emitted->p_vaddr,
+                           "a segment overlays the one before it");
+        if (!old && (emitted->p_flags != permissions_needed(v, emitted, previous, page_size) ||
+                     (emitted->p_memsz != emitted->p_filesz && !(emitted->p_flags & PF_W))))
+            return violate(c, VERIFY_EDITS, emitted->p_vaddr,
+                           "an added segment has wrong permissions");
+        if (emitted->p_memsz != emitted->p_filesz && old && memory_end(emitted) != memory_end(old))
+            return violate(c, VERIFY_EDITS, emitted->p_vaddr, "a segment has another size");
+        previous = emitted;
     }
     return !load_overlapping(&v->input, v->new_text.address, UINT64_MAX) ||
            violate(c, VERIFY_EDITS, v->new_text.address,
@@ -175,16 +177,18 @@ static bool is_loaded_from_its_offset(const struct image *image, const Elf64_Phd
     return segment->p_filesz && loaded.data == image->data + segment->p_offset;
 }
 
-/* GNU strip computes the alignments anew. Only two of them mean anything to a loader. */
-static bool is_same_header(const struct verifier *v, const Elf64_Phdr *old, const Elf64_Phdr *new)
+/* GNU strip computes the alignments anew. Only these mean anything to a reader. */
+static bool is_same_header(const struct verifier *v, const Elf64_Phdr *old,
+                           const Elf64_Phdr *emitted)
 {
-    bool needs_alignment = old->p_type == PT_TLS || old->p_type == PT_GNU_PROPERTY;
-    return new->p_type == old->p_type &&new->p_flags == old->p_flags &&new->p_vaddr ==
-               old->p_vaddr &&new->p_memsz == old->p_memsz &&
-           (new->p_filesz == old->p_filesz || old->p_type == PT_GNU_RELRO) &&
-           (!needs_alignment || new->p_align == old->p_align) &&
+    bool needs_alignment =
+        old->p_type == PT_TLS || old->p_type == PT_NOTE || old->p_type == PT_GNU_PROPERTY;
+    return emitted->p_type == old->p_type && emitted->p_flags == old->p_flags &&
+           emitted->p_vaddr == old->p_vaddr && emitted->p_memsz == old->p_memsz &&
+           (emitted->p_filesz == old->p_filesz || old->p_type == PT_GNU_RELRO) &&
+           (!needs_alignment || emitted->p_align == old->p_align) &&
            (old->p_type == PT_GNU_RELRO || !is_loaded_from_its_offset(&v->input, old) ||
-            is_loaded_from_its_offset(&v->output, new));
+            is_loaded_from_its_offset(&v->output, emitted));
 }
 
 static bool is_added_build_id(const struct verifier *v, const Elf64_Phdr *note)
@@ -208,16 +212,16 @@ static bool check_other_headers(struct checker *c)
 {
     const struct verifier *v = c->v;
     const Elf64_Phdr *old = v->input.segments, *end = old + v->input.segment_count;
-    FOR_EACH_SEGMENT(new, &v->output)
+    FOR_EACH_SEGMENT(emitted, &v->output)
     {
         while (old < end && !is_carried_over(old))
             old++;
-        if (!is_carried_over(new) || is_added_build_id(v, new))
+        if (!is_carried_over(emitted) || is_added_build_id(v, emitted))
             continue;
-        if (old == end || !is_same_header(v, old++, new))
-            return violate(c, VERIFY_EDITS, new->p_vaddr,
+        if (old == end || !is_same_header(v, old++, emitted))
+            return violate(c, VERIFY_EDITS, emitted->p_vaddr,
                            "the program header of type 0x%" PRIx32 " is not the original's",
-                           new->p_type);
+                           emitted->p_type);
     }
     while (old < end && !is_carried_over(old))
         old++;
@@ -237,7 +241,7 @@ static bool check_header_table(struct checker *c)
     const Elf64_Phdr *self = image_segment(output, PT_PHDR);
     if (cursor_bytes(&loaded, size) != (const uint8_t *)output->segments ||
         (self ? self->p_vaddr != address || self->p_offset != output->header->e_phoff ||
-                    self->p_memsz != size
+                    self->p_memsz != size || self->p_filesz != size
               : image_segment(&v->input, PT_PHDR) != NULL))
         return violate(c, VERIFY_EDITS, address,
                        "the program headers are not loaded where the loader looks for them");

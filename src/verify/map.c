@@ -79,20 +79,28 @@ uint64_t fragment_origin_at(const struct verifier *v, uint64_t address)
     return fragment && fragment->address == address ? fragment->origin : NOWHERE;
 }
 
+static bool is_valid_range(const struct verifier *v, const struct output_fragment *fragment,
+                           const struct map_range *range)
+{
+    uint64_t end = fragment == &VECTOR_LAST(&v->fragments) ? v->new_text.address + v->new_text.size
+                                                           : fragment[1].address;
+    return range->size && range->size <= end - range->address && range->kind <= RANGE_GUARD;
+}
+
 /* Stops at a range that is malformed or leaves the new code. The fragment's own check then finds
  * code that the map does not cover. */
 static void unpack(const struct verifier *v, const struct output_fragment *fragment,
                    struct unpacked_fragment *into)
 {
-    uint64_t end = fragment == &VECTOR_LAST(&v->fragments) ? v->new_text.address + v->new_text.size
-                                                           : fragment[1].address;
     struct cursor in = cursor_make(fragment->ranges, fragment->ranges_size);
     into->fragment = fragment;
-    into->ranges.count = 0;
-    for (struct map_range range = {.address = fragment->address};
-         unpack_range(&in, &range) && range.size && range.size <= end - range.address &&
-         range.kind <= RANGE_GUARD;)
-        VECTOR_PUSH(&into->ranges, range);
+    /* A packed range takes at least two bytes. */
+    VECTOR_RESERVE(&into->ranges, fragment->ranges_size / 2 + 1);
+    struct map_range *next = into->ranges.items;
+    const struct map_range start = {.address = fragment->address}, *previous = &start;
+    while (unpack_range_after(&in, previous, next) && is_valid_range(v, fragment, next))
+        previous = next++;
+    into->ranges.count = (size_t)(next - into->ranges.items);
 }
 
 void unpack_fragment(struct checker *c, const struct output_fragment *fragment)
@@ -114,6 +122,19 @@ static const map_range_vector *ranges_of(struct checker *c, const struct output_
     return &c->unpacked[c->last_unpacked].ranges;
 }
 
+/* A call often enters a fragment just after its start, which is not worth unpacking it for. */
+static bool find_early_range(const struct output_fragment *fragment, uint64_t address,
+                             struct map_range *range)
+{
+    enum { BYTES_SEARCHED = 32 };
+    struct cursor in = cursor_make(fragment->ranges, fragment->ranges_size);
+    *range = (struct map_range){.address = fragment->address};
+    while (address - fragment->address < BYTES_SEARCHED && unpack_range(&in, range) && range->size)
+        if (address - range->address < range->size)
+            return true;
+    return false;
+}
+
 bool find_range(struct checker *c, uint64_t address, struct map_range *range)
 {
     const map_range_vector *ranges = &c->unpacked[0].ranges;
@@ -122,6 +143,8 @@ bool find_range(struct checker *c, uint64_t address, struct map_range *range)
             is_new_code(c->v, address) ? fragment_before(c->v, address) : NULL;
         if (!fragment)
             return false;
+        if (find_early_range(fragment, address, range))
+            return is_valid_range(c->v, fragment, range);
         ranges = ranges_of(c, fragment);
     }
     size_t count = COUNT_BELOW(ranges->items, ranges->count, address + 1);

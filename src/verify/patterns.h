@@ -71,11 +71,21 @@ struct definition {
     uint8_t source;
 };
 
+/* Whether a copy of the instruction only has to be the same bytes. */
+static inline bool is_plain(const struct insn *insn)
+{
+    return insn->kind < INSN_JUMP && insn->reference < REFERENCE_ADDRESS;
+}
+
 /* A reader that takes a pointer to code moves it past what it has read. */
 struct patterns {
     uint8_t call_size;      /* of a direct call */
     uint32_t widest_marker; /* the landing pad that admits any indirect jump or call */
 
+    /* The size of the instructions at the start of `code` that end before `limit`, transfer no
+     * control and do not depend on their address; with `stops_at_flags`, that also leave the flags
+     * alone. It may stop early. */
+    size_t (*skip_plain)(struct code code, size_t limit, bool stops_at_flags);
     /* Whether an indirect jump or call may land on this word under branch protection. */
     bool (*is_marker)(uint32_t word);
     /* Whether `copy` does what the PC-relative `original` does. Each is exactly that long. */

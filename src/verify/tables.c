@@ -55,8 +55,8 @@ static bool entry_agrees(struct checker *c, const struct table_use *use, uint64_
                     v->constants.end - v->constants.start) ||
         !read_old_target(v, use, index, &old))
         return false;
-    uint64_t new = anchor_of(use, format) + read_entry(&v->output, address, format);
-    return new == old || (stands_for(c, new, old) && keeps_marker(v, new, old));
+    uint64_t emitted = anchor_of(use, format) + read_entry(&v->output, address, format);
+    return emitted == old || (stands_for(c, emitted, old) && keeps_marker(v, emitted, old));
 }
 
 static struct table_use with_base_value(struct table_use use, uint64_t value)

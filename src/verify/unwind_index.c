@@ -54,6 +54,8 @@ static struct cursor read_index_head(const struct image *output, const Elf64_Phd
     static const uint8_t HEAD[] = {1, PE_RELATIVE_32, DW_EH_PE_udata4,
                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
     struct cursor in = image_bytes_at(output, segment->p_vaddr);
+    in.failed |= segment->p_filesz == 0 || segment->p_filesz != segment->p_memsz ||
+                 in.data != output->data + segment->p_offset;
     in = cursor_slice(&in, segment->p_memsz);
     const uint8_t *head = cursor_bytes(&in, sizeof HEAD);
     in.failed |= !head || memcmp(head, HEAD, sizeof HEAD) != 0 || segment->p_vaddr % 4 != 0;
@@ -61,15 +63,15 @@ static struct cursor read_index_head(const struct image *output, const Elf64_Phd
     return cursor_slice(&in, cursor_u32(&in) * 2ULL * sizeof(int32_t));
 }
 
-/* Marks the start of each record, by its offset in the section. */
-static struct bitmap find_records(struct cursor section)
+/* Marks the start of each record, by its offset in the section. A reader that has no index stops at
+ * the first empty record, so that must be the last. */
+static bool find_records(struct cursor section, const struct bitmap *starts)
 {
-    struct bitmap starts = bitmap_make(0, section.size);
-    while (cursor_left(&section) > 0) {
-        bitmap_set(&starts, section.pos);
-        cursor_bytes(&section, cursor_u32(&section));
+    for (uint32_t length = 1; length != 0; cursor_bytes(&section, length)) {
+        bitmap_set(starts, section.pos);
+        length = cursor_u32(&section);
     }
-    return starts;
+    return !section.failed && cursor_left(&section) == 0;
 }
 
 /* The entries must be the sorted records, one for one. A record ends where its program does. */
@@ -77,7 +79,8 @@ static bool check_entries(struct checker *c, struct cursor table, uint64_t base,
                           struct cursor section, uint64_t section_address)
 {
     const struct frames *frames = &c->v->new_frames;
-    struct bitmap starts = find_records(section);
+    struct bitmap starts = bitmap_make(0, section.size);
+    bool is_terminated = find_records(section, &starts);
     size_t i = 0;
     for (; i < frames->fdes.count; i++) {
         const struct fde *fde = &frames->fdes.items[i];
@@ -89,6 +92,9 @@ static bool check_entries(struct checker *c, struct cursor table, uint64_t base,
             break;
     }
     bitmap_free(&starts);
+    if (!is_terminated)
+        return violate(c, VERIFY_UNWINDING, section_address,
+                       "the unwind records do not end with their section");
     return (i == frames->fdes.count && !table.failed && cursor_left(&table) == 0) ||
            violate(c, VERIFY_UNWINDING, i < frames->fdes.count ? frames->fdes.items[i].start : base,
                    "the unwind index does not lead to the code's unwind record");
@@ -127,10 +133,12 @@ static bool check_carried_over(struct checker *c, const struct frames *expected,
     const struct frames *frames = &c->v->new_frames;
     for (size_t i = 0; i < expected->fdes.count; i++, ++*next) {
         const struct fde *old = &expected->fdes.items[i];
-        const struct fde *new = *next < frames->fdes.count ? &frames->fdes.items[*next] : NULL;
-        if (!new || new->start != old->start || new->size != old->size || new->lsda != old->lsda ||
-            !is_same_program(old->program, old->program_size, new->program, new->program_size) ||
-            !is_same_cie(&expected->cies.items[old->cie], &frames->cies.items[new->cie]))
+        const struct fde *emitted = *next < frames->fdes.count ? &frames->fdes.items[*next] : NULL;
+        if (!emitted || emitted->start != old->start || emitted->size != old->size ||
+            emitted->lsda != old->lsda ||
+            !is_same_program(old->program, old->program_size, emitted->program,
+                             emitted->program_size) ||
+            !is_same_cie(&expected->cies.items[old->cie], &frames->cies.items[emitted->cie]))
             return violate(c, VERIFY_UNWINDING, old->start, "an unwind record was changed or lost");
     }
     return true;

@@ -60,17 +60,18 @@ static bool load_old_frame(struct walk *w, uint64_t address)
 }
 
 static bool have_same_handlers(const struct verifier *v, const struct frame_state *old,
-                               const struct frame_state *new)
+                               const struct frame_state *emitted)
 {
     if (!is_same_personality(&v->old_frames.cies.items[old->fde->cie],
-                             &v->new_frames.cies.items[new->fde->cie]))
+                             &v->new_frames.cies.items[emitted->fde->cie]))
         return false;
-    if (!old->fde->lsda || !new->fde->lsda)
-        return old->fde->lsda == new->fde->lsda;
-    uint8_t old_types = old->exceptions.type_encoding, new_types = new->exceptions.type_encoding;
+    if (!old->fde->lsda || !emitted->fde->lsda)
+        return old->fde->lsda == emitted->fde->lsda;
+    uint8_t old_types = old->exceptions.type_encoding,
+            new_types = emitted->exceptions.type_encoding;
     return (old_types == DW_EH_PE_omit) == (new_types == DW_EH_PE_omit) &&
            !((old_types ^ new_types) & DW_EH_PE_indirect) &&
-           exceptions_have_same_actions(&old->exceptions, &new->exceptions);
+           exceptions_have_same_actions(&old->exceptions, &emitted->exceptions);
 }
 
 /* Moves `*row` to the one that holds `address`, and returns how many bytes it lasts from there. */
@@ -149,17 +150,17 @@ static uint64_t seek_site(const struct exception_table *table, const struct call
 }
 
 static bool are_sites_equal(struct walk *w, const struct call_site *old,
-                            const struct call_site *new)
+                            const struct call_site *emitted)
 {
-    if (!old || !new || (old == w->equal_old_site && new == w->equal_new_site))
-        return !old == !new;
+    if (!old || !emitted || (old == w->equal_old_site && emitted == w->equal_new_site))
+        return !old == !emitted;
     w->equal_old_site = old;
-    w->equal_new_site = new;
-    return old->action == new->action &&
-           (old->landing_pad && new->landing_pad
-                ? stands_for(w->c, new->landing_pad, old->landing_pad) &&
-                      keeps_marker(w->c->v, new->landing_pad, old->landing_pad)
-                : old->landing_pad == new->landing_pad);
+    w->equal_new_site = emitted;
+    return old->action == emitted->action &&
+           (old->landing_pad && emitted->landing_pad
+                ? stands_for(w->c, emitted->landing_pad, old->landing_pad) &&
+                      keeps_marker(w->c->v, emitted->landing_pad, old->landing_pad)
+                : old->landing_pad == emitted->landing_pad);
 }
 
 /* Any instruction of the original may throw, from a signal handler. Inserted code does not, and
@@ -170,10 +171,10 @@ static bool check_landing_pads(struct walk *w, const struct map_range *range)
         return true;
     for (uint64_t offset = range->kind == RANGE_TABLE_LOAD ? range->size - 1 : 0;
          offset < range->size;) {
-        const struct call_site *old, *new;
+        const struct call_site *old, *emitted;
         uint64_t old_rest = seek_site(&w->old->exceptions, &old, state_origin(range, offset));
-        uint64_t rest = seek_site(&w->c->new_frame.exceptions, &new, range->address + offset);
-        if (!are_sites_equal(w, old, new))
+        uint64_t rest = seek_site(&w->c->new_frame.exceptions, &emitted, range->address + offset);
+        if (!are_sites_equal(w, old, emitted))
             return violate(w->c, VERIFY_UNWINDING, range->address + offset,
                            "an exception would land in another place");
         offset +=

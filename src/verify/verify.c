@@ -125,7 +125,7 @@ static void check_fragment(void *context, size_t index, unsigned worker)
     const struct verifier *v = c->v;
     const map_range_vector *ranges = &c->unpacked[0].ranges;
     unpack_fragment(c, &v->fragments.items[index]);
-    c->stack_changes.count = 0;
+    VECTOR_RESET(&c->stack_changes, 0);
     c->follows_call = false;
     if (ranges->count == 0) {
         violate(c, VERIFY_COPIES, c->fragment.start, "the address map is malformed");

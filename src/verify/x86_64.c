@@ -2,9 +2,11 @@
 #include "arch/x86_64/x86_64.h"
 #include "verify/patterns.h"
 
+#include <stdatomic.h>
+
 #define ENDBR64 UINT32_C(0xfa1e0ff3)
 
-enum { WORD = 8, JUMP_WINDOW = 16 };
+enum { WORD = 8, JUMP_WINDOW = 16, LONGEST_INSN = 15 };
 
 static bool take_bytes(struct code *code, const char *bytes, size_t size)
 {
@@ -81,18 +83,69 @@ static uint64_t displacement_of(const struct full_insn *insn, const ZydisDecoded
 static bool is_same_operand(const struct full_insn *original, const struct full_insn *copy,
                             uint32_t depth)
 {
-    const ZydisDecodedOperand *old = &original->operands[0], *new = &copy->operands[0];
-    if (old->type != new->type || old->size != new->size)
+    const ZydisDecodedOperand *old = &original->operands[0], *emitted = &copy->operands[0];
+    if (old->type != emitted->type || old->size != emitted->size)
         return false;
     if (old->type == ZYDIS_OPERAND_TYPE_REGISTER)
-        return old->reg.value == new->reg.value;
-    return old->type == ZYDIS_OPERAND_TYPE_MEMORY && segment_of(old) == segment_of(new) &&
+        return old->reg.value == emitted->reg.value;
+    return old->type == ZYDIS_OPERAND_TYPE_MEMORY && segment_of(old) == segment_of(emitted) &&
            original->head.address_width == copy->head.address_width &&
-           old->mem.base == new->mem.base && old->mem.index == new->mem.index &&
-           old->mem.scale ==
-               new->mem.scale &&displacement_of(original, old) +
+           old->mem.base == emitted->mem.base && old->mem.index == emitted->mem.index &&
+           old->mem.scale == emitted->mem.scale &&
+           displacement_of(original, old) +
                    (x86_register_number(old->mem.base) == RSP ? depth : 0) ==
-               displacement_of(copy, new);
+               displacement_of(copy, emitted);
+}
+
+enum { SIZE_MASK = 15, USES_FLAGS = 16, NOT_SKIPPED = 32 };
+
+/* An opcode of the one- or two-byte map and the byte after it settle an instruction's size and
+ * kind, unless a SIB byte can bring a displacement. The decoder gets ones for the remaining bytes,
+ * since a shift by zero would seem to leave the flags alone. */
+static uint8_t summarize(const uint8_t *bytes, size_t opcode_offset, bool is_escaped)
+{
+    /* Prefixes, longer opcodes, and opcodes that the other bits of REX can make invalid. */
+    static const char UNSETTLED[] =
+        "\x26\x2e\x36\x3e\x62\x64\x65\x66\x67\x8c\x8e\x8f\xc4\xc5\xf0\xf2\xf3";
+    static const char UNSETTLED_ESCAPED[] = "\x0f\x1a\x1b\x20\x21\x22\x23\x38\x3a";
+    uint8_t opcode = bytes[opcode_offset], model[LONGEST_INSN];
+    struct insn insn;
+    memcpy(memset(model, 1, sizeof model), bytes, opcode_offset + 2);
+    x86_decode((struct code){model, 0, sizeof model}, &insn);
+    if (!is_plain(&insn) || (bytes[opcode_offset + 1] & 0xc7) == 4 ||
+        (is_escaped ? memchr(UNSETTLED_ESCAPED, opcode, sizeof UNSETTLED_ESCAPED - 1) != NULL
+                    : (opcode & 0xf0) == 0x40 || memchr(UNSETTLED, opcode, sizeof UNSETTLED - 1)))
+        return NOT_SKIPPED;
+    return insn.size | (insn.flags_read || insn.flags_written ? USES_FLAGS : 0);
+}
+
+/* Nearly all copied bytes pass through here, so the decoder's answers are kept in a table that
+ * takes one look-up for each instruction. */
+static size_t skip_plain(struct code code, size_t limit, bool stops_at_flags)
+{
+    static _Atomic uint8_t summaries[6 << 16];
+    unsigned stops = NOT_SKIPPED | (stops_at_flags ? USES_FLAGS : 0);
+    size_t offset = 0;
+    if (code.size < LONGEST_INSN || limit > code.size - LONGEST_INSN)
+        return 0;
+    for (;;) {
+        uint64_t word = load_u64(code.bytes + offset);
+        unsigned is_wide = (word & 0xf8) == 0x48;
+        unsigned has_rex = (word & 0xf0) == 0x40;
+        word >>= has_rex * 8;
+        unsigned is_escaped = (uint8_t)word == 0x0f;
+        word >>= is_escaped * 8;
+        _Atomic uint8_t *entry =
+            &summaries[((has_rex + is_wide) << 1 | is_escaped) << 16 | (uint16_t)word];
+        uint8_t summary = atomic_load_explicit(entry, memory_order_relaxed);
+        if (summary == 0) {
+            summary = summarize(code.bytes + offset, has_rex + is_escaped, is_escaped);
+            atomic_store_explicit(entry, summary, memory_order_relaxed);
+        }
+        if ((summary & stops) || offset + (summary & SIZE_MASK) >= limit)
+            return offset;
+        offset += summary & SIZE_MASK;
+    }
 }
 
 static bool is_marker(uint32_t word)
@@ -332,20 +385,20 @@ static bool take_original_load(struct code *original, struct full_insn *load,
 static bool read_table_access(struct code original, uint32_t load_size, struct code copy,
                               struct table_access *access)
 {
-    struct full_insn old, new, sum;
+    struct full_insn old, emitted, sum;
     *access = (struct table_access){0};
     if (!take_original_load(&original, &old, access) || old.head.length != load_size)
         return false;
     bool is_jump = old.head.mnemonic == ZYDIS_MNEMONIC_JMP;
-    const ZydisDecodedOperand *from = &old.operands[!is_jump], *to = &new.operands[!is_jump];
+    const ZydisDecodedOperand *from = &old.operands[!is_jump], *to = &emitted.operands[!is_jump];
     uint8_t entry = whole_register(&old.operands[0]);
     if (!take_bounds_check(&copy, from->mem.index, access))
         return false;
-    if (!take_insn(&copy, old.head.mnemonic, &new)) {
+    if (!take_insn(&copy, old.head.mnemonic, &emitted)) {
         /* A table of addresses may become one of distances, which needs no relocations. */
         access->new_format = RELATIVE;
         if (old.head.mnemonic != ZYDIS_MNEMONIC_MOV || !access->adds_base ||
-            access->base == entry || !take_insn(&copy, ZYDIS_MNEMONIC_MOVSXD, &new) ||
+            access->base == entry || !take_insn(&copy, ZYDIS_MNEMONIC_MOVSXD, &emitted) ||
             !take_insn(&copy, ZYDIS_MNEMONIC_LEA, &sum) ||
             sum_register(&sum, entry, access->base) != entry)
             return false;
@@ -353,9 +406,9 @@ static bool read_table_access(struct code original, uint32_t load_size, struct c
     if (copy.size != 0 || !is_table_operand(to, access->new_format.entry_size))
         return false;
     access->new_offset = (uint64_t)to->mem.disp.value;
-    return whole_register(&new.operands[0]) == entry && to->mem.base == from->mem.base &&
+    return whole_register(&emitted.operands[0]) == entry && to->mem.base == from->mem.base &&
            to->mem.index == from->mem.index &&
-           !((old.head.attributes ^ new.head.attributes) & ZYDIS_ATTRIB_HAS_NOTRACK);
+           !((old.head.attributes ^ emitted.head.attributes) & ZYDIS_ATTRIB_HAS_NOTRACK);
 }
 
 static uint32_t registers_written(struct code code)
@@ -386,6 +439,7 @@ static bool read_definition(struct code code, struct definition *definition)
 const struct patterns patterns_x86_64 = {
     .call_size = 5,
     .widest_marker = ENDBR64,
+    .skip_plain = skip_plain,
     .is_marker = is_marker,
     .is_relocated = is_relocated,
     .is_same_branch_form = is_same_branch_form,

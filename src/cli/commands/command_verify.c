@@ -51,17 +51,16 @@ const struct command command_verify = {
     .summary = "check a rewritten binary against its original",
     .usage = "ORIGINAL OUTPUT [--json]",
     .details =
-        "Runs the self-check that instrument, optimize and tune run before they write a file. It\n"
-        "needs only the two files, and runs neither. It checks that:\n"
+        "Runs the self-check that instrument, optimize and tune run before they write a file.\n"
+        "It needs only the two files, and runs neither. The exit status is 0 if:\n"
         "  1. each copied instruction equals its original and has equivalent successors;\n"
         "  2. inserted code matches a fixed pattern;\n"
         "  3. nothing of the original moved, and each changed byte is a known edit;\n"
         "  4. copied jump tables and folded functions agree with the original;\n"
         "  5. unwind rules and landing pads are equal for old and new code.\n"
-        "OUTPUT may have been stripped, but must keep its section .hone.map. A counting binary "
-        "can\n"
-        "be checked only by the build of hone that made it. The exit status is 0 if all five "
-        "hold.\n",
+        "OUTPUT may be stripped if it keeps its section .hone.map. GNU strip keeps it; llvm-strip\n"
+        "and eu-strip need --keep-section=.hone.map. A counting binary can be checked only by a\n"
+        "build of hone that has the same counting runtime.\n",
     .examples = "  hone verify ./app app.fast\n"
                 "  hone verify /usr/bin/python3.11 python3.11.fast --json | jq .violations\n",
     .run = run,
