@@ -1,10 +1,10 @@
 #include "cli/rewrite_options.h"
 
 static struct {
-    argument_vector skip, only;
+    argument_vector skip, only, disabled_passes, dumped_stages;
     uint64_t function_limit, growth_percent, shuffle_seed;
     int block_order, function_order, folding;
-    bool atomic, no_split, keep_slots, keep_calls;
+    bool atomic, no_split, keep_slots, keep_calls, time_stages;
 } parsed = {.function_limit = UINT64_MAX, .growth_percent = UINT64_MAX};
 
 const struct option selection_options[] = {
@@ -20,6 +20,16 @@ const struct option selection_options[] = {
 const struct option counting_options[] = {
     {"atomic", .help = "count exactly when threads run the same code; slower",
      .flag = &parsed.atomic},
+    {0},
+};
+
+const struct option stage_options[] = {
+    {"time-stages", .help = "print how long each stage takes", .flag = &parsed.time_stages},
+    {"dump-after", .value = "STAGES", .help = "print the data of these stages; best with --only",
+     .list = &parsed.dumped_stages},
+    {"disable-pass", .value = "PASSES",
+     .help = "leave these passes out, to find a fault or to measure them",
+     .list = &parsed.disabled_passes},
     {0},
 };
 
@@ -54,6 +64,9 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .only = {parsed.only.items, parsed.only.count},
         .has_function_limit = parsed.function_limit != UINT64_MAX,
         .function_limit = parsed.function_limit,
+        .disabled_passes = {parsed.disabled_passes.items, parsed.disabled_passes.count},
+        .dumped_stages = {parsed.dumped_stages.items, parsed.dumped_stages.count},
+        .times_stages = parsed.time_stages,
         .counts_atomically = parsed.atomic,
         .block_order = (enum block_order)parsed.block_order,
         .function_order = (enum function_order)parsed.function_order,

@@ -441,5 +441,6 @@ void extension_free(struct extension *ext)
     VECTOR_FREE(&ext->segments);
     VECTOR_FREE(&ext->sections);
     VECTOR_FREE(&ext->symbols);
+    arena_free(&ext->names);
     *ext = (struct extension){0};
 }

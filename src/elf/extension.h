@@ -1,5 +1,6 @@
 /* An image with segments added. Every loaded byte of the input keeps its address. */
 #pragma once
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/vector.h"
 #include "elf/header_table.h"
@@ -28,6 +29,7 @@ struct extension {
     VECTOR(Elf64_Phdr) segments;
     VECTOR(struct output_section) sections; /* the input's, under their indices, then the new */
     VECTOR(struct new_symbol) symbols;
+    struct arena names;   /* for symbols whose names are not in the input */
     size_t last_new_load; /* in `segments`; 0 before the first */
 };
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "profile/edges/raw.h"
 #include "profile/fdata/convert.h"
-#include "rewrite/match_fdata.h"
+#include "rewrite/counts/match_fdata.h"
 
 struct merger {
     struct merge_job *job;
@@ -50,7 +50,7 @@ bool load_as_fdata(struct fdata *sum, const struct file *file, const struct list
     return ok;
 }
 
-static bool judge_match(const struct program *program, const char *path, struct fdata_match match,
+static bool judge_match(const struct binary *binary, const char *path, struct fdata_match match,
                         const struct listener *listener, struct error *err)
 {
     uint64_t unmatched = match.without_function + match.without_instruction;
@@ -60,12 +60,12 @@ static bool judge_match(const struct program *program, const char *path, struct 
     error_set(&finding, path, NULL,
               "%s of %s entries do not match %s: %s match no function and %s no instruction; the "
               "hottest is in %.200s",
-              grouped(unmatched).text, grouped(unmatched + match.matched).text, program->image.path,
+              grouped(unmatched).text, grouped(unmatched + match.matched).text, binary->image.path,
               grouped(match.without_function).text, grouped(match.without_instruction).text,
               match.hottest_unmatched->spelling);
     if (unmatched > match.matched)
         return FAIL(err, path,
-                    program->image.symtab.count
+                    binary->image.symtab.count
                         ? "give a profile of this very build"
                         : "give the binary with its symbols, and a profile of that build",
                     "it is a profile of another binary, as %s", finding.cause);
@@ -73,7 +73,7 @@ static bool judge_match(const struct program *program, const char *path, struct 
     return true;
 }
 
-bool train_with_fdata(const struct program *program, const struct fdata *fdata,
+bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,
                       struct edge_profile *profile, const struct listener *listener,
                       struct error *err)
 {
@@ -83,7 +83,7 @@ bool train_with_fdata(const struct program *program, const struct fdata *fdata,
     edge_profile_settle(&counted);
     edge_profile_drop_implied(&counted);
     bool ok = fdata_check_headings(fdata, err) &&
-              judge_match(program, path, match_fdata(program, fdata, profile), listener, err) &&
+              judge_match(binary, path, match_fdata(binary, fdata, profile), listener, err) &&
               edge_profile_merge(profile, &counted, 1, path, err);
     edge_profile_free(&counted);
     return ok;

@@ -2,7 +2,8 @@
 #pragma once
 #include "merge/merge_job.h"
 #include "profile/fdata/fdata.h"
-#include "rewrite/program.h"
+#include "profile/edges/edges.h"
+#include "rewrite/load/binary.h"
 
 /* fdata_read, which also warns of a last line that may be cut. Any worker may call it. */
 bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight,
@@ -14,6 +15,6 @@ bool load_as_fdata(struct fdata *sum, const struct file *file, const struct list
 
 /* Adds what matches the program to `profile`, and warns of the rest. Fails if that is most of it.
  */
-bool train_with_fdata(const struct program *program, const struct fdata *fdata,
+bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,
                       struct edge_profile *profile, const struct listener *listener,
                       struct error *err);

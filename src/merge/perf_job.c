@@ -4,7 +4,7 @@
 #include "profile/perf/to_edges.h"
 
 struct recording_sum {
-    struct program program;
+    struct binary binary;
     struct edge_profile profile;
     const struct listener *listener;
 };
@@ -29,20 +29,20 @@ bool add_recording(struct edge_profile *profile, const struct image *binary,
 static bool add(void *context, const struct file *file, uint64_t weight, struct error *err)
 {
     struct recording_sum *sum = context;
-    return add_recording(&sum->profile, &sum->program.image, file, weight, sum->listener, err);
+    return add_recording(&sum->profile, &sum->binary.image, file, weight, sum->listener, err);
 }
 
 /* So that the sum can be shown without the binary. */
 static void name_functions(struct recording_sum *sum)
 {
-    const struct program *program = &sum->program;
-    uint32_t *ranks = rank_local_names(program);
+    const struct binary *binary = &sum->binary;
+    uint32_t *ranks = rank_local_names(binary);
     for (size_t i = 0; i < 2 * sum->profile.edges.count; i++) {
         const struct edge *edge = &sum->profile.edges.items[i / 2];
-        uint32_t index = fragment_at(program, i % 2 ? edge->to : edge->from);
+        uint32_t index = fragment_at(binary, i % 2 ? edge->to : edge->from);
         if (index == NO_INDEX)
             continue;
-        const struct fragment *fragment = &program->fragments.items[index];
+        const struct fragment *fragment = &binary->fragments.items[index];
         edge_profile_add_function(
             &sum->profile, (struct profiled_function){fragment->address, fragment->size,
                                                       fragment->name ?: "", ranks[index], 0});
@@ -66,19 +66,19 @@ static bool merge(struct merge_job *job, struct error *err)
         return FAIL(err, job->inputs.items[0].path,
                     "merge without --text, and then that sum with it",
                     "perf recordings are not written as text");
-    struct file binary;
-    if (!file_open(&binary, job->binaries.items[0], err))
+    struct file file;
+    if (!file_open(&file, job->binaries.items[0], err))
         return false;
     struct recording_sum sum = {.listener = job->listener};
     uint8_t identity[IMAGE_IDENTITY_SIZE];
-    bool ok = program_open(&sum.program, binary.path, binary.data, binary.size, err);
+    bool ok = binary_open(&sum.binary, file.path, file.data, file.size, err);
     if (ok)
-        image_identity(&sum.program.image, identity);
-    ok = ok && edge_profile_claim(&sum.profile, identity, basename(binary.path), NULL, err) &&
+        image_identity(&sum.binary.image, identity);
+    ok = ok && edge_profile_claim(&sum.profile, identity, basename(file.path), NULL, err) &&
          merge_each(job, add, &sum, err) && write_sum(&sum, job, err);
     edge_profile_free(&sum.profile);
-    program_close(&sum.program);
-    file_close(&binary);
+    binary_close(&sum.binary);
+    file_close(&file);
     return ok;
 }
 

@@ -8,7 +8,7 @@
 #include "profile/edges/raw.h"
 
 struct training {
-    struct program *program;
+    struct binary *binary;
     const struct listener *listener;
     struct edge_sum sum;
     struct fdata fdata;
@@ -25,7 +25,7 @@ static bool add_file(struct training *t, const struct file *file, struct error *
     if (kind == &kind_edges)
         return edge_sum_add(&t->sum, file, 1, err);
     if (kind == &kind_perf)
-        return add_recording(&t->sum.profile, &t->program->image, file, 1, t->listener, err);
+        return add_recording(&t->sum.profile, &t->binary->image, file, 1, t->listener, err);
     return FAIL(err, file->path,
                 "give the profile of a binary that hone instrumented, fdata or perf.data",
                 "it is %s, which says nothing about a binary's branches", kind->title);
@@ -62,19 +62,19 @@ static bool mixes_samples_and_counts(const struct edge_profile *profile)
     return samples > 0 && samples < profile->edges.count;
 }
 
-bool read_training_data(struct program *program, const const_string_vector *paths,
+bool read_training_data(struct binary *binary, const const_string_vector *paths,
                         struct edge_profile *profile, const struct listener *listener,
                         struct error *err)
 {
-    struct training t = {.program = program, .listener = listener};
+    struct training t = {.binary = binary, .listener = listener};
     uint8_t identity[IMAGE_IDENTITY_SIZE];
-    image_identity(&program->image, identity);
-    bool ok = edge_profile_claim(&t.sum.profile, identity, program->image.path, NULL, err);
+    image_identity(&binary->image, identity);
+    bool ok = edge_profile_claim(&t.sum.profile, identity, binary->image.path, NULL, err);
     for (size_t i = 0; ok && i < paths->count; i++)
         ok = add_path(&t, paths->items[i], err);
     ok = ok && edge_sum_finish(&t.sum, err);
     ok = ok && (!t.fdata.heading.path ||
-                train_with_fdata(program, &t.fdata, &t.sum.profile, listener, err));
+                train_with_fdata(binary, &t.fdata, &t.sum.profile, listener, err));
     fdata_free(&t.fdata);
     *profile = t.sum.profile;
     t.sum.profile = (struct edge_profile){0};

@@ -1,9 +1,9 @@
-/* A copy of every function, with counters. */
+/* The driver that copies every function and adds counters. */
 #pragma once
 #include "rewrite/rewrite.h"
 
 struct instrument_report {
-    uint64_t functions, instrumented; /* without the linker's stubs */
+    uint64_t functions, instrumented; /* without PLT entries */
     uint64_t blocks, counters, sites;
     struct code_coverage coverage;
     uint64_t instrumented_size; /* of the original functions */

@@ -1,34 +1,7 @@
-/* Copies of the code that a profile saw, laid out for speed. */
+/* The driver that copies the code which a profile saw, and lays it out for speed. */
 #pragma once
+#include "rewrite/plan/statistics.h"
 #include "rewrite/rewrite.h"
-
-/* What the profiled runs executed, or would execute. A jump to another function counts as a call.
- */
-enum statistic {
-    STAT_FORWARD,
-    STAT_FORWARD_TAKEN,
-    STAT_BACKWARD,
-    STAT_BACKWARD_TAKEN,
-    STAT_UNCONDITIONAL, /* with STAT_PATCH_JUMPS */
-    STAT_PATCH_JUMPS,   /* from original code to its copy */
-    STAT_TAKEN,         /* the sum of the three kinds that are taken */
-    STAT_TABLE_JUMPS,
-    STAT_CALLS,
-    STAT_INDIRECT_CALLS,
-    STAT_PLT_CALLS,
-    STAT_INSTRUCTIONS,
-    STAT_COUNT,
-};
-
-struct statistics {
-    uint64_t counts[STAT_COUNT];
-};
-
-/* More of what they executed. No layout changes it, and it takes longer to work out. */
-struct instruction_mix {
-    uint64_t loads, stores;
-    uint64_t indirect_tail_calls, label_jumps; /* the indirect jumps that go through no table */
-};
 
 /* A function that ran. */
 struct function_report {
@@ -45,7 +18,7 @@ struct function_report {
 struct optimize_report {
     struct statistics before, after;
     struct instruction_mix mix;
-    bool is_estimate; /* from samples: only the ratios of its counts have meaning */
+    bool is_estimate; /* from samples, so only the ratios of its counts have meaning */
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
     uint64_t profiled_instructions, optimized_instructions;

@@ -47,7 +47,7 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
         default_pattern(&made, output);
     struct rewrite rw;
     tell_progress(listener, "instrumenting %s", input);
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, listener, err) &&
               instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
               write_binary(input, output, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
@@ -68,8 +68,8 @@ bool optimize_file(const char *input, const const_string_vector *profiles, const
     struct rewrite rw;
     struct edge_profile profile = {0};
     tell_progress(listener, "optimizing %s", input);
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err) &&
-              read_training_data(&rw.program, profiles, &profile, listener, err) &&
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, listener, err) &&
+              read_training_data(&rw.binary, profiles, &profile, listener, err) &&
               optimize_binary(&rw, &profile, report, err) &&
               write_binary(input, output, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
@@ -86,7 +86,7 @@ bool check_not_refused(const char *input, const struct rewrite_settings *setting
     if (!file_open(&file, input, err))
         return false;
     struct rewrite rw;
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, err);
+    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, NULL, err);
     rewrite_close(&rw);
     file_close(&file);
     return ok;

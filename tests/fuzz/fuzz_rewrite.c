@@ -11,7 +11,7 @@ static void instrument(const uint8_t *data, size_t size)
     struct rewrite_settings settings = {0};
     struct instrument_report report;
     struct error err;
-    if (rewrite_open(&rw, "input", data, size, &settings, &err))
+    if (rewrite_open(&rw, "input", data, size, &settings, NULL, &err))
         instrument_binary(&rw, "pattern", &report, &err);
     rewrite_close(&rw);
 }
@@ -23,10 +23,10 @@ static void optimize(const uint8_t *data, size_t size)
     struct edge_profile profile = {0};
     struct optimize_report report = {0};
     struct error err;
-    if (rewrite_open(&rw, "input", data, size, &settings, &err)) {
-        for (size_t i = 0; i < rw.program.fragments.count; i++)
+    if (rewrite_open(&rw, "input", data, size, &settings, NULL, &err)) {
+        for (size_t i = 0; i < rw.binary.fragments.count; i++)
             edge_profile_add(
-                &profile, (struct edge){0, rw.program.fragments.items[i].address, 100, EDGE_ENTRY});
+                &profile, (struct edge){0, rw.binary.fragments.items[i].address, 100, EDGE_ENTRY});
         edge_profile_settle(&profile);
         optimize_binary(&rw, &profile, &report, &err);
     }

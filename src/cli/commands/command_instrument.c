@@ -52,6 +52,7 @@ static int run(int argc, char **argv)
          .text = &pattern},
         {.more = counting_options},
         {.more = selection_options},
+        {.more = stage_options},
         {"json", .help = "print the result as JSON", .flag = &as_json},
         {.more = jobs_options},
         {0},

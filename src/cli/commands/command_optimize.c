@@ -29,6 +29,7 @@ static int run(int argc, char **argv)
         {"output", 'o', "OUT", "the faster binary", .text = &output},
         {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
         {.more = selection_options},
+        {.more = stage_options},
         {.more = layout_options},
         {"json", .help = "print the result as JSON", .flag = &as_json},
         {.more = jobs_options},

@@ -41,7 +41,7 @@ mutual_includes() {
 
 crowded_folders() {
   (cd "$1" && find src runtime -name '*.c' -printf '%h\n') | sort | uniq -c |
-    awk '$1 > 25 && $2 != "src/rewrite" { print $2 }'
+    awk '$1 > 25 { print $2 }'
 }
 
 long_files() {

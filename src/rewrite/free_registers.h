@@ -1,6 +1,0 @@
-/* Which registers a jump to original code may destroy on its way. */
-#pragma once
-#include "rewrite/program.h"
-
-/* For an architecture with short reach. */
-struct free_registers find_free_registers(const struct program *program, uint64_t address);

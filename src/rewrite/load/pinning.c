@@ -1,0 +1,118 @@
+/* Pins the functions that a table of the file names, where the kernel, the loader or a runtime
+ * looks addresses up or writes into code. A pinned function gets no copy and no patch. */
+#include "rewrite/load/pinning.h"
+
+#include "base/sort.h"
+
+static void pin(struct binary *binary, uint64_t address, enum reason reason)
+{
+    const struct function *function = function_at(binary, address);
+    if (function)
+        binary->functions.items[function_index(binary, function)].reason = reason;
+}
+
+/* Restartable sequences and LLVM's stack and fault maps give an address and offsets from it. The
+ * address may be the function's start, which alone would not pin it. */
+static void pin_mapped_functions(struct binary *binary, const char *section_name)
+{
+    const struct image *image = &binary->image;
+    const Elf64_Shdr *section = image_section(image, section_name);
+    for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset++) {
+        const struct slot *slot = find_slot(&binary->slots, section->sh_addr + offset);
+        uint64_t address, place;
+        if (slot && slot->kind == SLOT_SYMBOL)
+            pin(binary, image->dynsym.symbols[slot->symbol].st_value, REASON_LOOKS_AT_ADDRESSES);
+        else if (read_pointer(image, &binary->slots, section->sh_addr + offset, &address, &place))
+            pin(binary, address, REASON_LOOKS_AT_ADDRESSES);
+    }
+}
+
+/* With __start_NAME and __stop_NAME, a program tests whether a program counter lies in a section.
+ */
+static void pin_bounded_sections(struct binary *binary)
+{
+    const struct image *image = &binary->image;
+    for (const Elf64_Shdr *section = image->sections;
+         section < image->sections + image->section_count; section++) {
+        uint64_t end = section->sh_addr + section->sh_size;
+        if (!section_is_code(section) || *image_section_name(image, section) == '.' ||
+            !bitmap_test(&binary->address_taken, end))
+            continue;
+        for (size_t i =
+                 COUNT_BELOW(binary->fragments.items, binary->fragments.count, section->sh_addr);
+             i < binary->fragments.count && binary->fragments.items[i].address < end; i++)
+            pin(binary, binary->fragments.items[i].address, REASON_LOOKS_AT_ADDRESSES);
+    }
+}
+
+/* Mapping symbols mark data inside code. No patch may cover it, even if it decodes as code. */
+static void protect_mapped_data(struct binary *binary)
+{
+    const struct arch *arch = binary->arch;
+    const struct image *image = &binary->image;
+    VECTOR(struct sort_entry) marks = {0}; /* with whether data starts there */
+    for (size_t i = 1; arch->data_symbol && i < image->symtab.count; i++) {
+        const Elf64_Sym *symbol = &image->symtab.symbols[i];
+        if (symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) ||
+            symbol->st_value - image->code_start >= image->code_end - image->code_start)
+            continue;
+        const char *name = symbol_name(&image->symtab, symbol);
+        bool is_data = strncmp(name, arch->data_symbol, strlen(arch->data_symbol)) == 0;
+        if (symbol->st_shndx < image->section_count &&
+            section_is_code(&image->sections[symbol->st_shndx]) &&
+            (is_data || strncmp(name, arch->code_symbol, strlen(arch->code_symbol)) == 0))
+            VECTOR_PUSH(&marks, (struct sort_entry){symbol->st_value, is_data});
+    }
+    VECTOR_SORT_BY_KEY(&marks);
+    for (size_t i = 0; i < marks.count; i++)
+        if (marks.items[i].index)
+            bitmap_set_range(&binary->referenced, marks.items[i].key,
+                             i + 1 < marks.count ? marks.items[i + 1].key : image->code_end);
+    VECTOR_FREE(&marks);
+}
+
+/* The nops of -fpatchable-function-entry may start before the function does. */
+static void pin_patchable_functions(struct binary *binary)
+{
+    enum { LONGEST_PREFIX = 64, SLED_SIZE = 32 };
+    const struct image *image = &binary->image;
+    const Elf64_Shdr *section = image_section(image, "__patchable_function_entries");
+    for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset += 8) {
+        uint64_t start, place;
+        if (!read_pointer(image, &binary->slots, section->sh_addr + offset, &start, &place))
+            continue;
+        uint64_t entry = start;
+        while (entry - start < LONGEST_PREFIX && !function_at(binary, entry))
+            entry++;
+        bitmap_set_range(&binary->referenced, start, entry);
+        pin(binary, entry, REASON_PATCHABLE);
+    }
+    /* XRay lists each of its sleds by the distance to it. */
+    section = image_section(image, "xray_instr_map");
+    struct cursor sleds = image_section_bytes(image, section);
+    for (size_t offset = 0; offset + SLED_SIZE <= sleds.size; offset += SLED_SIZE)
+        pin(binary, section->sh_addr + offset + load_u64(sleds.data + offset), REASON_PATCHABLE);
+}
+
+void pin_listed_functions(struct binary *binary)
+{
+    const slot_vector *slots = &binary->slots;
+    for (size_t i = COUNT_BELOW(slots->items, slots->count, binary->image.code_start);
+         i < slots->count && slots->items[i].address < binary->image.code_end; i++) {
+        pin(binary, slots->items[i].address, REASON_RELOCATED_CODE);
+        bitmap_set_range(&binary->referenced, slots->items[i].address, slots->items[i].address + 8);
+    }
+    pin_mapped_functions(binary, "__rseq_cs");
+    pin_mapped_functions(binary, ".llvm_stackmaps");
+    pin_mapped_functions(binary, ".llvm_faultmaps");
+    pin_bounded_sections(binary);
+    protect_mapped_data(binary);
+    pin_patchable_functions(binary);
+    /* V8 finds its built-in code by address, and copies it. */
+    for (size_t i = 0; i < binary->fragments.count; i++) {
+        const struct fragment *fragment = &binary->fragments.items[i];
+        if (fragment->name && (strncmp(fragment->name, "Builtins_", 9) == 0 ||
+                               strncmp(fragment->name, "v8_Default_embedded_blob", 24) == 0))
+            pin(binary, fragment->address, REASON_LOOKS_AT_ADDRESSES);
+    }
+}

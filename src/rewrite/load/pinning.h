@@ -1,0 +1,5 @@
+#pragma once
+#include "rewrite/load/binary.h"
+
+/* Gives a reason to each function that the file's own tables tie to its address. */
+void pin_listed_functions(struct binary *binary);

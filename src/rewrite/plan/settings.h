@@ -1,0 +1,40 @@
+/* What the user can choose. Zero is the default of every field. */
+#pragma once
+#include "rewrite/load/selection.h"
+
+enum block_order { BLOCKS_EXT_TSP, BLOCKS_UNCHANGED };
+enum function_order {
+    FUNCTIONS_CDSORT,
+    FUNCTIONS_HFSORT_PLUS,
+    FUNCTIONS_HFSORT,
+    FUNCTIONS_UNCHANGED
+};
+enum switch_setting { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
+
+struct rewrite_settings {
+    struct name_lists skip, only;
+    bool has_function_limit;
+    uint64_t function_limit;
+
+    /* For looking into the stages. Each list holds names of stages, with commas. */
+    struct name_lists disabled_passes, dumped_stages;
+    bool times_stages;
+
+    bool counts_atomically;
+
+    enum block_order block_order;
+    enum function_order function_order;
+    bool keeps_cold_blocks_inline;
+    enum switch_setting folding; /* by default, only in a file without DWARF */
+    bool keeps_slots;            /* leaves vtables and calls through the PLT as they are */
+    bool counts_mix;             /* fills the report's `mix` */
+    bool keeps_calls;            /* inlines no call, and promotes no indirect one */
+    bool has_growth_limit;
+    uint64_t growth_percent; /* of the file */
+    uint64_t shuffle_seed;   /* for testing: unless 0, every choice is made at random */
+};
+
+static inline uint64_t function_limit(const struct rewrite_settings *settings)
+{
+    return settings->has_function_limit ? settings->function_limit : UINT64_MAX;
+}
