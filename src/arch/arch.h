@@ -1,8 +1,8 @@
-/* An architecture is a table, picked by the input and never by the host. Shared code knows nothing
- * about an instruction set but what it asks here. */
+/* An architecture is a table, picked by the input and never by the host. Shared code learns all
+ * that it knows about an instruction set from this table. */
 #pragma once
 #include "arch/op.h"
-#include "elf/slots.h"
+#include "elf/relocations.h"
 
 /* The injected runtime, as runtime/inject/link.ld lays it out. Empty in a build without it. */
 struct runtime_blob {
@@ -43,7 +43,7 @@ struct arch {
     const char *name;
     uint16_t elf_machine;
     uint32_t page_size; /* the largest */
-    struct relocation_types relocations;
+    struct relocation_types relocation_types;
     const struct runtime_blob *runtime;
 
     /* Reading code. */
@@ -60,13 +60,13 @@ struct arch {
                            address_visitor *found, void *context);
     bool splits_addresses; /* it takes several instructions, so `decode` does not show them */
     const char *data_symbol, *code_symbol; /* how mapping symbols start, or NULL */
-    bool has_detours; /* linkers may replace an instruction with a jump to it and back */
+    bool has_erratum_veneers; /* linkers may replace an instruction with a jump to it and back */
     /* A call cannot move if its callee reads or changes the return address. The callee may show
      * that, or the code behind the call, which is to the end of the function. */
     bool (*touches_return_address)(struct code callee);
     bool (*call_must_stay)(struct code after);
-    /* The word that a PLT stub jumps through, or 0 if the code is anything else. */
-    uint64_t (*stub_slot)(struct code code);
+    /* The GOT entry that a PLT entry jumps through, or 0 if the code is anything else. */
+    uint64_t (*plt_got_entry)(struct code code);
     /* For statistics: the bits of enum memory_use, for one instruction. */
     unsigned (*memory_use)(struct code code);
 
@@ -85,10 +85,10 @@ struct arch {
     /* Writing code. */
 
     uint8_t counter_flags; /* those that OP_COUNT destroys without OPTION_KEEP_FLAGS */
-    uint8_t outward_form;  /* of a jump, branch or call that leaves its piece */
+    uint8_t outward_form;  /* of a jump, branch or call that leaves its output fragment */
     const struct short_reach *short_reach; /* NULL if that form reaches anywhere */
-    bool calls_through_slots; /* OP_CALL_SLOT and OP_JUMP_SLOT exist, and beat the PLT */
-    uint8_t padding_byte;     /* traps */
+    bool calls_through_got;                /* OP_CALL_GOT and OP_JUMP_GOT exist, and beat the PLT */
+    uint8_t padding_byte;                  /* traps */
     /* Whether the op must not start in the last PAGE_END_SIZE bytes of a small page. May be NULL.
      */
     bool (*avoids_page_end)(const struct op *op);
@@ -108,12 +108,12 @@ struct arch {
     /* Whether two instructions that decode alike differ in nothing but how far their target is. */
     bool (*same_but_for_distance)(struct code a, struct code b);
 
-    /* Shortcuts. Without the first there is no inlining, and without the second no OP_GUESS. */
+    /* Partial inlining needs the first of these, and indirect-call promotion the second. */
 
     /* Whether code could tell that its return address has not been stored yet. A plain return
      * cannot. */
     bool (*uses_frame)(struct code code);
-    bool (*can_guess)(struct code transfer);
+    bool (*can_promote)(struct code transfer);
 };
 
 /* NULL, with an error, if hone does not know the image's architecture. */

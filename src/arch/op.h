@@ -3,35 +3,35 @@
 #include "arch/insn.h"
 
 enum op_kind {
-    OP_COPY,        /* original instructions, as they are */
-    OP_RELOCATE,    /* an original instruction that refers to `target` */
-    OP_BRANCH,      /* the original conditional branch, to `target` */
-    OP_CALL,        /* to `target` */
-    OP_CALL_SLOT,   /* to the address that the word at `target` holds */
-    OP_JUMP_SLOT,   /* likewise */
-    OP_TABLE_GUARD, /* goes to `target` if the index of `jump` is `value` or more */
-    OP_TABLE_LOAD,  /* the load of `jump`, from the table at `target` */
-    OP_JUMP,        /* to `target` */
-    OP_GUESS, /* goes to `target` unless the original indirect jump or call would go to `expected`.
-                 For a call to a PLT stub, `value` is the distance from `origin` to the stub's slot.
-                 It destroys the flags. */
+    OP_COPY,            /* original instructions, as they are */
+    OP_RELOCATE,        /* an original instruction that refers to `target` */
+    OP_BRANCH,          /* the original conditional branch, to `target` */
+    OP_CALL,            /* to `target` */
+    OP_CALL_GOT,        /* to the address that the GOT entry at `target` holds */
+    OP_JUMP_GOT,        /* likewise */
+    OP_TABLE_GUARD,     /* goes to `target` if the index of `jump` is `value` or more */
+    OP_TABLE_LOAD,      /* the load of `jump`, from the table at `target` */
+    OP_JUMP,            /* to `target` */
+    OP_PROMOTION_GUARD, /* goes to `target` unless the original indirect jump or call would go to
+                 `expected`. For a call to a PLT entry, `value` is the distance from `origin` to its
+                 GOT entry. It destroys the flags. */
     /* The rest do nothing that the program can see. */
     OP_MARKER,
     OP_NOP,
-    OP_ALIGN,      /* to a multiple of `value`, if that takes at most `size` bytes */
-    OP_COUNT,      /* adds one to the word at `target` */
-    OP_PROBE,      /* passes site number `value`, and where the original indirect jump or call is
-                    * about to go, to the routine at `target` */
-    OP_CHECK_FORK, /* calls the routine at `target` */
+    OP_ALIGN,          /* to a multiple of `value`, if that takes at most `size` bytes */
+    OP_COUNT,          /* adds one to the word at `target` */
+    OP_PROFILE_TARGET, /* passes site number `value`, and where the original indirect jump or call
+                        * is about to go, to the routine at `target` */
+    OP_CHECK_FORK,     /* calls the routine at `target` */
 };
 
 enum op_option {
-    OPTION_INVERTED = 1,   /* OP_BRANCH, OP_GUESS */
+    OPTION_INVERTED = 1,   /* OP_BRANCH, OP_PROMOTION_GUARD */
     OPTION_KEEP_FLAGS = 2, /* OP_COUNT */
     OPTION_ATOMIC = 4,     /* OP_COUNT */
     OPTION_AFTER_CALL = 8, /* OP_CHECK_FORK: what a call destroys is free */
-    OPTION_ADDED = 16,     /* it stands for no instruction of the original */
-    OPTION_RELATIVE = 128, /* OP_GUESS: `expected` cannot be an immediate */
+    OPTION_INSERTED = 16,  /* it stands for no instruction of the original */
+    OPTION_RELATIVE = 128, /* OP_PROMOTION_GUARD: `expected` cannot be an immediate */
 };
 
 struct op {
@@ -45,8 +45,8 @@ struct op {
     uint64_t return_to; /* in an inlined callee: the return address that is not stored yet */
     uint32_t size;
     uint32_t value;
-    uint32_t label;  /* for shared code: what `target` is, within the piece */
-    uint32_t offset; /* in the piece */
+    uint32_t label;  /* for shared code: what `target` is, within the output fragment */
+    uint32_t offset; /* in the output fragment */
     uint8_t kind;    /* enum op_kind */
     uint8_t options; /* enum op_option */
     uint8_t form;    /* 0 is the shortest encoding; higher ones reach further */

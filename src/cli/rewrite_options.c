@@ -72,7 +72,7 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .function_order = (enum function_order)parsed.function_order,
         .keeps_cold_blocks_inline = parsed.no_split,
         .folding = (enum switch_setting)parsed.folding,
-        .keeps_slots = parsed.keep_slots,
+        .keeps_vtables_and_plt = parsed.keep_slots,
         .keeps_calls = parsed.keep_calls,
         .has_growth_limit = parsed.growth_percent != UINT64_MAX,
         .growth_percent = parsed.growth_percent,

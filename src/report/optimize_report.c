@@ -62,11 +62,11 @@ void optimize_totals_json(const struct optimize_report *report, struct json *jso
     json_unsigned(json, "functions_copied", report->copied);
     json_unsigned(json, "functions_folded", report->folded);
     json_unsigned(json, "patches", report->patches);
-    json_unsigned(json, "retargeted_slots", report->retargeted_slots);
+    json_unsigned(json, "retargeted_slots", report->retargeted_entries);
     json_unsigned(json, "hot_size", report->hot_size);
     json_unsigned(json, "cold_size", report->cold_size);
-    json_unsigned(json, "hot_stubs", report->hot_stubs);
-    json_unsigned(json, "cold_stubs", report->cold_stubs);
+    json_unsigned(json, "hot_stubs", report->hot_veneers);
+    json_unsigned(json, "cold_stubs", report->cold_veneers);
     json_unsigned(json, "input_size", report->input_size);
     json_unsigned(json, "output_size", report->output_size);
     add_statistics(json, "before", &report->before);
@@ -151,9 +151,9 @@ static void list_totals(const struct optimize_report *report, struct buffer *out
     buffer_printf(out, "New code: %s hot, %s cold. The file went from %s to %s.\n",
                   byte_size(report->hot_size).text, byte_size(report->cold_size).text,
                   byte_size(report->input_size).text, byte_size(report->output_size).text);
-    if (report->hot_stubs || report->cold_stubs)
-        buffer_printf(out, "Stubs for distant targets: %s hot, %s cold.\n",
-                      grouped(report->hot_stubs).text, grouped(report->cold_stubs).text);
+    if (report->hot_veneers || report->cold_veneers)
+        buffer_printf(out, "Veneers for distant targets: %s hot, %s cold.\n",
+                      grouped(report->hot_veneers).text, grouped(report->cold_veneers).text);
     if (report->unfinished)
         buffer_printf(out,
                       "%" PRIu64 " of the profile's %" PRIu64

@@ -25,9 +25,9 @@ struct optimize_report {
     uint64_t unmeasured_functions, unmeasured_calls; /* in neither of those sums */
     struct code_coverage coverage;
     uint64_t copied, folded; /* functions */
-    uint64_t patches, retargeted_slots;
+    uint64_t patches, retargeted_entries;
     uint64_t hot_size, cold_size;
-    uint64_t hot_stubs, cold_stubs; /* for branches that could not reach */
+    uint64_t hot_veneers, cold_veneers; /* for branches that could not reach */
     uint64_t input_size, output_size;
     struct arena names;
 };

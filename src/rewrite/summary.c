@@ -191,6 +191,6 @@ void summarize_optimization(const struct rewrite *rw, struct optimize_report *re
     }
     report->coverage = measure_code_coverage(&rw->binary);
     report->patches = rw->plan.patches.count;
-    report->retargeted_slots = rw->plan.vtable_entries.count;
-    count_veneers(&rw->emitter, &report->hot_stubs, &report->cold_stubs);
+    report->retargeted_entries = rw->plan.vtable_entries.count;
+    count_veneers(&rw->emitter, &report->hot_veneers, &report->cold_veneers);
 }

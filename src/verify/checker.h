@@ -69,7 +69,7 @@ struct verifier {
     struct code new_text;
     struct address_span constants; /* the copied tables */
     struct runtime runtime;
-    slot_vector relocations; /* the input's */
+    relocation_vector relocations; /* the input's */
 
     VECTOR(struct buffer) map_frames;
     VECTOR(struct output_fragment) fragments;

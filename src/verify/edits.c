@@ -324,9 +324,9 @@ static void check_no_pointer_remains(struct editor *e, const struct bitmap *reta
     for (size_t i = 0; i < e->entries.count; i++)
         bitmap_set(&changed, e->entries.items[i].address);
     for (size_t i = 0; i < e->v->relocations.count; i++) {
-        const struct slot *slot = &e->v->relocations.items[i];
-        if (slot->kind == SLOT_RELATIVE && !bitmap_test(&changed, slot->address))
-            check_unchanged_pointer(e, retargeted, slot->address, slot->value);
+        const struct relocation *relocation = &e->v->relocations.items[i];
+        if (relocation->kind == RELOCATION_RELATIVE && !bitmap_test(&changed, relocation->address))
+            check_unchanged_pointer(e, retargeted, relocation->address, relocation->value);
     }
     for (size_t i = 1; i < input->dynsym.count; i++)
         if (input->dynsym.symbols[i].st_shndx != SHN_UNDEF &&

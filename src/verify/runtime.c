@@ -89,8 +89,9 @@ static bool is_valid_import(const struct verifier *v, struct import import)
 {
     if (import.kind == IMPORT_NONE)
         return import.entry == 0;
-    const struct slot *entry = find_slot(&v->relocations, from_runtime(v, import.entry));
-    if (!entry || entry->kind != SLOT_SYMBOL)
+    const struct relocation *entry =
+        find_relocation(&v->relocations, from_runtime(v, import.entry));
+    if (!entry || entry->kind != RELOCATION_SYMBOL)
         return false;
     const char *name = symbol_name(&v->input.dynsym, &v->input.dynsym.symbols[entry->symbol]);
     return import.kind == IMPORT_SYSCALL ? strcmp(name, "syscall") == 0

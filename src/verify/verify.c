@@ -101,7 +101,7 @@ static bool open_files(struct verifier *v, struct elf_bytes original, struct elf
     }
     v->inside_patches = bitmap_make(v->input.code_start, v->input.code_end);
     return load_address_map(v, err) &&
-           read_slots(&v->input, &v->arch->relocations, &v->relocations, err) &&
+           read_relocations(&v->input, &v->arch->relocation_types, &v->relocations, err) &&
            read_input_frames(v, err);
 }
 

@@ -1,7 +1,7 @@
 /* Parses an ELF file, and touches all that the parser says is safe to use. */
 #include "fuzz.h"
 
-#include "elf/slots.h"
+#include "elf/relocations.h"
 
 #include <assert.h>
 
@@ -19,20 +19,20 @@ static void touch_symbols(const struct symbol_table *table)
         sink += strnlen(symbol_name(table, &table->symbols[i]), 64);
 }
 
-static void touch_slots(const struct image *image)
+static void touch_relocations(const struct image *image)
 {
     static const struct relocation_types types = {
         R_X86_64_RELATIVE, R_X86_64_IRELATIVE, R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT};
-    slot_vector slots = {0};
+    relocation_vector relocations = {0};
     struct error err;
-    size_t count = read_slots(image, &types, &slots, &err) ? slots.count : 0;
+    size_t count = read_relocations(image, &types, &relocations, &err) ? relocations.count : 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t value, offset;
-        assert(find_slot(&slots, slots.items[i].address));
-        if (read_pointer(image, &slots, slots.items[i].address, &value, &offset))
+        assert(find_relocation(&relocations, relocations.items[i].address));
+        if (read_pointer(image, &relocations, relocations.items[i].address, &value, &offset))
             assert(range_fits(offset, sizeof value, image->size));
     }
-    VECTOR_FREE(&slots);
+    VECTOR_FREE(&relocations);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     touch_symbols(&image.symtab);
     touch_symbols(&image.dynsym);
     touch(image_build_id(&image));
-    touch_slots(&image);
+    touch_relocations(&image);
     sink += image_needs_library(&image, "libc.so.6");
     uint8_t identity[IMAGE_IDENTITY_SIZE];
     image_identity(&image, identity);

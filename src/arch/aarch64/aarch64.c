@@ -38,8 +38,8 @@ const struct arch arch_aarch64 = {
     .name = "AArch64",
     .elf_machine = EM_AARCH64,
     .page_size = 65536,
-    .relocations = {R_AARCH64_RELATIVE, R_AARCH64_IRELATIVE, R_AARCH64_ABS64, R_AARCH64_GLOB_DAT,
-                    R_AARCH64_JUMP_SLOT},
+    .relocation_types = {R_AARCH64_RELATIVE, R_AARCH64_IRELATIVE, R_AARCH64_ABS64,
+                         R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT},
     .runtime = &runtime_blob_aarch64,
 
     .insn_alignment = WORD_SIZE,
@@ -47,12 +47,12 @@ const struct arch arch_aarch64 = {
     .scan = a64_scan,
     .find_addresses = a64_find_addresses,
     .splits_addresses = true,
-    .has_detours = true,
+    .has_erratum_veneers = true,
     .data_symbol = "$d",
     .code_symbol = "$x",
     .touches_return_address = a64_touches_return_address,
     .call_must_stay = call_must_stay,
-    .stub_slot = a64_stub_slot,
+    .plt_got_entry = a64_plt_got_entry,
     .memory_use = a64_memory_use,
 
     .table_formats = table_formats,
@@ -81,5 +81,5 @@ const struct arch arch_aarch64 = {
     .same_but_for_distance = a64_same_but_for_distance,
 
     .uses_frame = a64_uses_frame,
-    .can_guess = a64_can_guess,
+    .can_promote = a64_can_promote,
 };

@@ -21,7 +21,7 @@ enum a64_form {
     FORM_OVER_JUMP,   /* of a branch: the opposite one, over a jump */
     FORM_BY_REGISTER, /* of a jump: br, through register `value` */
     FORM_BY_RETURN,   /* likewise with ret, which needs no landing pad */
-    FORM_BY_SLOT,     /* of a jump: as a PLT stub does, through the word at `target` */
+    FORM_THROUGH_GOT, /* of a jump: as a PLT entry does, through the word at `target` */
     FORM_SAVING, /* of a jump and the marker that it goes to: through x16, which is on the stack */
 };
 
@@ -106,14 +106,14 @@ void a64_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint6
 void a64_find_addresses(struct code code, const struct address_model *model, address_visitor *found,
                         void *context);
 bool a64_touches_return_address(struct code callee);
-uint64_t a64_stub_slot(struct code code);
+uint64_t a64_plt_got_entry(struct code code);
 unsigned a64_memory_use(struct code code);
 
 struct register_access a64_register_access(struct code code);
 void a64_track_registers(struct code code, struct register_values *values);
 enum register_use a64_first_use(struct code code, uint8_t reg);
 bool a64_uses_frame(struct code code);
-bool a64_can_guess(struct code transfer);
+bool a64_can_promote(struct code transfer);
 
 bool a64_match_table_jump(struct code block, bool is_relocatable, struct table_jump *jump);
 uint32_t a64_table_bound(struct code guard, bool is_taken, struct code block,

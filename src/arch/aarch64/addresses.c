@@ -141,16 +141,17 @@ void a64_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint6
 }
 
 /* [bti c]; adrp x16, PAGE; ldr x17, [x16, OFFSET]; add x16, x16, OFFSET; br x17 */
-uint64_t a64_stub_slot(struct code code)
+uint64_t a64_plt_got_entry(struct code code)
 {
     if (code.size >= WORD_SIZE && word_at(code, 0) == 0xd503245f)
         code = code_from(code, WORD_SIZE);
     if (code.size < 4 * WORD_SIZE)
         return 0;
     uint32_t page = word_at(code, 0), load = word_at(code, 4);
-    bool is_stub = is_adrp(page) && field_d(page) == IP0 && (load & 0xffc003ff) == 0xf9400211 &&
-                   (word_at(code, 8) & 0xffc003ff) == 0x91000210 && word_at(code, 12) == 0xd61f0220;
-    return is_stub ? adr_value(page, code.address) + scaled_offset(load) : 0;
+    bool is_plt_entry =
+        is_adrp(page) && field_d(page) == IP0 && (load & 0xffc003ff) == 0xf9400211 &&
+        (word_at(code, 8) & 0xffc003ff) == 0x91000210 && word_at(code, 12) == 0xd61f0220;
+    return is_plt_entry ? adr_value(page, code.address) + scaled_offset(load) : 0;
 }
 
 /* By the encoding group "Loads and Stores". Those of SVE are elsewhere, and are not counted. */

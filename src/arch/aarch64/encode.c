@@ -97,7 +97,7 @@ static void encode_jump(struct emitter *e, const struct op *op)
         put_jump(e, op->target);
         return;
     }
-    if (op->form == FORM_BY_SLOT) {
+    if (op->form == FORM_THROUGH_GOT) {
         put_address(e, IP0, op->target);
         put(e, 0xf9400000 | operands(IP1, IP0, 0)); /* ldr */
         put(e, 0xd61f0000 | operands(0, IP1, 0));   /* br */
@@ -200,7 +200,7 @@ static void encode_table_load(struct emitter *e, const struct op *op)
         put_restore(e, table);
 }
 
-static void encode_guess(struct emitter *e, const struct op *op)
+static void encode_promotion_guard(struct emitter *e, const struct op *op)
 {
     put_address(e, LR, op->expected);
     put(e, 0xca000000 | operands(LR, LR, field_n(load_u32(op->code)))); /* eor */
@@ -230,7 +230,7 @@ static void encode_count(struct emitter *e, const struct op *op)
 }
 
 /* hooks_aarch64.S describes the other side of these two. */
-static void encode_probe(struct emitter *e, const struct op *op)
+static void encode_target_profiling(struct emitter *e, const struct op *op)
 {
     put_push(e, IP0, IP1, 32);
     put(e, 0xa9010000 | LR << 10 | operands(field_n(load_u32(op->code)), SP, 0)); /* [sp, #16] */
@@ -272,8 +272,8 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
     case OP_JUMP:
         encode_jump(&e, op);
         break;
-    case OP_GUESS:
-        encode_guess(&e, op);
+    case OP_PROMOTION_GUARD:
+        encode_promotion_guard(&e, op);
         break;
     case OP_MARKER:
         encode_marker(&e, op);
@@ -284,14 +284,14 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
     case OP_COUNT:
         encode_count(&e, op);
         break;
-    case OP_PROBE:
-        encode_probe(&e, op);
+    case OP_PROFILE_TARGET:
+        encode_target_profiling(&e, op);
         break;
     case OP_CHECK_FORK:
         encode_fork_check(&e, op);
         break;
-    case OP_CALL_SLOT:
-    case OP_JUMP_SLOT:
+    case OP_CALL_GOT:
+    case OP_JUMP_GOT:
     case OP_COPY:
     case OP_ALIGN:
         assert(false && "shared code does not ask for these");
@@ -316,7 +316,8 @@ bool a64_op_reaches(const struct op *op, uint64_t address)
 
 bool a64_widen(struct op *op)
 {
-    bool branches = op->kind == OP_BRANCH || op->kind == OP_TABLE_GUARD || op->kind == OP_GUESS;
+    bool branches =
+        op->kind == OP_BRANCH || op->kind == OP_TABLE_GUARD || op->kind == OP_PROMOTION_GUARD;
     if (!branches || op->form != FORM_DIRECT)
         return false;
     op->form = FORM_OVER_JUMP;

@@ -49,10 +49,10 @@ static bool choose(struct free_registers free, uint32_t allowed, enum a64_form f
 bool a64_make_distant(const struct image *image, struct code landing, struct free_registers free,
                       struct op *jump)
 {
-    uint64_t slot = a64_stub_slot(landing);
-    if (slot) {
-        jump->form = FORM_BY_SLOT;
-        jump->target = slot;
+    uint64_t got_entry = a64_plt_got_entry(landing);
+    if (got_entry) {
+        jump->form = FORM_THROUGH_GOT;
+        jump->target = got_entry;
         return true;
     }
     uint32_t features = read_features(image);

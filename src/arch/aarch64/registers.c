@@ -207,7 +207,7 @@ bool a64_uses_frame(struct code code)
 }
 
 /* The comparison borrows x30, which only a call is about to overwrite. */
-bool a64_can_guess(struct code transfer)
+bool a64_can_promote(struct code transfer)
 {
     uint32_t word = word_at(transfer, 0);
     return (word & 0xfffffc1f) == 0xd63f0000 && field_n(word) < LR;

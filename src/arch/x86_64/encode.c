@@ -204,8 +204,8 @@ static void push_destination(struct emitter *e, const struct op *op)
 /* cmp with the operand of an indirect jump or call: 81 /7 for an immediate, or 39 /r for r11. */
 static void compare_destination(struct emitter *e, const struct op *op, bool is_with_r11)
 {
-    static const uint8_t jump_through_slot[] = {0xff, 0x25};
-    const uint8_t *at = op->value ? jump_through_slot : op->code;
+    static const uint8_t jump_through_got[] = {0xff, 0x25};
+    const uint8_t *at = op->value ? jump_through_got : op->code;
     uint8_t rex = 0;
     for (; *at != 0xff; at++)
         rex = (*at & 0xf0) == 0x40 ? *at & 3 : 0;
@@ -222,7 +222,7 @@ static void compare_destination(struct emitter *e, const struct op *op, bool is_
         put_u32(e, op->expected);
 }
 
-static void encode_guess(struct emitter *e, const struct op *op)
+static void encode_promotion_guard(struct emitter *e, const struct op *op)
 {
     if (op->options & OPTION_RELATIVE) {
         PUT(e, "\x4c\x89\x5c\x24\xf8\x4c\x8d\x1d"); /* mov %r11, -8(%rsp); lea expected, %r11 */
@@ -240,7 +240,7 @@ static void encode_runtime_call(struct emitter *e, const struct op *op)
 {
     if (!(op->options & OPTION_AFTER_CALL))
         skip_red_zone(e);
-    if (op->kind == OP_PROBE) {
+    if (op->kind == OP_PROFILE_TARGET) {
         push_destination(e, op);
         put_u8(e, 0x68);
         put_u32(e, op->value);
@@ -260,10 +260,10 @@ static void encode(struct emitter *e, const struct op *op)
     case OP_CALL:
         put_call(e, op->target);
         break;
-    case OP_CALL_SLOT:
-    case OP_JUMP_SLOT:
+    case OP_CALL_GOT:
+    case OP_JUMP_GOT:
         put_u8(e, 0xff);
-        put_u8(e, op->kind == OP_CALL_SLOT ? 0x15 : 0x25);
+        put_u8(e, op->kind == OP_CALL_GOT ? 0x15 : 0x25);
         put_distance_32(e, op->target);
         break;
     case OP_TABLE_GUARD:
@@ -275,8 +275,8 @@ static void encode(struct emitter *e, const struct op *op)
     case OP_JUMP:
         put_jump(e, op->target, op->form);
         break;
-    case OP_GUESS:
-        encode_guess(e, op);
+    case OP_PROMOTION_GUARD:
+        encode_promotion_guard(e, op);
         break;
     case OP_MARKER:
         PUT(e, "\xf3\x0f\x1e\xfa");
@@ -287,7 +287,7 @@ static void encode(struct emitter *e, const struct op *op)
     case OP_COUNT:
         encode_count(e, op);
         break;
-    case OP_PROBE:
+    case OP_PROFILE_TARGET:
     case OP_CHECK_FORK:
         encode_runtime_call(e, op);
         break;
@@ -318,7 +318,7 @@ uint32_t x86_op_size(const struct op *op)
 
 static bool is_short(const struct op *op)
 {
-    return (op->kind == OP_JUMP || op->kind == OP_BRANCH || op->kind == OP_GUESS) &&
+    return (op->kind == OP_JUMP || op->kind == OP_BRANCH || op->kind == OP_PROMOTION_GUARD) &&
            op->form == FORM_SHORT;
 }
 
@@ -362,8 +362,8 @@ void x86_fill_with_nops(uint8_t *out, size_t size)
 unsigned x86_stack_steps(const struct op *op, struct stack_step steps[STACK_STEP_LIMIT])
 {
     bool saves_register = op->kind == OP_COUNT && (op->options & OPTION_KEEP_FLAGS);
-    bool skips_red_zone =
-        op->kind == OP_PROBE || (op->kind == OP_CHECK_FORK && !(op->options & OPTION_AFTER_CALL));
+    bool skips_red_zone = op->kind == OP_PROFILE_TARGET ||
+                          (op->kind == OP_CHECK_FORK && !(op->options & OPTION_AFTER_CALL));
     if (!saves_register && !skips_red_zone)
         return 0;
     uint32_t size = x86_op_size(op);

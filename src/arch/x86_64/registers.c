@@ -167,7 +167,7 @@ bool x86_call_must_stay(struct code after)
     return after.size > 1 && after.bytes[0] == 0xc3;
 }
 
-uint64_t x86_stub_slot(struct code code)
+uint64_t x86_plt_got_entry(struct code code)
 {
     struct insn insn;
     x86_decode(code, &insn);
@@ -213,7 +213,7 @@ bool x86_uses_frame(struct code code)
 }
 
 /* The comparison may borrow r11, and the word below the stack pointer to keep it in. */
-bool x86_can_guess(struct code transfer)
+bool x86_can_promote(struct code transfer)
 {
     struct full_insn insn;
     if (!x86_decode_full(transfer, &insn))

@@ -11,8 +11,8 @@ const struct arch arch_x86_64 = {
     .name = "x86-64",
     .elf_machine = EM_X86_64,
     .page_size = 4096,
-    .relocations = {R_X86_64_RELATIVE, R_X86_64_IRELATIVE, R_X86_64_64, R_X86_64_GLOB_DAT,
-                    R_X86_64_JUMP_SLOT},
+    .relocation_types = {R_X86_64_RELATIVE, R_X86_64_IRELATIVE, R_X86_64_64, R_X86_64_GLOB_DAT,
+                         R_X86_64_JUMP_SLOT},
     .runtime = &runtime_blob_x86_64,
 
     .insn_alignment = 1,
@@ -21,7 +21,7 @@ const struct arch arch_x86_64 = {
     .find_addresses = x86_find_addresses,
     .touches_return_address = x86_touches_return_address,
     .call_must_stay = x86_call_must_stay,
-    .stub_slot = x86_stub_slot,
+    .plt_got_entry = x86_plt_got_entry,
     .memory_use = x86_memory_use,
 
     .table_formats = table_formats,
@@ -35,7 +35,7 @@ const struct arch arch_x86_64 = {
 
     .counter_flags = ALL_FLAGS & ~FLAG_C,
     .outward_form = FORM_NEAR,
-    .calls_through_slots = true,
+    .calls_through_got = true,
     .padding_byte = 0xcc,
     .can_invert = x86_can_invert,
     .op_size = x86_op_size,
@@ -50,5 +50,5 @@ const struct arch arch_x86_64 = {
     .same_but_for_distance = x86_same_but_for_distance,
 
     .uses_frame = x86_uses_frame,
-    .can_guess = x86_can_guess,
+    .can_promote = x86_can_promote,
 };

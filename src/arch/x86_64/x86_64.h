@@ -48,7 +48,7 @@ void x86_find_addresses(struct code code, const struct address_model *model, add
                         void *context);
 bool x86_touches_return_address(struct code callee);
 bool x86_call_must_stay(struct code after);
-uint64_t x86_stub_slot(struct code code);
+uint64_t x86_plt_got_entry(struct code code);
 unsigned x86_memory_use(struct code code);
 
 bool x86_match_table_jump(struct code block, bool is_relocatable, struct table_jump *jump);
@@ -58,7 +58,7 @@ void x86_track_registers(struct code code, struct register_values *values);
 enum register_use x86_first_use(struct code code, uint8_t reg);
 
 bool x86_uses_frame(struct code code);
-bool x86_can_guess(struct code transfer);
+bool x86_can_promote(struct code transfer);
 
 bool x86_can_invert(const uint8_t *branch);
 uint32_t x86_op_size(const struct op *op);

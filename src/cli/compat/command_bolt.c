@@ -91,7 +91,7 @@ static void choose_layout(const struct request *r, struct rewrite_settings *sett
         has_order ? OWN_FUNCTION_ORDERS[r->function_order] : FUNCTIONS_CDSORT;
     settings->folding = r->folding >= FIRST_ON ? SWITCH_ON : SWITCH_OFF;
     settings->keeps_cold_blocks_inline = r->splitting < FIRST_ON;
-    settings->keeps_slots = r->stubs == SWITCHED_OFF;
+    settings->keeps_vtables_and_plt = r->stubs == SWITCHED_OFF;
     settings->keeps_calls = r->inlines_nothing || r->promotion == SWITCHED_OFF;
 }
 

@@ -6,7 +6,7 @@
 enum { LOOK_BACK_LIMIT = 16 };
 
 /* The part of a run that lies in one sequence. */
-struct piece {
+struct copied_range {
     uint64_t copy_start, copy_end;
     struct address_range original;
     const struct code_run *run;
@@ -25,23 +25,23 @@ struct line_work {
     const struct debug_sections *x;
     bool stops_at_entries; /* gdb skips no prologue in GCC's units that have location lists */
     line_row_vector old_rows, rows;
-    VECTOR(struct piece) pieces;
+    VECTOR(struct copied_range) ranges;
     VECTOR(struct statement) statements;
 };
 
-static void find_pieces(struct line_work *w, const struct line_row *rows, size_t count)
+static void find_copied_ranges(struct line_work *w, const struct line_row *rows, size_t count)
 {
     struct address_range whole = {rows[0].address, rows[count].address};
     size_t next = code_map_seek(w->x->map, whole.start);
     for (const struct code_run *run; (run = code_map_next(w->x->map, whole, &next));) {
         uint64_t run_end = run->original + run->original_size;
-        struct piece piece = {.run = run, .rows = rows, .row_count = count};
-        piece.original = (struct address_range){MAXIMUM(whole.start, run->original),
+        struct copied_range range = {.run = run, .rows = rows, .row_count = count};
+        range.original = (struct address_range){MAXIMUM(whole.start, run->original),
                                                 MINIMUM(whole.end, run_end)};
-        piece.copy_start = place_in_copy(run, piece.original.start);
-        piece.copy_end =
+        range.copy_start = place_in_copy(run, range.original.start);
+        range.copy_end =
             whole.end >= run_end ? run->copy + run->copy_size : place_in_copy(run, whole.end);
-        VECTOR_PUSH(&w->pieces, piece);
+        VECTOR_PUSH(&w->ranges, range);
     }
 }
 
@@ -130,53 +130,53 @@ static const struct line_row *preferred_row(const struct line_row *rows,
     return row->flags & ROW_STATEMENT ? row : last;
 }
 
-/* For a piece that starts in the middle of the row `covering`. That makes no new place to stop,
+/* For a range that starts in the middle of the row `covering`. That makes no new place to stop,
  * except where gdb prefers a statement to the last row at an address, and must do so again. */
-static void continue_row(struct line_work *w, const struct piece *piece, size_t covering)
+static void continue_row(struct line_work *w, const struct copied_range *range, size_t covering)
 {
-    const struct line_row *last = &piece->rows[covering];
+    const struct line_row *last = &range->rows[covering];
     const struct line_row *previous =
         w->rows.count > 1 && is_in_sequence(w) ? &VECTOR_LAST(&w->rows) : NULL;
-    const struct line_row *preferred = preferred_row(piece->rows, last);
+    const struct line_row *preferred = preferred_row(range->rows, last);
     if (!is_same_place(preferred, last))
-        add_copied_row(w, preferred, piece->copy_start, ROW_STATEMENT);
+        add_copied_row(w, preferred, range->copy_start, ROW_STATEMENT);
     else if (previous && is_same_place(previous, last) && previous->column == last->column &&
              previous->discriminator == last->discriminator &&
              previous[-1].address != previous->address)
         return;
-    add_row_at(w, *last, piece->copy_start, 0);
+    add_row_at(w, *last, range->copy_start, 0);
 }
 
 /* gdb passes over line 0 and takes the row before, which in the copy is another. */
-static void recall_line(struct line_work *w, const struct piece *piece, size_t covering)
+static void recall_line(struct line_work *w, const struct copied_range *range, size_t covering)
 {
     size_t known = covering;
-    while (piece->rows[known].line == 0 && known > 0 && covering - known < LOOK_BACK_LIMIT)
+    while (range->rows[known].line == 0 && known > 0 && covering - known < LOOK_BACK_LIMIT)
         known--;
     if (known != covering)
-        add_row_at(w, piece->rows[known], piece->copy_start, 0);
+        add_row_at(w, range->rows[known], range->copy_start, 0);
 }
 
-static void add_piece(struct line_work *w, const struct piece *piece)
+static void add_copied_range(struct line_work *w, const struct copied_range *range)
 {
-    size_t i = COUNT_BELOW(piece->rows, piece->row_count, piece->original.start);
-    bool starts_at_row = i < piece->row_count && piece->rows[i].address == piece->original.start;
-    if (piece->copy_start < piece->copy_end) {
-        recall_line(w, piece, starts_at_row ? i : i - 1);
+    size_t i = COUNT_BELOW(range->rows, range->row_count, range->original.start);
+    bool starts_at_row = i < range->row_count && range->rows[i].address == range->original.start;
+    if (range->copy_start < range->copy_end) {
+        recall_line(w, range, starts_at_row ? i : i - 1);
         if (!starts_at_row)
-            continue_row(w, piece, i - 1);
+            continue_row(w, range, i - 1);
     }
     /* A jump that was dropped may have been a whole statement. Its row shares the address of what
      * follows, so that a breakpoint on it is still hit. */
-    for (; i < piece->row_count && piece->rows[i].address < piece->original.end; i++) {
-        const struct line_row *row = &piece->rows[i];
-        add_copied_row(w, row, place_in_copy(piece->run, row->address), row->flags);
+    for (; i < range->row_count && range->rows[i].address < range->original.end; i++) {
+        const struct line_row *row = &range->rows[i];
+        add_copied_row(w, row, place_in_copy(range->run, row->address), row->flags);
     }
 }
 
-static int compare_pieces(const void *left, const void *right)
+static int compare_copied_ranges(const void *left, const void *right)
 {
-    const struct piece *a = left, *b = right;
+    const struct copied_range *a = left, *b = right;
     int order = compare_u64(a->copy_start, b->copy_start);
     order = order ? order : compare_u64(a->copy_end, b->copy_end);
     return order ? order : compare_u64(a->original.start, b->original.start);
@@ -235,7 +235,7 @@ static bool rises(const struct line_row *rows, size_t count)
 
 static void extend_rows(struct line_work *w)
 {
-    w->rows.count = w->pieces.count = w->statements.count = 0;
+    w->rows.count = w->ranges.count = w->statements.count = 0;
     for (size_t first = 0, last = 0; last < w->old_rows.count; last++) {
         if (!(w->old_rows.items[last].flags & ROW_END_SEQUENCE))
             continue;
@@ -247,14 +247,14 @@ static void extend_rows(struct line_work *w)
             continue;
         }
         add_original_sequence(w, rows, count);
-        find_pieces(w, rows, count);
+        find_copied_ranges(w, rows, count);
     }
-    VECTOR_SORT(&w->pieces, compare_pieces);
-    for (size_t i = 0; i < w->pieces.count; i++) {
-        const struct piece *piece = &w->pieces.items[i];
-        add_piece(w, piece);
-        if (i + 1 == w->pieces.count || piece[1].copy_start != piece->copy_end)
-            end_sequence(w, piece->copy_end);
+    VECTOR_SORT(&w->ranges, compare_copied_ranges);
+    for (size_t i = 0; i < w->ranges.count; i++) {
+        const struct copied_range *range = &w->ranges.items[i];
+        add_copied_range(w, range);
+        if (i + 1 == w->ranges.count || range[1].copy_start != range->copy_end)
+            end_sequence(w, range->copy_end);
     }
     keep_first_statements_first(w);
 }
@@ -302,7 +302,7 @@ bool extend_line_programs(struct debug_sections *x)
     }
     VECTOR_FREE(&w.old_rows);
     VECTOR_FREE(&w.rows);
-    VECTOR_FREE(&w.pieces);
+    VECTOR_FREE(&w.ranges);
     VECTOR_FREE(&w.statements);
     return !x->fault;
 }

@@ -34,14 +34,14 @@ static void overwrite(struct unit_walk *w, const struct attribute *attribute, ui
     uint8_t *bytes = w->x->out[DEBUG_INFO].data + position_of(w, attribute->start);
     size_t size = attribute->end - attribute->start;
     if (is_address(attribute) && attribute->form != DW_FORM_addr) {
-        uint64_t slot = w->unit.addr_base + 8 * attribute->value;
-        if (range_fits(slot, 8, w->x->in[DEBUG_ADDR].size))
-            store_u64(w->x->out[DEBUG_ADDR].data + slot, value);
+        uint64_t entry_offset = w->unit.addr_base + 8 * attribute->value;
+        if (range_fits(entry_offset, 8, w->x->in[DEBUG_ADDR].size))
+            store_u64(w->x->out[DEBUG_ADDR].data + entry_offset, value);
     } else if (attribute->form == DW_FORM_rnglistx) {
-        uint64_t slot = list_index_position(&w->unit, attribute);
-        if (range_fits(slot, w->unit.offset_size, w->x->in[DEBUG_RNGLISTS].size))
-            store_sized(w->x->out[DEBUG_RNGLISTS].data + slot, value - w->unit.rnglists_base,
-                        w->unit.offset_size);
+        uint64_t entry_offset = list_index_position(&w->unit, attribute);
+        if (range_fits(entry_offset, w->unit.offset_size, w->x->in[DEBUG_RNGLISTS].size))
+            store_sized(w->x->out[DEBUG_RNGLISTS].data + entry_offset,
+                        value - w->unit.rnglists_base, w->unit.offset_size);
     } else if (attribute->form == DW_FORM_udata) {
         for (size_t i = 0; i < size; i++, value >>= 7)
             bytes[i] = (uint8_t)((value & 0x7f) | (i + 1 < size ? 0x80 : 0));

@@ -165,7 +165,7 @@ static void follow(struct builder *b, uint32_t offset, uint16_t marks)
         code = code_from(code, insn->size);
         if (insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH)
             add_leader(b, insn->target, 0);
-        if (insn->kind == INSN_JUMP && b->binary->arch->has_detours &&
+        if (insn->kind == INSN_JUMP && b->binary->arch->has_erratum_veneers &&
             is_erratum_veneer(b, insn->target, code.address))
             add_leader(b, code.address, BLOCK_ENTRY);
         if (insn->kind == INSN_JUMP || insn->kind == INSN_INDIRECT_JUMP ||

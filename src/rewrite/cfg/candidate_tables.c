@@ -11,7 +11,7 @@ bool read_table_entry(const struct binary *binary, uint64_t table, uint64_t labe
 {
     uint64_t address = table + (uint64_t)index * format.entry_size, entry = 0;
     if (format.anchor == ANCHOR_NONE)
-        return read_pointer(&binary->image, &binary->slots, address, target, &entry);
+        return read_pointer(&binary->image, &binary->relocations, address, target, &entry);
     struct cursor in = image_bytes_at(&binary->image, address);
     const uint8_t *bytes = cursor_bytes(&in, format.entry_size);
     if (!bytes)

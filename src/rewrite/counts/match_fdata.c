@@ -28,10 +28,9 @@ static void note_address(void *context, const char *name, const Elf64_Sym *symbo
 
 static uint64_t address_in_name(const struct binary *binary, const char *name)
 {
-    static const char STUB_SUFFIX[] = "@PLT";
+    static const char PLT_SUFFIX[] = "@PLT";
     size_t length = strlen(name);
-    if (length >= strlen(STUB_SUFFIX) &&
-        strcmp(name + length - strlen(STUB_SUFFIX), STUB_SUFFIX) == 0)
+    if (length >= strlen(PLT_SUFFIX) && strcmp(name + length - strlen(PLT_SUFFIX), PLT_SUFFIX) == 0)
         return ELSEWHERE;
     if (strncmp(name, FDATA_UNNAMED_PREFIX, strlen(FDATA_UNNAMED_PREFIX)) != 0)
         return NO_SYMBOL;

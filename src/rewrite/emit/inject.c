@@ -73,18 +73,19 @@ static void describe_imports(struct emitter *e)
         d->relro_start = distance_to(e, relro->p_vaddr);
         d->relro_end = d->relro_start + (int64_t)relro->p_memsz;
     }
-    for (size_t i = 0, count = 0; i < e->binary->slots.count; i++) {
-        const struct slot *slot = &e->binary->slots.items[i];
-        if (slot->kind != SLOT_SYMBOL || image->dynsym.symbols[slot->symbol].st_shndx != SHN_UNDEF)
+    for (size_t i = 0, count = 0; i < e->binary->relocations.count; i++) {
+        const struct relocation *relocation = &e->binary->relocations.items[i];
+        if (relocation->kind != RELOCATION_SYMBOL ||
+            image->dynsym.symbols[relocation->symbol].st_shndx != SHN_UNDEF)
             continue;
         enum import_kind kind =
-            import_kind_of(symbol_name(&image->dynsym, &image->dynsym.symbols[slot->symbol]));
+            import_kind_of(symbol_name(&image->dynsym, &image->dynsym.symbols[relocation->symbol]));
         if (kind == IMPORT_NONE)
             continue;
         /* In an Elf64_Rela the type lies 8 bytes before the addend. */
-        uint32_t type = load_u32(image->data + slot->value_offset - 8);
-        int64_t entry = distance_to(e, slot->address);
-        if (type == e->binary->arch->relocations.jump_slot && count < IMPORT_LIMIT &&
+        uint32_t type = load_u32(image->data + relocation->value_offset - 8);
+        int64_t entry = distance_to(e, relocation->address);
+        if (type == e->binary->arch->relocation_types.jump_slot && count < IMPORT_LIMIT &&
             entry == (int32_t)entry)
             d->imports[count++] = (struct import){(int32_t)entry, kind};
         else
@@ -157,7 +158,8 @@ static bool hook_first_of_array(struct emitter *e, uint32_t section_type, uint32
     for (uint32_t i = 1; i < image->section_count; i++) {
         uint64_t value, offset;
         if (image->sections[i].sh_type == section_type && image->sections[i].sh_size >= 8 &&
-            read_pointer(image, &e->binary->slots, image->sections[i].sh_addr, &value, &offset)) {
+            read_pointer(image, &e->binary->relocations, image->sections[i].sh_addr, &value,
+                         &offset)) {
             store_u64(extension_input_bytes(e->output, offset), e->counting.runtime + hook);
             *original = distance_to(e, value);
             return true;

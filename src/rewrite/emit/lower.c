@@ -112,8 +112,8 @@ static void lower_table_jump(struct lowering *l, const struct block *block, stru
 
 static void add_target_profiling(struct lowering *l, struct code transfer)
 {
-    struct op *op = add_op(l, OP_PROBE, transfer);
-    op->options = OPTION_ADDED;
+    struct op *op = add_op(l, OP_PROFILE_TARGET, transfer);
+    op->options = OPTION_INSERTED;
     op->target = l->e->counting.profile_target;
     op->value = RUNTIME_SLOT + SLOT_SITES + 16 * l->sites++;
 }
@@ -130,7 +130,7 @@ static void lower_call(struct lowering *l, uint32_t block, struct code call)
 {
     const struct block *origin = origin_of(l->function, block);
     uint64_t got_entry = got_entry_of(l, block);
-    struct op *op = add_op(l, got_entry ? OP_CALL_SLOT : OP_CALL, call);
+    struct op *op = add_op(l, got_entry ? OP_CALL_GOT : OP_CALL, call);
     op->form = l->binary->arch->outward_form;
     if (l->has_addresses)
         op->target = got_entry ? got_entry
@@ -142,7 +142,7 @@ static void lower_jump(struct lowering *l, uint32_t block, struct code jump, boo
 {
     uint64_t got_entry = got_entry_of(l, block);
     if (got_entry)
-        add_op(l, OP_JUMP_SLOT, jump)->target = got_entry;
+        add_op(l, OP_JUMP_GOT, jump)->target = got_entry;
     else if (is_needed)
         aim(l, add_op(l, OP_JUMP, jump), edge_for_successor(l, block, true));
     else if (l->plan->keeps_lines)

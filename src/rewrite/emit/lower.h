@@ -86,5 +86,5 @@ static inline uint32_t op_length(const struct op *op)
 
 static inline bool op_is_inserted(const struct op *op)
 {
-    return (op->options & OPTION_ADDED) != 0;
+    return (op->options & OPTION_INSERTED) != 0;
 }

@@ -130,7 +130,7 @@ static void lower_steps(const struct site *s, unsigned target, uint8_t start, ui
 static struct op *add_promotion_guard(const struct site *s, const struct call_target *target)
 {
     const struct binary *binary = s->l->binary;
-    struct op *guard = add_op(s->l, OP_GUESS, s->transfer);
+    struct op *guard = add_op(s->l, OP_PROMOTION_GUARD, s->transfer);
     guard->expected = target->function->is_in_vtables ? target_address(s, target)
                                                       : planned_address(target->function);
     guard->options = image_is_relocatable(&binary->image) || binary->image.end > LOW_ADDRESS_LIMIT
@@ -159,7 +159,7 @@ static void lower_target(const struct site *s, unsigned index)
 static void lower_transfer(const struct site *s)
 {
     if (s->call->got_entry)
-        add_op(s->l, OP_CALL_SLOT, s->transfer)->target = s->call->got_entry;
+        add_op(s->l, OP_CALL_GOT, s->transfer)->target = s->call->got_entry;
     else
         add_instructions(s->l, s->l->cfg, s->block, s->block->size - s->block->last_size,
                          s->block->size);

@@ -17,7 +17,7 @@ struct op *add_inserted(struct lowering *l, enum op_kind kind, uint64_t origin, 
 {
     struct op *op = add_op(l, kind, (struct code){.address = origin});
     op->target = target;
-    op->options = (uint8_t)(options | OPTION_ADDED);
+    op->options = (uint8_t)(options | OPTION_INSERTED);
     return op;
 }
 

@@ -50,7 +50,7 @@ static struct veneer make_veneer(const struct op *jump, bool has_marker, uint32_
 static bool can_use_veneer(const struct op *op)
 {
     return op->label == NO_INDEX && (op->kind == OP_JUMP || op->kind == OP_CALL ||
-                                     op->kind == OP_PROBE || op->kind == OP_CHECK_FORK);
+                                     op->kind == OP_PROFILE_TARGET || op->kind == OP_CHECK_FORK);
 }
 
 /* False if the op's target cannot be reached at all. */

@@ -16,9 +16,10 @@ static bool read_frames(struct binary *binary, struct error *err)
                         "it has an unwind index but no .eh_frame section");
         return true;
     }
-    size_t slot = COUNT_BELOW(binary->slots.items, binary->slots.count, section->sh_addr);
-    if (slot < binary->slots.count &&
-        binary->slots.items[slot].address - section->sh_addr < section->sh_size)
+    size_t relocation =
+        COUNT_BELOW(binary->relocations.items, binary->relocations.count, section->sh_addr);
+    if (relocation < binary->relocations.count &&
+        binary->relocations.items[relocation].address - section->sh_addr < section->sh_size)
         return FAIL(err, image->path, "compile all of it with -fPIC",
                     "the loader writes into its unwind tables");
     struct cursor bytes = image_section_bytes(image, section);
@@ -34,7 +35,7 @@ bool binary_open(struct binary *binary, const char *path, const void *data, size
         return false;
     binary->arch = arch_for(image, err);
     if (!binary->arch || !check_rewritable(image, err) ||
-        !read_slots(image, &binary->arch->relocations, &binary->slots, err) ||
+        !read_relocations(image, &binary->arch->relocation_types, &binary->relocations, err) ||
         !read_frames(binary, err))
         return false;
     binary->pointed_to = bitmap_make(image->code_start, image->code_end + 1);
@@ -49,7 +50,7 @@ bool binary_open(struct binary *binary, const char *path, const void *data, size
 void binary_close(struct binary *binary)
 {
     frames_free(&binary->frames);
-    VECTOR_FREE(&binary->slots);
+    VECTOR_FREE(&binary->relocations);
     VECTOR_FREE(&binary->fragments);
     VECTOR_FREE(&binary->functions);
     VECTOR_FREE(&binary->secondary_entries);

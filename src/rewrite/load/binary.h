@@ -48,7 +48,7 @@ struct binary {
     struct image image;
     const struct arch *arch;
     struct frames frames;
-    slot_vector slots;
+    relocation_vector relocations;
     VECTOR(struct fragment) fragments;        /* sorted and disjoint */
     VECTOR(struct function) functions;        /* in the order of their first fragments */
     secondary_entry_vector secondary_entries; /* from symbols; sorted */
@@ -156,5 +156,5 @@ static inline struct code code_at(const struct binary *binary, uint64_t address)
 static inline uint64_t plt_got_entry_at(const struct binary *binary, uint64_t address)
 {
     struct code code = code_at(binary, address);
-    return code.size ? binary->arch->stub_slot(code) : 0;
+    return code.size ? binary->arch->plt_got_entry(code) : 0;
 }

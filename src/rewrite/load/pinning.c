@@ -18,11 +18,14 @@ static void pin_mapped_functions(struct binary *binary, const char *section_name
     const struct image *image = &binary->image;
     const Elf64_Shdr *section = image_section(image, section_name);
     for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset++) {
-        const struct slot *slot = find_slot(&binary->slots, section->sh_addr + offset);
+        const struct relocation *relocation =
+            find_relocation(&binary->relocations, section->sh_addr + offset);
         uint64_t address, place;
-        if (slot && slot->kind == SLOT_SYMBOL)
-            pin(binary, image->dynsym.symbols[slot->symbol].st_value, REASON_LOOKS_AT_ADDRESSES);
-        else if (read_pointer(image, &binary->slots, section->sh_addr + offset, &address, &place))
+        if (relocation && relocation->kind == RELOCATION_SYMBOL)
+            pin(binary, image->dynsym.symbols[relocation->symbol].st_value,
+                REASON_LOOKS_AT_ADDRESSES);
+        else if (read_pointer(image, &binary->relocations, section->sh_addr + offset, &address,
+                              &place))
             pin(binary, address, REASON_LOOKS_AT_ADDRESSES);
     }
 }
@@ -79,7 +82,7 @@ static void pin_patchable_functions(struct binary *binary)
     const Elf64_Shdr *section = image_section(image, "__patchable_function_entries");
     for (uint64_t offset = 0; offset < image_section_bytes(image, section).size; offset += 8) {
         uint64_t start, place;
-        if (!read_pointer(image, &binary->slots, section->sh_addr + offset, &start, &place))
+        if (!read_pointer(image, &binary->relocations, section->sh_addr + offset, &start, &place))
             continue;
         uint64_t entry = start;
         while (entry - start < LONGEST_PREFIX && !function_at(binary, entry))
@@ -96,11 +99,12 @@ static void pin_patchable_functions(struct binary *binary)
 
 void pin_listed_functions(struct binary *binary)
 {
-    const slot_vector *slots = &binary->slots;
-    for (size_t i = COUNT_BELOW(slots->items, slots->count, binary->image.code_start);
-         i < slots->count && slots->items[i].address < binary->image.code_end; i++) {
-        pin(binary, slots->items[i].address, REASON_RELOCATED_CODE);
-        bitmap_set_range(&binary->referenced, slots->items[i].address, slots->items[i].address + 8);
+    const relocation_vector *relocations = &binary->relocations;
+    for (size_t i = COUNT_BELOW(relocations->items, relocations->count, binary->image.code_start);
+         i < relocations->count && relocations->items[i].address < binary->image.code_end; i++) {
+        pin(binary, relocations->items[i].address, REASON_RELOCATED_CODE);
+        bitmap_set_range(&binary->referenced, relocations->items[i].address,
+                         relocations->items[i].address + 8);
     }
     pin_mapped_functions(binary, "__rseq_cs");
     pin_mapped_functions(binary, ".llvm_stackmaps");

@@ -68,13 +68,13 @@ void for_each_stored_address(const struct binary *binary, stored_address_visitor
                              void *context)
 {
     const struct image *image = &binary->image;
-    for (size_t i = 0; i < binary->slots.count; i++) {
-        const struct slot *slot = &binary->slots.items[i];
-        uint64_t value = slot->value;
-        if (slot->kind == SLOT_SYMBOL)
-            value += image->dynsym.symbols[slot->symbol].st_value;
-        if (slot->kind != SLOT_OTHER)
-            visit(context, slot->address, value, 0);
+    for (size_t i = 0; i < binary->relocations.count; i++) {
+        const struct relocation *relocation = &binary->relocations.items[i];
+        uint64_t value = relocation->value;
+        if (relocation->kind == RELOCATION_SYMBOL)
+            value += image->dynsym.symbols[relocation->symbol].st_value;
+        if (relocation->kind != RELOCATION_OTHER)
+            visit(context, relocation->address, value, 0);
     }
     if (!image_is_relocatable(image))
         parallel_for(image->section_count, 1, scan_words,

@@ -80,8 +80,8 @@ static bool may_guard(const struct plan *plan, const struct planned_function *fu
 {
     const struct cfg *cfg = function->cfg;
     const struct block *block = &cfg->blocks[index];
-    if (!plan->binary->arch->can_guess || passes_flags(plan, block) ||
-        !plan->binary->arch->can_guess(block_terminator(cfg, block)))
+    if (!plan->binary->arch->can_promote || passes_flags(plan, block) ||
+        !plan->binary->arch->can_promote(block_terminator(cfg, block)))
         return false;
     if (block->exit == EXIT_INDIRECT_CALL)
         return !reads_flags_after(function, index);
@@ -96,10 +96,10 @@ static bool may_guard(const struct plan *plan, const struct planned_function *fu
  */
 static uint64_t own_definition(const struct binary *binary, uint64_t address)
 {
-    const struct slot *slot = find_slot(&binary->slots, address);
-    if (!slot || slot->kind != SLOT_SYMBOL)
+    const struct relocation *relocation = find_relocation(&binary->relocations, address);
+    if (!relocation || relocation->kind != RELOCATION_SYMBOL)
         return 0;
-    const Elf64_Sym *symbol = &binary->image.dynsym.symbols[slot->symbol];
+    const Elf64_Sym *symbol = &binary->image.dynsym.symbols[relocation->symbol];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
                ? symbol->st_value
                : 0;
@@ -110,7 +110,7 @@ static void promote_plt_call(const struct plan *plan, const struct planned_funct
 {
     const struct binary *binary = plan->binary;
     const struct block *block = &function->cfg->blocks[index];
-    if (!binary->arch->calls_through_slots || plan->settings->keeps_slots)
+    if (!binary->arch->calls_through_got || plan->settings->keeps_vtables_and_plt)
         return;
     call->got_entry = plt_got_entry_at(binary, block_target(block));
     uint64_t callee = call->got_entry ? own_definition(binary, call->got_entry) : 0;

@@ -24,6 +24,6 @@ static void mark_fragment(void *context, size_t index, unsigned worker)
 
 void bypass_plt(struct plan *plan)
 {
-    if (plan->binary->arch->calls_through_slots && !plan->settings->keeps_slots)
+    if (plan->binary->arch->calls_through_got && !plan->settings->keeps_vtables_and_plt)
         parallel_for(plan->fragments.count, 256, mark_fragment, plan);
 }

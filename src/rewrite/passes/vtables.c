@@ -41,7 +41,7 @@ static void note_pointer(void *context, uint64_t from, uint64_t to, unsigned wor
     if (to - f->stored_elsewhere.start >= f->stored_elsewhere.size)
         return;
     if (from % WORD == 0 && bitmap_test(&f->in_vtable, from) &&
-        read_pointer(&f->binary->image, &f->binary->slots, from, &value, &offset))
+        read_pointer(&f->binary->image, &f->binary->relocations, from, &value, &offset))
         VECTOR_PUSH(&f->entries[worker], (struct vtable_entry){from, offset, to});
     else
         bitmap_set(&f->stored_elsewhere, to);
@@ -80,7 +80,7 @@ static bool may_retarget(const struct finder *f, const struct planned_function *
 
 void retarget_vtables(struct plan *plan)
 {
-    if (plan->settings->keeps_slots)
+    if (plan->settings->keeps_vtables_and_plt)
         return;
     const struct binary *binary = plan->binary;
     const struct image *image = &binary->image;

@@ -26,7 +26,7 @@ struct rewrite_settings {
     enum function_order function_order;
     bool keeps_cold_blocks_inline;
     enum switch_setting folding; /* by default, only in a file without DWARF */
-    bool keeps_slots;            /* leaves vtables and calls through the PLT as they are */
+    bool keeps_vtables_and_plt;  /* leaves vtables and calls through the PLT as they are */
     bool counts_mix;             /* fills the report's `mix` */
     bool keeps_calls;            /* inlines no call, and promotes no indirect one */
     bool has_growth_limit;
