@@ -41,6 +41,7 @@ struct op {
     union {
         const struct table_jump *jump;
         uint64_t expected;
+        uint64_t branch; /* in an edge block: the original branch that leads there, or 0 */
     };
     uint64_t return_to; /* in an inlined callee: the return address that is not stored yet */
     uint32_t size;

@@ -26,7 +26,7 @@ static struct edge_block edge_for_successor(const struct lowering *l, uint32_t b
     const struct block *origin = origin_of(l->function, block);
     uint32_t successor =
         is_taken ? l->function->blocks[block].taken : l->function->blocks[block].next;
-    struct edge_block edge = {.origin = is_taken ? block_target(origin) : block_end(origin),
+    struct edge_block edge = {.origin = is_taken ? block_target(origin) : block_end(origin), .branch = block_last(origin),
                               .label = NO_INDEX};
     if (is_in_fragment(l->fragment, successor))
         edge.label = successor;
@@ -290,11 +290,14 @@ static void lower_edge_blocks(struct lowering *l)
         if (edge->is_only_label)
             continue;
         l->op_of_label.items[l->function->block_count + i] = (uint32_t)l->ops.count;
+        size_t first = l->ops.count;
         if (edge->has_marker)
             add_inserted(l, OP_MARKER, edge->origin, 0, 0);
         if (edge->counter)
             add_count(l, edge->origin, edge->counter, edge->live_flags);
         aim(l, add_inserted(l, OP_JUMP, edge->origin, 0, 0), *edge);
+        for (size_t k = first; k < l->ops.count; k++)
+            l->ops.items[k].branch = edge->branch;
     }
 }
 

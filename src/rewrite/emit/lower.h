@@ -11,6 +11,7 @@ struct edge_block {
     uint64_t origin;
     uint64_t target;  /* if `label` is NO_INDEX */
     uint64_t counter; /* or 0 */
+    uint64_t branch;  /* the original instruction that the edge leaves, or 0 */
     uint32_t label;
     uint8_t live_flags;
     bool has_marker;
