@@ -59,18 +59,18 @@ static void add_plt(struct symbol_index *index, candidate_vector *candidates,
     Elf_Scn *symbols = elf_getscn(binary->elf, relocations.sh_link);
     if (!gelf_getshdr(symbols, &table))
         return;
-    VECTOR(GElf_Rela) entries = {0};
+    VECTOR(GElf_Rela) jump_slots = {0};
     GElf_Rela relocation;
     for (int i = 0; gelf_getrela(entries, i, &relocation); i++)
-        VECTOR_PUSH(&entries, relocation);
-    VECTOR_SORT_BY_KEY(&entries);
+        VECTOR_PUSH(&jump_slots, relocation);
+    VECTOR_SORT_BY_KEY(&jump_slots);
 
     enum { ENTRY_SIZE = 16, LARGEST_HEADER = 32 };
-    uint64_t header_size = plt.sh_size - entries.count * ENTRY_SIZE;
-    for (size_t i = 0; i < entries.count && header_size <= LARGEST_HEADER; i++) {
+    uint64_t header_size = plt.sh_size - jump_slots.count * ENTRY_SIZE;
+    for (size_t i = 0; i < jump_slots.count && header_size <= LARGEST_HEADER; i++) {
         GElf_Sym symbol;
         const char *target = NULL;
-        if (gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(entries.items[i].r_info),
+        if (gelf_getsym(elf_getdata(symbols, NULL), (int)GELF_R_SYM(jump_slots.items[i].r_info),
                         &symbol))
             target = elf_strptr(binary->elf, table.sh_link, symbol.st_name);
         char *name = format_string("%s@plt", target ? target : "");
@@ -79,7 +79,7 @@ static void add_plt(struct symbol_index *index, candidate_vector *candidates,
         VECTOR_PUSH(candidates, (struct candidate){.symbol = entry, .binding = STB_GLOBAL});
         free(name);
     }
-    VECTOR_FREE(&entries);
+    VECTOR_FREE(&jump_slots);
 }
 
 static bool is_better(const struct candidate *a, const struct candidate *b)
