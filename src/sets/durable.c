@@ -5,17 +5,27 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* One large write lets the kernel cache the copy in large folios, so a program that maps it takes
+ * fewer page faults than after sendfile. */
 bool copy_content(int from, int to)
 {
-    off_t offset = 0;
-    ssize_t sent;
-    while ((sent = sendfile(to, from, &offset, 1 << 30)) > 0)
-        continue;
-    return sent == 0;
+    struct stat status;
+    if (fstat(from, &status) != 0)
+        return false;
+    size_t size = (size_t)status.st_size, done = 0;
+    if (size == 0)
+        return true;
+    char *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, from, 0);
+    if (data == MAP_FAILED)
+        return false;
+    for (ssize_t written; done < size && (written = write(to, data + done, size - done)) > 0;)
+        done += (size_t)written;
+    munmap(data, size);
+    return done == size;
 }
 
 void sync_folder(const char *folder)

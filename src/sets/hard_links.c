@@ -10,6 +10,7 @@ enum { ENTRY_LIMIT = 500000, DEPTH_LIMIT = 64 };
 
 struct search {
     struct stat file;
+    ino_t listed_inode; /* as readdir gives it, which on overlayfs may differ from stat's */
     string_vector *names;
     size_t first; /* the place of the file's own path in `names` */
     size_t missing, entries;
@@ -46,13 +47,16 @@ static void search_folder(struct search *search, const char *folder, const char 
         return;
     string_vector subfolders = {0};
     for (const struct dirent *entry; !is_done(search) && (entry = readdir(listing));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
         search->entries++;
+        bool may_be_link = entry->d_ino == search->listed_inode;
+        bool may_be_folder =
+            (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && entry->d_name[0] != '.';
+        if (!may_be_link && !may_be_folder)
+            continue;
         char *path = format_string("%s/%s", folder[1] ? folder : "", entry->d_name);
-        if (entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN)
+        if (may_be_link)
             consider(search, path);
-        if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(path, searched) != 0)
+        if (may_be_folder && strcmp(path, searched) != 0)
             VECTOR_PUSH(&subfolders, path);
         else
             free(path);
@@ -64,20 +68,41 @@ static void search_folder(struct search *search, const char *folder, const char 
     string_vector_free(&subfolders);
 }
 
+static ino_t find_listed_inode(const char *path)
+{
+    char *folder = folder_of(path);
+    DIR *listing = opendir(folder);
+    free(folder);
+    if (!listing)
+        return 0;
+    ino_t inode = 0;
+    for (const struct dirent *entry; !inode && (entry = readdir(listing));)
+        if (strcmp(entry->d_name, basename(path)) == 0)
+            inode = entry->d_ino;
+    closedir(listing);
+    return inode;
+}
+
+static bool is_top_level(const char *path)
+{
+    return strchr(path + 1, '/') == NULL;
+}
+
 size_t find_hard_links(const char *path, string_vector *names)
 {
     struct search search = {.names = names, .first = names->count};
     VECTOR_PUSH(names, copy_string(path));
-    if (lstat(path, &search.file) != 0)
+    if (lstat(path, &search.file) != 0 || search.file.st_nlink < 2)
         return 0;
     search.missing = search.file.st_nlink - 1;
+    search.listed_inode = find_listed_inode(path);
     char *searched = copy_string(path);
-    while (!is_done(&search) && strcmp(searched, "/") != 0 && !is_mount_point(searched)) {
+    do {
         char *folder = folder_of(searched);
         search_folder(&search, folder, searched, 0);
         free(searched);
         searched = folder;
-    }
+    } while (!is_done(&search) && !is_top_level(searched) && !is_mount_point(searched));
     free(searched);
     return search.missing;
 }

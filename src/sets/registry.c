@@ -123,23 +123,41 @@ static bool make_trusted_folder(const char *folder, struct error *err)
                 "another user can write to it");
 }
 
+static char *lock_path(const struct registry *registry)
+{
+    return format_string("%s/lock", registry->folder);
+}
+
+/* The last user of an empty registry removes it, so the file that was locked may be gone. */
+static bool is_still_linked(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 /* The wait has a limit, because the holder may be waiting for this process: a training command can
  * run apt, and so the hook. */
-static bool take_lock(struct registry *registry, struct error *err)
+static bool take_lock(struct registry *registry, const char *path, struct error *err)
 {
-    char *path = format_string("%s/lock", registry->folder);
-    registry->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    bool ok = registry->lock >= 0 || FAIL_ERRNO(err, path, "create it");
-    double deadline = monotonic_seconds() + LOCK_WAIT_SECONDS;
-    while (ok && flock(registry->lock, LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK)
-            ok = FAIL_ERRNO(err, path, "lock it");
-        else if (monotonic_seconds() > deadline)
-            ok = FAIL(err, path, "try again when it has ended", "another hone is replacing files");
-        usleep(50000);
+    for (double deadline = monotonic_seconds() + LOCK_WAIT_SECONDS;; usleep(50000)) {
+        if (!make_trusted_folder(registry->folder, err))
+            return false;
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return FAIL_ERRNO(err, path, "create it");
+        int code = flock(fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+        if (code == 0 && is_still_linked(fd)) {
+            registry->lock = fd;
+            return true;
+        }
+        close(fd);
+        errno = code;
+        if (code != 0 && code != EWOULDBLOCK)
+            return FAIL_ERRNO(err, path, "lock it");
+        if (monotonic_seconds() > deadline)
+            return FAIL(err, path, "try again when it has ended",
+                        "another hone is replacing files");
     }
-    free(path);
-    return ok;
 }
 
 static bool recover(struct registry *registry, const struct listener *listener, struct error *err)
@@ -165,16 +183,26 @@ bool registry_open(struct registry *registry, const struct listener *listener, s
     if (!registry->folder)
         return FAIL(err, NULL, "set XDG_STATE_HOME to a folder of yours",
                     "there is no place to keep the originals, as HOME is not a folder of yours");
-    return make_trusted_folder(registry->folder, err) && take_lock(registry, err) &&
-           read_entries(registry, err) && recover(registry, listener, err);
+    char *path = lock_path(registry);
+    bool ok = take_lock(registry, path, err) && read_entries(registry, err) &&
+              recover(registry, listener, err);
+    free(path);
+    return ok;
 }
 
 void registry_close(struct registry *registry)
 {
+    bool is_locked = registry->folder && registry->lock >= 0;
+    if (is_locked && registry->entries.count == 0) {
+        char *path = lock_path(registry);
+        unlink(path);
+        rmdir(registry->folder);
+        free(path);
+    }
     for (size_t i = 0; i < registry->entries.count; i++)
         free_entry(&registry->entries.items[i]);
     VECTOR_FREE(&registry->entries);
-    if (registry->folder && registry->lock >= 0)
+    if (is_locked)
         close(registry->lock);
     free(registry->folder);
     *registry = (struct registry){0};

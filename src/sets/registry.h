@@ -29,7 +29,8 @@ bool registry_read(struct registry *registry, bool of_system, struct error *err)
 /* Creates and locks the caller's registry, and undoes what a killed `hone tune --in-place` left. */
 bool registry_open(struct registry *registry, const struct listener *listener, struct error *err);
 
-/* Call it whether or not reading or opening succeeded. */
+/* Call it whether or not reading or opening succeeded. An open registry that is empty is removed.
+ */
 void registry_close(struct registry *registry);
 
 bool registry_exists(void);

@@ -64,7 +64,10 @@ bool leave_out(struct tuning *t, size_t index, const struct error *why, struct e
         *err = *why;
         return false;
     }
-    tell_warning(t->listener, "leaving out %s: %s", target->path, why->cause);
+    /* It is to be expected that hone cannot take every file that it finds. */
+    bool is_expected = t->request->binaries.count == 0 && !t->is_isolating;
+    (is_expected ? tell_note : tell_warning)(t->listener, "leaving out %s: %s", target->path,
+                                             why->cause);
     add_omission(t, tuned_file_path(&target->file), target->time_percent, why->cause);
     target_free(target);
     memmove(target, target + 1, (--t->targets.count - index) * sizeof *target);

@@ -6,7 +6,8 @@
 #include "report/tuning_page.h"
 #include "report/tuning_result.h"
 
-enum { DEFAULT_PAIRS = 10, PAIR_LIMIT = 100000, DEFAULT_LEAST_PERCENT = 1 };
+enum { DEFAULT_PAIRS = 10, PAIR_LIMIT = 100000 };
+static const double DEFAULT_LEAST_PERCENT = 0.5;
 
 /* In the order of enum better_direction. */
 static const char *const DIRECTIONS[] = {"auto", "higher", "lower", NULL};
@@ -27,7 +28,7 @@ static void parse(struct choices *c, int argc, char **argv)
         {"runs", 0, "N", "measured runs of each version (default: 10; 0 measures nothing)",
          .number = &r->pairs, .limit = PAIR_LIMIT},
         {"report", 0, "PAGE", "also write the result as an HTML page", .text = &c->page},
-        {"min-share", 0, "PERCENT", "tune the files with this much of the CPU time (default: 1)",
+        {"min-share", 0, "PERCENT", "tune the files with this much of the CPU time (default: 0.5)",
          .decimal = &r->least_percent},
         {"in-place", .help = "replace the real files during each run; for containers",
          .flag = &r->in_place},

@@ -1,5 +1,6 @@
 # Sourced by the tests of bundles. Each runs as root in a private mount namespace, with overlays on
-# /opt and /var/lib and with an empty package database, so that nothing on the machine changes.
+# the system's folders and an empty package database, so that nothing on the machine changes. The
+# overlay on /usr matters: hone may choose to tune libc or the shell along with the sample.
 # shellcheck shell=bash disable=SC2034
 if [[ -z ${IN_SANDBOX:-} ]]; then
   sandbox=(unshare --mount)
@@ -16,7 +17,8 @@ PATH=$PATH:/usr/sbin:/sbin
 
 LAYERS=$(mktemp -d)
 mount -t tmpfs none "$LAYERS"
-for folder in /opt /var/lib; do
+for folder in /usr /bin /sbin /lib /lib64 /opt /var/lib; do
+  [[ -d $folder && ! -L $folder ]] || continue
   mkdir -p "$LAYERS$folder"/{upper,work}
   mount -t overlay -o "lowerdir=$folder,upperdir=$LAYERS$folder/upper,workdir=$LAYERS$folder/work" none "$folder"
 done
@@ -71,3 +73,5 @@ metadata() {
   (cd $SAMPLE && find . -type f -printf '%p %m %U %G %n %T@\n' | sort && getfattr -d -m - ./*)
 }
 snapshot() { metadata && cksum $SAMPLE/*; }
+
+expect_no_state() { expect_equal "$(shopt -s nullglob dotglob && echo /var/lib/hone/* /etc/apt/apt.conf.d/*)" ''; }

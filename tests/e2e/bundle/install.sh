@@ -50,7 +50,7 @@ expect_equal "$(hone run fast -- ./versions driver 2>&1)" tuned
 hone install fast >/dev/null
 hone uninstall fast >/dev/null
 snapshot | diff before -
-expect_equal "$(find /var/lib/hone /etc/apt/apt.conf.d -mindepth 1)" /var/lib/hone/lock
+expect_no_state
 hone uninstall fast 2>notes
 expect_match notes 'nothing was installed'
 
@@ -103,6 +103,16 @@ apt install --reinstall ./2.deb
 expect_match apt.log 'copy is damaged'
 diff -r tree2$SAMPLE $SAMPLE
 hone uninstall fast >/dev/null
+
+echo "two calls at once take turns"
+hone install fast >/dev/null &
+hone install fast >/dev/null
+wait $!
+hone uninstall fast >/dev/null &
+hone uninstall fast >/dev/null
+wait $!
+diff -r tree2$SAMPLE $SAMPLE
+expect_no_state
 
 echo "a removed package stays removed"
 hone install fast >/dev/null

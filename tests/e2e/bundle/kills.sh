@@ -44,14 +44,14 @@ disturb() {
   ((turn >= 4)) || die "only $turn steps of $1 were disturbed"
   echo "$1: $3 at each of $turn steps"
 }
-writes='?mkdir,mkdirat,sendfile,write,fsync,linkat,?rename,?renameat,renameat2'
+writes='?mkdir,mkdirat,write,fsync,linkat,?rename,?renameat,renameat2'
 changes="$writes,fchmod,utimensat,?unlink,unlinkat"
 disturb install uninstall signal=KILL "$changes"
 disturb install uninstall error=ENOSPC "$writes"
 disturb uninstall install signal=KILL "$changes"
 disturb uninstall install error=ENOSPC "$writes"
 hone uninstall fast >/dev/null
-expect_equal "$(ls -A /var/lib/hone)" lock
+expect_no_state
 
 echo "a disk that is really full"
 mount -t tmpfs -o "size=$(($(du -sk originals | cut -f1) + 4))k" none $SAMPLE

@@ -28,7 +28,9 @@ gcc -O2 -fno-ipa-cp "$TESTS/e2e/perf/programs/misjudged.c" -o plain
 objcopy --redefine-sym 'step=</script><b>' plain app
 hone tune app -o fast --runs 3 --skip other --report tuned.html --json -- {} 80000 >tuned.json
 cp plain twin
-hone tune plain twin -o bundle --runs 0 --in-place --report bundle.html -- sh -c './plain 80000; ./twin 80000'
+placing=()
+can_mount || placing=(--in-place)
+hone tune plain twin -o bundle --runs 0 "${placing[@]}" --report bundle.html -- sh -c './plain 80000; ./twin 80000'
 
 for browser in chromium firefox; do
   NODE_PATH=/usr/share/nodejs node "$HERE/browser/run.js" $browser
