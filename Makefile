@@ -39,6 +39,7 @@ demo: all
 
 bench: all
 	bench/run.sh $(BUILD)/hone
+	bench/commands.sh $(BUILD)/hone
 
 sweep: all
 	@scripts/install-packages.sh stock sweep
