@@ -22,7 +22,7 @@ static int compare_ranks(const void *a, const void *b)
 
 static void print_overview(FILE *to)
 {
-    fputs("hone makes Linux programs faster from what they really do.\n\n"
+    fputs("hone makes Linux programs faster by optimizing their binaries from profiles.\n\n"
           "Usage: hone COMMAND [ARGUMENT...]\n\nCommands:\n",
           to);
     qsort(commands, COUNT_OF(commands), sizeof *commands, compare_ranks);

@@ -9,16 +9,16 @@ static struct {
 
 const struct option selection_options[] = {
     {"skip", .value = "NAMES",
-     .help = "leave these functions alone: symbols, patterns or addresses, with commas",
+     .help = "do not rewrite these: symbols, globs or addresses, comma-separated",
      .list = &parsed.skip},
-    {"only", .value = "NAMES", .help = "leave all other functions alone", .list = &parsed.only},
-    {"max-functions", .value = "N", .help = "copy only the first N functions, to bisect a fault",
+    {"only", .value = "NAMES", .help = "rewrite only these functions", .list = &parsed.only},
+    {"max-functions", .value = "N", .help = "rewrite only the first N functions, to bisect a fault",
      .number = &parsed.function_limit},
     {0},
 };
 
 const struct option counting_options[] = {
-    {"atomic", .help = "count exactly when threads run the same code; slower",
+    {"atomic", .help = "use atomic counters, which are exact with threads but slower",
      .flag = &parsed.atomic},
     {0},
 };
@@ -38,19 +38,21 @@ static const char *const FUNCTION_ORDERS[] = {"cdsort", "hfsort+", "hfsort", "no
 static const char *const SWITCH_SETTINGS[] = {"auto", "on", "off", NULL};
 
 const struct option layout_options[] = {
-    {"block-order", .value = "HOW", .help = "ext-tsp (the default) or none",
+    {"block-order", .value = "HOW",
+     .help = "how to order a function's basic blocks (default: ext-tsp)",
      .choice = &parsed.block_order, .choices = BLOCK_ORDERS},
-    {"function-order", .value = "HOW", .help = "cdsort (the default), hfsort+, hfsort or none",
+    {"function-order", .value = "HOW", .help = "how to order the functions (default: cdsort)",
      .choice = &parsed.function_order, .choices = FUNCTION_ORDERS},
     {"fold", .value = "WHEN",
-     .help = "share identical functions: on, off or auto (on unless there is DWARF)",
+     .help = "fold identical functions; auto does so unless there is DWARF",
      .choice = &parsed.folding, .choices = SWITCH_SETTINGS},
-    {"no-split", .help = "keep code that did not run with its function", .flag = &parsed.no_split},
-    {"keep-slots", .help = "leave virtual tables and calls through the PLT as they are",
+    {"no-split", .help = "do not split cold code out of hot functions", .flag = &parsed.no_split},
+    {"keep-slots", .help = "do not retarget vtable entries or bypass the PLT",
      .flag = &parsed.keep_slots},
-    {"keep-calls", .help = "inline no call, and make no indirect call direct",
+    {"keep-calls", .help = "turn off inlining and indirect-call promotion",
      .flag = &parsed.keep_calls},
-    {"max-growth", .value = "PERCENT", .help = "how much larger the file may get, roughly",
+    {"max-growth", .value = "PERCENT",
+     .help = "the budget for new code, as a share of the file's size",
      .number = &parsed.growth_percent, .limit = 10000},
     {"shuffle", .value = "SEED", .help = "lay the code out at random, for testing",
      .number = &parsed.shuffle_seed},

@@ -41,7 +41,7 @@ static int run(int argc, char **argv)
 const struct command command_diff = {
     .name = "diff",
     .rank = 55,
-    .summary = "say how two profiles of one kind differ",
+    .summary = "compare two profiles of the same kind",
     .usage = "A B [--top N] [--json]",
     .details = "The largest changes come first. A folder stands for the sum of its files. The\n"
                "exit status is 0 whether or not the profiles differ.\n",

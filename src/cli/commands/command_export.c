@@ -57,7 +57,7 @@ static int run(int argc, char **argv)
         {"output", 'o', "FILE", "where to write (default: standard output)", .text = &output},
         {"format", 'f', "FORMAT", "the default is folded for *.folded, *.txt and standard output",
          .choice = &format, .choices = FORMAT_NAMES},
-        {"metric", 0, "NAME", "the figure to fold, or that pprof shows first",
+        {"metric", 0, "NAME", "the metric that folded stacks count, or that pprof shows first",
          .text = &metric_name},
         {.more = viewer_input_options(&viewer, TASK_TREE)},
         {0},
@@ -88,7 +88,7 @@ const struct command command_export = {
     .summary = "write a profile for pprof, or as folded stacks",
     .usage = "FILE [-o OUT] [--format pprof|folded] [--metric NAME]",
     .details =
-        "It takes heap profiles, perf.data and profiles of counters. Folded stacks are what\n"
+        "FILE is a heap profile, perf.data or a profile of counters. Folded stacks are what\n"
         "flamegraph.pl and speedscope read.\n",
     .examples = "  hone export perf.data -o cpu.pb.gz && go tool pprof -top cpu.pb.gz\n"
                 "  hone export app.heap --metric inuse_space -o leaks.folded\n"

@@ -164,11 +164,12 @@ const struct command command_flags = {
     .rank = 80,
     .summary = "print the flags that link one of hone's libraries",
     .usage = "profile|heap|jit [--target ARCH] [--rustc]",
-    .details = "  profile   keeps the counts of clang's and rustc's instrumentation through kills\n"
-               "  heap      profiles allocations, and accesses under clang -fmemory-profile\n"
-               "  jit       tells perf about code that is made at run time\n"
-               "\n"
-               "The flags go last on the compiler's command line.\n",
+    .details =
+        "  profile   a runtime for clang's and rustc's counters, whose counts survive a kill\n"
+        "  heap      profiles allocations, and accesses under clang -fmemory-profile\n"
+        "  jit       describes JIT-compiled code to perf\n"
+        "\n"
+        "The flags go last on the compiler's command line.\n",
     .examples = "  clang -fprofile-generate app.c $(hone flags profile)\n"
                 "  RUSTFLAGS=\"-Cinstrument-coverage $(hone flags profile --rustc)\" cargo test\n",
     .run = run,

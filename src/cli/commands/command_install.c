@@ -37,7 +37,7 @@ const struct command command_install = {
     .details =
         "DIR is a bundle that `hone tune` wrote. Each file keeps its owner, mode, extended\n"
         "attributes and hard links, and its original is kept for `hone uninstall`. After an\n"
-        "interruption or a full disk, every file still works; run either command to finish.\n"
+        "interruption or a full disk, every file still works; run install again to finish.\n"
         "\n"
         "A package upgrade always wins. For root, hone adds an apt hook that runs --reapply, so a\n"
         "tuned file comes back only if the package writes the same original again.\n",

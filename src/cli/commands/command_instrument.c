@@ -47,9 +47,9 @@ static int run(int argc, char **argv)
     const char *output = NULL, *pattern = NULL;
     bool as_json = false;
     const struct option options[] = {
-        {"output", 'o', "OUT", "the counting copy", .text = &output},
-        {"profile", 'p', "PATTERN", "where it writes its profile (default: OUT.profile/%m.hraw)",
-         .text = &pattern},
+        {"output", 'o', "OUT", "where to write the instrumented copy", .text = &output},
+        {"profile", 'p', "PATTERN",
+         "where the copy writes its profile (default: OUT.profile/%m.hraw)", .text = &pattern},
         {.more = counting_options},
         {.more = selection_options},
         {.more = stage_options},
@@ -77,7 +77,7 @@ static int run(int argc, char **argv)
 const struct command command_instrument = {
     .name = "instrument",
     .rank = 20,
-    .summary = "write a copy of a binary that counts what it does",
+    .summary = "write an instrumented copy of a binary, which records a profile",
     .usage = "BINARY -o OUT [--profile PATTERN]",
     .details =
         "BINARY is an executable or a shared library, stripped or not. The counters live in the\n"

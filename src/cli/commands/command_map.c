@@ -112,8 +112,8 @@ const struct command command_map = {
     .summary = "map addresses in a rewritten binary back to the original",
     .usage = "BINARY ADDRESS... [--json]",
     .details =
-        "Addresses are hexadecimal and as the file has them, without a load offset. One line is\n"
-        "printed for each: the original's address, or ?? if it stands for none.\n",
+        "Each ADDRESS is a hexadecimal address in BINARY, without the load offset. hone prints\n"
+        "the matching address in the original, or ?? if there is none, one on each line.\n",
     .examples = "  hone map app.fast 0x4a12f0 | addr2line -fie ./app\n",
     .run = run,
 };

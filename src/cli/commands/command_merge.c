@@ -52,7 +52,8 @@ static int run(int argc, char **argv)
          .list = &weighted},
         {"skip-bad", .help = "leave out files that cannot be read, and name them",
          .flag = &job.skip_bad},
-        {"text", .help = "write the kind's text format", .flag = &job.as_text},
+        {"text", .help = "write fdata or LLVM's text format instead of a binary one",
+         .flag = &job.as_text},
         {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
          .list = &job.binaries},
         {.more = kind_options(TASK_MERGE)},
@@ -91,9 +92,10 @@ const struct command command_merge = {
     .rank = 30,
     .summary = "sum profiles of one kind",
     .usage = "INPUT... -o OUT",
-    .details = "An input is a profile or a folder of them; `hone show --help` lists the kinds.\n"
-               "Empty files are passed over. A damaged file fails the merge unless --skip-bad is\n"
-               "given, and never adds a part of itself.\n",
+    .details =
+        "An INPUT is a profile or a folder of profiles; `hone show --help` lists the kinds.\n"
+        "Empty files are skipped. A damaged file fails the merge, unless --skip-bad leaves it\n"
+        "out entirely. To keep a running total, name the earlier sum as an INPUT and as OUT.\n",
     .examples = "  hone merge profiles/ -o app.profile\n"
                 "  hone merge *.profraw --skip-bad -o app.profdata\n"
                 "  find . -name '*.profraw' | hone merge --input-list - -o app.profdata\n",

@@ -25,8 +25,9 @@ static int run(int argc, char **argv)
     const char *output = NULL, *page = NULL;
     bool as_json = false;
     const struct option options[] = {
-        {"profile", 'p', "PROFILE", "a file or a folder; may repeat", .list = &profiles},
-        {"output", 'o', "OUT", "the faster binary", .text = &output},
+        {"profile", 'p', "PROFILE", "a profile or a folder of profiles; may repeat",
+         .list = &profiles},
+        {"output", 'o', "OUT", "where to write the optimized binary", .text = &output},
         {"report", 0, "PAGE", "also write the result as an HTML page", .text = &page},
         {.more = selection_options},
         {.more = stage_options},
@@ -63,7 +64,8 @@ const struct command command_optimize = {
     .usage = "BINARY -p PROFILE -o OUT",
     .details =
         "BINARY is the original, not the instrumented copy. PROFILE is a raw or merged profile\n"
-        "of that copy, a folder of them, BOLT's fdata, or perf.data.\n",
+        "of that copy, a folder of them, BOLT's fdata, or perf.data. If OUT names BINARY,\n"
+        "the original is kept as BINARY.orig.\n",
     .examples = "  hone optimize ./app -p app.counting.profile -o app.fast\n"
                 "  hone optimize ./app -p perf.data -o app.fast --skip 'asm_*'\n",
     .run = run,

@@ -73,7 +73,8 @@ const struct command command_show = {
     .rank = 50,
     .summary = "summarize a profile or a bundle, hottest entries first",
     .usage = "FILE [--top N] [--json]",
-    .details = "The kind is told by content: hone's edge and heap profiles, BOLT's fdata, LLVM's\n"
+    .details = "The kind is detected from the content: hone's edge and heap profiles, BOLT's "
+               "fdata, LLVM's\n"
                "raw, indexed, text and MemProf profiles, and perf.data. A folder stands for the\n"
                "sum of its files, with one sum for each instrumented binary. A bundle is shown\n"
                "with each of its profiles.\n",

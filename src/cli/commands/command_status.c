@@ -34,12 +34,12 @@ static int run(int argc, char **argv)
 const struct command command_status = {
     .name = "status",
     .rank = 14,
-    .summary = "say whether a bundle's files still match the system's",
+    .summary = "check whether a bundle still matches the system's files",
     .usage = "[DIR] [--json]",
     .details =
         "A file is current if its path holds the original that was tuned or the tuned file,\n"
-        "outdated if it holds something else, and otherwise missing. Without DIR, hone lists\n"
-        "every installed file. The exit status is 0 only if every file is current.\n",
+        "outdated if it holds something else, and missing if it holds nothing. Without DIR,\n"
+        "hone lists every installed file. The exit status is 0 only if all are current.\n",
     .examples = "  hone status fast || hone tune -o fast -- make -B\n",
     .run = run,
 };

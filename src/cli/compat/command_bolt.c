@@ -21,7 +21,7 @@ static const char *const FOLDINGS[] = {"none", "0", "all", "1", "safe", NULL};
 static const char *const SPLITTINGS[] = {"false", "0", "true", "1", "2", "3", NULL};
 enum { FIRST_ON = 2 };
 /* In these two, the second means off. */
-static const char *const STUB_CHOICES[] = {"all", "none", "hot", NULL};
+static const char *const PLT_CHOICES[] = {"all", "none", "hot", NULL};
 static const char *const PROMOTIONS[] = {"all", "none", "calls", "jump-tables", NULL};
 enum { SWITCHED_OFF = 1 };
 
@@ -30,7 +30,7 @@ struct request {
     argument_vector profiles;
     struct bolt_selection skipped, only;
     uint64_t function_limit, thread_count;
-    int block_order, function_order, folding, splitting, stubs, promotion;
+    int block_order, function_order, folding, splitting, plt_calls, promotion;
     bool instruments, appends_pid, is_conservative, prints_stats, has_one_thread, inlines_nothing;
 };
 
@@ -91,7 +91,7 @@ static void choose_layout(const struct request *r, struct rewrite_settings *sett
         has_order ? OWN_FUNCTION_ORDERS[r->function_order] : FUNCTIONS_CDSORT;
     settings->folding = r->folding >= FIRST_ON ? SWITCH_ON : SWITCH_OFF;
     settings->keeps_cold_blocks_inline = r->splitting < FIRST_ON;
-    settings->keeps_vtables_and_plt = r->stubs == SWITCHED_OFF;
+    settings->keeps_vtables_and_plt = r->plt_calls == SWITCHED_OFF;
     settings->keeps_calls = r->inlines_nothing || r->promotion == SWITCHED_OFF;
 }
 
@@ -114,43 +114,45 @@ static argument_vector parse(struct request *r, int argc, char **argv)
 {
     const struct option options[] = {
         {"output", 'o', "OUT", "the new binary", .text = &r->output},
-        {"instrument", .help = "write a counting copy", .flag = &r->instruments},
-        {"instrumentation-file", 0, "PATH", "its profile (default: /tmp/prof.fdata)",
-         .text = &r->profile_path},
-        {"instrumentation-file-append-pid", .help = "one for each process, as PATH.PID.fdata",
-         .flag = &r->appends_pid},
-        {"conservative-instrumentation", .help = "count exactly when threads run the same code",
-         .flag = &r->is_conservative},
+        {"instrument", .help = "write an instrumented copy", .flag = &r->instruments},
+        {"instrumentation-file", 0, "PATH",
+         "where that copy writes its profile (default: /tmp/prof.fdata)", .text = &r->profile_path},
+        {"instrumentation-file-append-pid",
+         .help = "write one profile for each process, as PATH.PID.fdata", .flag = &r->appends_pid},
+        {"conservative-instrumentation",
+         .help = "use atomic counters, which are exact with threads", .flag = &r->is_conservative},
         {"data", 'b', "PROFILE", "fdata, or anything else that `hone optimize` takes; may repeat",
          .list = &r->profiles},
-        {"perfdata", 'p', "FILE", "a recording of perf", .list = &r->profiles},
+        {"perfdata", 'p', "FILE", "a perf.data file", .list = &r->profiles},
         {"reorder-blocks", 0, "HOW", "how to order the blocks of a function",
          .choice = &r->block_order, .choices = BLOCK_ORDERS},
         {"reorder-functions", 0, "HOW", "how to order the functions", .choice = &r->function_order,
          .choices = FUNCTION_ORDERS},
         {"split-functions", .help = "move cold code out of hot functions", .choice = &r->splitting,
          .choices = SPLITTINGS, .implied = "true"},
-        {"icf", .help = "share identical functions", .choice = &r->folding, .choices = FOLDINGS,
+        {"icf", .help = "fold identical functions", .choice = &r->folding, .choices = FOLDINGS,
          .implied = "all"},
-        {"plt", 0, "WHICH", "calls that bypass the PLT", .choice = &r->stubs,
-         .choices = STUB_CHOICES},
+        {"plt", 0, "WHICH", "which calls bypass the PLT", .choice = &r->plt_calls,
+         .choices = PLT_CHOICES},
         {"indirect-call-promotion", 0, "WHICH",
-         "indirect calls that become direct; none also ends inlining", .choice = &r->promotion,
+         "which indirect calls to promote; none also turns off inlining", .choice = &r->promotion,
          .choices = PROMOTIONS},
         {"icp", .choice = &r->promotion, .choices = PROMOTIONS},
-        {"no-inline", .help = "inline no call, and make no indirect call direct",
+        {"no-inline", .help = "turn off inlining and indirect-call promotion",
          .flag = &r->inlines_nothing},
         {"dyno-stats", .help = "print what the profiled runs execute, before and after",
          .flag = &r->prints_stats},
-        {"skip-funcs", 0, "REGEX,...", "leave these functions alone", .list = &r->skipped.patterns},
-        {"skip-funcs-file", 0, "FILE", "the same, one on each line",
+        {"skip-funcs", 0, "REGEX,...", "do not rewrite these functions",
+         .list = &r->skipped.patterns},
+        {"skip-funcs-file", 0, "FILE", "--skip-funcs from a file, one on each line",
          .list = &r->skipped.pattern_files},
-        {"funcs", 0, "REGEX,...", "leave all other functions alone", .list = &r->only.patterns},
-        {"funcs-file", 0, "FILE", "the same, one on each line", .list = &r->only.pattern_files},
-        {"funcs-no-regex", 0, "NAME,...", "the same, by plain names", .list = &r->only.plain_names},
-        {"funcs-file-no-regex", 0, "FILE", "the same, one on each line",
+        {"funcs", 0, "REGEX,...", "rewrite only these functions", .list = &r->only.patterns},
+        {"funcs-file", 0, "FILE", "--funcs from a file, one on each line",
+         .list = &r->only.pattern_files},
+        {"funcs-no-regex", 0, "NAME,...", "--funcs with plain names", .list = &r->only.plain_names},
+        {"funcs-file-no-regex", 0, "FILE", "--funcs-no-regex from a file, one on each line",
          .list = &r->only.plain_name_files},
-        {"max-funcs", 0, "N", "copy only the first N functions", .number = &r->function_limit},
+        {"max-funcs", 0, "N", "rewrite only the first N functions", .number = &r->function_limit},
         {"thread-count", 0, "N", "use N threads (default: one for each core)",
          .number = &r->thread_count, .limit = 1 << 16},
         {"no-threads", .help = "use one thread", .flag = &r->has_one_thread},
@@ -194,11 +196,12 @@ const struct command command_bolt = {
     .name = "bolt",
     .link_name = "llvm-bolt",
     .rank = 80,
-    .summary = "stand in for llvm-bolt",
+    .summary = "instrument or optimize with llvm-bolt's command line",
     .usage = "BINARY -o OUT --instrument|--data PROFILE [FLAG...]",
-    .details = "Takes llvm-bolt's flags, with one dash or two; so does hone when it is called\n"
-               "through a link named llvm-bolt. Most flags that are not listed here are accepted,\n"
-               "and one note names them as having no effect.\n",
+    .details =
+        "Flags take one dash or two. hone behaves the same when it is called through a link\n"
+        "named llvm-bolt. Most of BOLT's other flags are accepted, and one note lists those\n"
+        "that have no effect.\n",
     .examples = "  hone bolt ./app -o app.inst --instrument --instrumentation-file=$PWD/app.fdata\n"
                 "  hone bolt ./app -o app.bolt --data=app.fdata --reorder-blocks=ext-tsp \\\n"
                 "      --reorder-functions=cdsort --split-functions --icf=all --dyno-stats\n",

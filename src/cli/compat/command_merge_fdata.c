@@ -45,7 +45,7 @@ const struct command command_merge_fdata = {
     .name = "merge-fdata",
     .link_name = "merge-fdata",
     .rank = 82,
-    .summary = "stand in for BOLT's merge-fdata",
+    .summary = "sum profiles with the command line of BOLT's merge-fdata",
     .usage = "INPUT... [-o OUT]",
     .details = "An input is fdata, the profile of a binary that hone instrumented, or a folder of\n"
                "them. The sum is fdata that BOLT reads. hone does the same when it is called\n"

@@ -101,7 +101,7 @@ const struct command command_profdata = {
     .name = "profdata",
     .link_name = LINK_NAME,
     .rank = 85,
-    .summary = "stand in for llvm-profdata, of any release",
+    .summary = "merge, show or compare profiles with llvm-profdata's command line",
     .usage = "merge|show|overlap [OPTION...] FILE...",
     .details = "Takes llvm-profdata's flags and prints its text; each subcommand has a --help.\n"
                "hone does the same when it is called through a link named llvm-profdata. With a\n"

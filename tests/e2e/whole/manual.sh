@@ -18,6 +18,7 @@ while read -r command; do
   case $command in
   # These would run the tests again, or change the machine. install/ has tests of their own.
   make*) (cd "$root" && MAKEFLAGS=-n eval "$command") >/dev/null ;;
+  *' fast' | *' fast '*) ;; # bundle/manual.sh runs those, where installing is safe
   'hone tune'*) if can_mount; then eval "$command"; else eval "$command {}"; fi ;;
   *) eval "$command" ;;
   esac </dev/null
