@@ -4,14 +4,14 @@
 #include "base/table.h"
 #include "jit/format.h"
 
-/* LLVM and V8 add this to the address of each line, to make up for a fault that perf once had. */
+/* LLVM and V8 add this to the address of each line, to compensate for a bug in old releases of perf. */
 enum { LINE_BIAS = 0x40 };
 static const uint32_t V8_PADDING = 0xdeadbeef;
 
 struct reader {
     struct code_list *list;
     struct table slots_by_index;
-    u32_vector functions_by_slot; /* a later load may take over an index */
+    u32_vector functions_by_slot; /* a later load may reuse a code index */
     const uint8_t *pending_lines;
 };
 
@@ -97,9 +97,10 @@ bool jitdump_read(struct code_list *list, const struct file *file, struct error 
     return true;
 }
 
-/* Some releases of V8 write garbage, zeros and all, in place of the script's name. It has the right
- * length, though, and the function's name ends in " SCRIPT:LINE:COLUMN". Empty if that does not fit
- * the record, or if the record is sound. */
+/* Some releases of V8 write garbage in place of the script's name in a line record. The garbage may
+ * contain zeros, but it has the name's length. This recovers the name from the function's name,
+ * which ends in " SCRIPT:LINE:COLUMN". The result is empty if the record is intact, or if no such
+ * name fits its size. */
 static struct cursor garbled_script(const struct listed_function *function,
                                     const struct jitdump_lines *header)
 {

@@ -39,37 +39,26 @@ function layoutFaults() {
   return [...faults];
 }
 
-/**
- * Calls `check` in each view of each kind of page.
- * @param {import('./driver.js').Browser} page
- * @param {(where: string) => Promise<void>} check
- */
-async function inEveryView(page, check) {
-  for (const file of ['heap.html#search=e', 'heap.html#part=1', 'cpu.html#search=s', 'tuned.html', 'bundle.html']) {
-    await page.open(file);
-    const views = await page.texts('main .tabs button');
-    for (let i = 0; i < Math.max(1, views.length); i++) {
-      await page.run(id => document.getElementById(id)?.click(), `view-${i}`);
-      await check(`${file}, ${views[i]}`);
-    }
-  }
-}
-
 /** @type {Checks} */
 module.exports = {
   async 'every view fits 360 and 640 px, and has enough contrast in both themes'(page) {
-    for (const [width, theme] of /** @type {const} */ ([[360, 'dark'], [640, 'light']])) {
-      await page.resize(width, 700);
-      await inEveryView(page, async where => {
+    for (const file of ['heap.html#search=e', 'heap.html#part=1', 'cpu.html#search=s&functions.rows=8', 'tuned.html', 'bundle.html']) {
+      await page.open(file);
+      const views = await page.texts('main .tabs button');
+      for (const [width, theme] of /** @type {const} */ ([[640, 'light'], [360, 'dark']])) {
+        await page.resize(width, 700);
         if (await page.text('#theme') === `Use the ${theme} theme`) await page.run(() => document.getElementById('theme')?.click());
-        assert.deepStrictEqual(await page.run(layoutFaults), [], `${where}, at ${width} px`);
-        assert.deepStrictEqual(await page.run(faintTexts), [], `${where}, ${theme}`);
-      });
+        for (let i = 0; i < Math.max(1, views.length); i++) {
+          await page.run(id => document.getElementById(id)?.click(), `view-${i}`);
+          assert.deepStrictEqual(await page.run(layoutFaults), [], `${file}, ${views[i]}, at ${width} px`);
+          assert.deepStrictEqual(await page.run(faintTexts), [], `${file}, ${views[i]}, ${theme}`);
+        }
+      }
     }
   },
 
   async 'every colour of a frame has enough contrast'(page) {
-    await page.open('crowded.html');
+    await page.open('heap.html#part=1');
     for (let themes = 0; themes < 2; themes++) {
       await page.click('#theme');
       await page.run(() => {
@@ -79,11 +68,5 @@ module.exports = {
       });
       assert.deepStrictEqual(await page.run(faintTexts), []);
     }
-  },
-
-  async 'the search total and a frame\'s figures are in the window'(page) {
-    await page.open('cpu.html#search=spin');
-    for (const id of ['matches', 'flame-status'])
-      assert(await page.run(wanted => Number(document.getElementById(wanted)?.getBoundingClientRect().bottom) < innerHeight / 2, id), id);
   },
 };

@@ -47,6 +47,7 @@ const LAUNCHERS = {
   async firefox(profile) {
     const preferences = {
       'network.dns.disabled': true, 'network.proxy.type': 0, 'dom.ipc.processPrelaunch.enabled': false, 'browser.newtabpage.enabled': false,
+      'fission.autostart': false, 'dom.ipc.processCount': 1, 'extensions.webextensions.remote': false, 'network.process.enabled': false,
       'browser.ml.enable': false, 'general.smoothScroll': false, 'ui.prefersReducedMotion': 1, 'layout.frame_rate': 10,
     };
     writeFileSync(`${profile}/user.js`, Object.entries(preferences).map(([name, value]) => `user_pref("${name}", ${value});\n`).join(''));

@@ -94,6 +94,8 @@ module.exports = {
       const expected = functions.find((/** @type {{ name: string }} */ one) => one.name === name).total_samples;
       assert.strictEqual(parseInt(await totalOf(page, `/^${name}$/`), 10), expected);
     }
+    for (const id of ['matches', 'flame-status'])
+      assert(await page.run(wanted => Number(document.getElementById(wanted)?.getBoundingClientRect().bottom) < innerHeight / 2, id), `${id} is too low`);
     await page.click('.tabs button', 'Threads');
     await page.click('#thread .link', 'sorter');
     const { samples } = groups.find((/** @type {{ thread: string }} */ one) => one.thread === 'sorter');
