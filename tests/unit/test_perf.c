@@ -3,7 +3,9 @@
 
 #include "base/buffer.h"
 #include "jit/format.h"
-#include "profile/perf/profile.h"
+#include "profile/perf/names.h"
+
+#include <dlfcn.h>
 
 static void the_timeline_finds_the_latest_range(void **state)
 {
@@ -283,6 +285,36 @@ static void kernel_symbols_follow_the_anchor(void **state)
     code_list_free(&list);
 }
 
+/* This program stands in for the kernel, loaded at another address than it was linked for. */
+static void a_vmlinux_names_kernel_frames(void **state)
+{
+    (void)state;
+    const char *path = "/proc/self/exe";
+    const uint64_t text = 0xffffffff9a000000;
+    Dl_info self;
+    assert_true(dladdr((void *)read_pipe, &self));
+    struct buffer out = begin_pipe(0, 0);
+    struct {
+        uint64_t thread, start, size, offset;
+        char name[24];
+        uint64_t sample_id[2];
+    } mapping = {.start = text, .offset = text, .name = "[kernel.kallsyms]_text"};
+    add_record(&out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &mapping, sizeof mapping);
+    ADD_RECORD(&out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+               text + (uintptr_t)read_pipe - (uintptr_t)self.dli_fbase, 1, 1);
+    struct perf_profile profile = read_pipe(&out, 0);
+    struct symbolizer *binary = symbolizer_open(path, &(struct error){0});
+    profile.modules.items[KERNEL_MODULE].build_id = symbolizer_facts(binary)->build_id;
+    profile.options.binaries = (const_string_vector){&path, 1, 1};
+
+    struct perf_names names;
+    perf_names_find(&names, &profile, 0);
+    assert_string_equal(names.functions.items[0].name, "read_pipe");
+    perf_names_free(&names);
+    symbolizer_close(binary);
+    perf_profile_free(&profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -294,6 +326,7 @@ int main(void)
         cmocka_unit_test(deferred_chains_join_their_samples),
         cmocka_unit_test(both_kinds_of_core_count_as_one_event),
         cmocka_unit_test(kernel_symbols_follow_the_anchor),
+        cmocka_unit_test(a_vmlinux_names_kernel_frames),
         cmocka_unit_test(lines_of_other_writers_are_understood),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

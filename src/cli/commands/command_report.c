@@ -34,7 +34,7 @@ static bool add_profiles(struct page *page, const struct viewer *viewer,
         ok = (kinds[i] = viewer_read_tree(viewer, parts->list.items[i].path, &trees[i], err)) !=
              NULL;
     bool compared = ok && count == 2 && viewer->paths.count == 2 &&
-                    strcmp(trees[0].metrics[0].name, trees[1].metrics[0].name) == 0;
+                    strcmp(trees[0].metrics[0].title, trees[1].metrics[0].title) == 0;
     page_share_room(page, MAXIMUM(count, 1));
     if (compared)
         page_add_difference(page);

@@ -4,7 +4,8 @@
 #include "base/table.h"
 #include "jit/format.h"
 
-/* LLVM and V8 add this to the address of each line, to compensate for a bug in old releases of perf. */
+/* LLVM and V8 add this to the address of each line, to compensate for a bug in old releases of
+ * perf. */
 enum { LINE_BIAS = 0x40 };
 static const uint32_t V8_PADDING = 0xdeadbeef;
 

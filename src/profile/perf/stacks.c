@@ -154,8 +154,10 @@ void stack_reader_warn(const struct stack_reader *reader)
         reader->truncated + reader->without_rules + reader->without_deferred_chain;
     warn_if_common(reader, reader->truncated, "perf copied too little of the stack to unwind them",
                    "copy more, up to --call-graph dwarf,65528");
-    warn_if_common(reader, reader->without_rules, "they pass through code that cannot be unwound",
-                   "build that code with -fasynchronous-unwind-tables or -fno-omit-frame-pointer");
+    warn_if_common(
+        reader, reader->without_rules,
+        "they pass through code whose binary or unwind information is missing",
+        "name moved binaries with --binary, and build with -fasynchronous-unwind-tables");
     warn_if_common(reader, reader->without_deferred_chain,
                    "their deferred call chains are not in the recording",
                    "give perf record larger buffers with -m, or use --call-graph fp");

@@ -18,7 +18,7 @@ class Figures {
     this.profile = profile;
     this.shape = shape;
     this.format = format;
-    this.isDifference = profile.firstOfB > 0;
+    this.isDifference = profile.isDifference;
     /** What the call paths that end at each shown node hold. */
     this.ending = new Float64Array(values.length);
     /** The same, but a call into a hidden library counts for its caller. */

@@ -68,7 +68,7 @@ function readProfile(part) {
   const [shareSteps, shareThreads, ...shareValues] = unpack(part.shares, 2 + part.metrics.length);
   const [spanSteps, spanThreads, first, lengths, size] = unpack(part.spans, 5);
   return {
-    functions, sites, caller, func, site: new Int32Array(nodeSites), firstOfB: 0,
+    functions, sites, caller, func, site: new Int32Array(nodeSites), isDifference: false, firstOfB: 0,
     threads: part.threads.map(readThread),
     shares: { node: runningSums(shareSteps), thread: new Int32Array(shareThreads) },
     metrics: part.metrics.map(({ name, title, unit, values }, i) => {
@@ -126,7 +126,7 @@ function pairProfiles(a, b) {
     return /** @type {T} */ (joined);
   }
   return {
-    functions, sites, threads, firstOfB: a.caller.length, timeline: null,
+    functions, sites, threads, isDifference: true, firstOfB: a.caller.length, timeline: null,
     caller: join(({ profile, offset }) => profile.caller.map(node => (node < 0 ? node : node + offset))),
     func: join(({ profile, newFunction }) => profile.func.map(id => newFunction[id])),
     site: join(({ profile, newSite }) => profile.site.map(id => newSite[id])),

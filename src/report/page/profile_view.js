@@ -132,17 +132,17 @@ class ProfileView {
    * @param {boolean} isFiltered
    */
   metricCards(chosen, wholes, isFiltered) {
-    const { metrics, firstOfB } = this.profile, { peak } = this.parts[0];
+    const { metrics, isDifference } = this.profile, { peak } = this.parts[0];
     /** @type {Card[]} */
     const list = metrics.map((metric, i) => {
       const { before, value, change } = wholes[i], { format } = metric;
       const choose = metrics.length > 1 ? () => state.set({ metric: i ? metric.name : '', ...(!chosen && { view: 'overview' }) }) : undefined;
       const card = { title: metric.title, chosen: metric === chosen, choose }, tone = change > 0 ? 'grew' : change < 0 ? 'shrank' : '';
-      return firstOfB ? { ...card, figure: signed(change, format), tone, remark: `${format(before)} \u2192 ${format(value)}` }
+      return isDifference ? { ...card, figure: signed(change, format), tone, remark: `${format(before)} \u2192 ${format(value)}` }
         : { ...card, figure: format(value) };
     });
     const atPeak = wholes[metrics.findIndex(({ name }) => name === 'peak_space')];
-    if (peak && !firstOfB && !isFiltered && atPeak?.value !== peak) list.push({ title: 'Peak', figure: bytes(peak) });
+    if (peak && !isDifference && !isFiltered && atPeak?.value !== peak) list.push({ title: 'Peak', figure: bytes(peak) });
     return cards(list);
   }
 

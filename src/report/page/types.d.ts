@@ -144,7 +144,8 @@ interface Profile {
   caller: Int32Array;
   func: Int32Array;
   site: Int32Array;
-  /** 0 unless it is a difference. */
+  isDifference: boolean;
+  /** The nodes before it are A's. 0 unless it is a difference. */
   firstOfB: number;
   shares: { node: Int32Array, thread: Int32Array };
   timeline: Timeline | null;

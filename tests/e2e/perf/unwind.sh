@@ -33,6 +33,12 @@ if perf script -i kernel.data -F ip,sym | grep syscall >/dev/null; then
   sed 's/_syscall/_saved_syscall/' /proc/kallsyms >saved.txt
   hone export kernel.data --kallsyms saved.txt >hone.folded
   expect_match hone.folded '_saved_syscall'
+  # --kcore saves the list in the recording's folder, but needs a /proc/kcore.
+  perf record -q --no-bpf-event -N -e cpu-clock -F 1000 --threads -o folder.data ./app
+  mkdir folder.data/kcore_dir
+  cp saved.txt folder.data/kcore_dir/kallsyms
+  hone show folder.data --all >functions.txt
+  expect_match functions.txt '_saved_syscall'
   sed 's/^[0-9a-f]*/0000000000000000/' /proc/kallsyms >hidden.txt
   hone export kernel.data --kallsyms hidden.txt >hone.folded 2>hone.err
   expect_match hone.folded ';main;call_kernel;[^;]*getppid;\[kernel\]'
