@@ -83,8 +83,8 @@ static inline void change_context_size(struct recorded_context *context, uint64_
 }
 
 /* Needs the context's lock. `change` may be negative. */
-static inline void change_live_size(struct recorded_context *context, uint32_t index,
-                                    uint64_t change, uint32_t now)
+__attribute__((always_inline)) static inline void
+change_live_size(struct recorded_context *context, uint32_t index, uint64_t change, uint32_t now)
 {
     timeline_note_change(context, index, now);
     uint64_t peak = change_process_size(change, now);
@@ -112,6 +112,8 @@ static bool need_access_item(uint32_t context)
 uint32_t block_begin(uint32_t context, uintptr_t address, size_t size, bool counted)
 {
     struct recorded_context *record = context_at(context);
+    __builtin_prefetch(record, 1);
+    __builtin_prefetch(&record->size, 1);
     uint32_t now = process_time(), number = 0;
     counted =
         counted && address && need_access_item(context) && accesses_start(address, size ? size : 1);
@@ -147,6 +149,7 @@ void block_end(uint32_t number, uintptr_t address)
     if (block->address != address)
         return;
     struct recorded_context *context = context_at(block->context);
+    __builtin_prefetch(&context->size, 1);
     struct stripe *stripe = stripe_of(context);
     uint64_t accesses = block->counted ? accesses_sum(address, block->size) : 0;
     now = now < block->born ? block->born : now;

@@ -4,6 +4,23 @@
 
 enum { FIRST_THREAD = 1 };
 
+/* 0 if there is no room. A new stack adds a run of nodes, each the callee of the one before. Those
+ * are found by their position, which keeps most nodes out of the hash table. */
+static uint32_t intern_node(uint32_t caller, uint32_t frame)
+{
+    const uint64_t item = caller | (uint64_t)frame << 32;
+    if (caller + 1 == process->record->counts[EXTENT_NODES]) {
+        uint64_t *place = table_next_item(EXTENT_NODES);
+        if (!place)
+            return 0;
+        *place = item;
+        return table_add_item(EXTENT_NODES);
+    }
+    if (*(const uint64_t *)table_item(EXTENT_NODES, caller + 1) == item)
+        return caller + 1;
+    return table_intern_item(&process->nodes, item, EXTENT_NODES, &item, 1);
+}
+
 /* New contexts tend to come in runs that share most of their stack. */
 static uint32_t intern_stack(const uint32_t *frames, unsigned depth)
 {
@@ -11,11 +28,9 @@ static uint32_t intern_stack(const uint32_t *frames, unsigned depth)
     for (unsigned i = 0; i < depth; i++) {
         uint32_t frame = frames[depth - 1 - i];
         if (i >= process->last_depth || process->last_frames[i] != frame) {
-            const uint64_t item = node | (uint64_t)frame << 32;
             process->last_depth = i;
             process->last_frames[i] = frame;
-            process->last_nodes[i] =
-                table_intern_item(&process->nodes, item, EXTENT_NODES, &item, 1);
+            process->last_nodes[i] = intern_node(node, frame);
             if (!process->last_nodes[i])
                 return 0;
             process->last_depth++;

@@ -9,6 +9,14 @@ static inline uint64_t context_key(uint64_t stack_hash, uint64_t thread)
     return stack_hash + thread * UINT64_C(0xc2b2ae3d27d4eb4f) ?: 1;
 }
 
+static inline void context_prefetch(uint64_t key)
+{
+    struct hash_table *contexts = __atomic_load_n(&process->contexts, __ATOMIC_ACQUIRE);
+    if (contexts)
+        __builtin_prefetch(contexts->entries +
+                           hash_table_position(contexts, key) * sizeof(struct known_index));
+}
+
 /* 0 if the key is not known. */
 static inline uint32_t context_with_key(uint64_t key)
 {

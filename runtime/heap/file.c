@@ -9,8 +9,9 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 /* A held descriptor has one of these numbers: clear of those that programs use, and below the usual
  * limit of 1,024. */
@@ -245,6 +246,8 @@ static int add_extents(int fd, struct extent_request *requests, size_t count)
     }
     long mapped = system_map_file(NULL, size, fd, offset);
     error = mapped < 0 ? (int)mapped : 0;
+    if (!error && size >= HUGE_PAGE)
+        SYSTEM_CALL(CALL_MADVISE, mapped, size, MADV_HUGEPAGE);
     /* Unlike stores through the mapping, a write is never left half done by a kill. */
     for (uint64_t i = 0, at = 0; i < count && !error; i++) {
         struct extent extent = make_extent(&requests[i]);

@@ -71,6 +71,8 @@ static uintptr_t call_allocation(const struct hook *hook, const struct caller *c
         return (uintptr_t)reallocate_block(caller, old, size);
 
     struct detached_block detached = detach_block(old);
+    struct origin origin;
+    find_origin(caller, &origin);
     uintptr_t result = call_target(hook, arguments);
     uint8_t *block = (uint8_t *)result;
     if (effect == STORES_BLOCK || effect == REPLACES_STORED)
@@ -84,7 +86,7 @@ static uintptr_t call_allocation(const struct hook *hook, const struct caller *c
     else
         reattach_block(&detached);
     if (block)
-        record_allocation(caller, block, size, false);
+        record_allocation(&origin, block, size, false);
     return result;
 }
 

@@ -131,11 +131,13 @@ static inline void *allocate(const struct caller *caller, size_t size, size_t al
     if (UNLIKELY(!recorder_wants(caller)))
         return take_memory(size, alignment, zeroed);
     bool counted = accesses_are_counted;
+    struct origin origin;
+    find_origin(caller, &origin);
     uint8_t *memory = IN_ALLOCATOR(counted ? take_granules(size, alignment, zeroed)
                                            : take_memory(size, alignment, zeroed));
     if (UNLIKELY(!memory) && recorder_make_room(size))
         memory = IN_ALLOCATOR(take_memory(size, alignment, zeroed));
-    return memory ? record_allocation(caller, memory, size, counted) : NULL;
+    return memory ? record_allocation(&origin, memory, size, counted) : NULL;
 }
 
 void *allocate_block(const struct caller *caller, size_t size, size_t alignment)
@@ -180,7 +182,9 @@ static void *move_granules(const struct caller *caller, void *block, size_t size
         return NULL;
     struct detached_block detached = detach_block(block);
     record_release(&detached);
-    void *moved = recorder_wants(caller) ? record_allocation(caller, memory, size, true) : memory;
+    void *moved = recorder_wants(caller)
+                      ? record_allocation(&(struct origin){.caller = caller}, memory, size, true)
+                      : memory;
     if (!stays) {
         mempcpy(moved, block, size < usable ? size : usable); /* mempcpy counts no accesses */
         IN_ALLOCATOR(give_memory(detached.memory));
@@ -202,13 +206,17 @@ void *reallocate_block(const struct caller *caller, void *block, size_t size)
     }
     size_t least = size && size < real.least_size ? real.least_size : size;
     struct detached_block detached = detach_block(block);
+    bool is_wanted = recorder_wants(caller);
+    struct origin origin;
+    if (is_wanted)
+        find_origin(caller, &origin);
     uint8_t *moved = IN_ALLOCATOR(real.realloc(block, least));
     if (UNLIKELY(!moved && size)) {
         reattach_block(&detached);
         return recorder_make_room(size) ? reallocate_block(caller, block, size) : NULL;
     }
     record_release(&detached);
-    return moved && recorder_wants(caller) ? record_allocation(caller, moved, size, false) : moved;
+    return moved && is_wanted ? record_allocation(&origin, moved, size, false) : moved;
 }
 
 /* The allocator refuses SIZE_MAX in its own way. */

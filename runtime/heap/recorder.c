@@ -2,6 +2,7 @@
 
 #include "accesses.h"
 #include "call_sites.h"
+#include "contexts.h"
 #include "file.h"
 #include "store/memory.h"
 
@@ -114,21 +115,35 @@ __attribute__((noinline)) static void defer_allocation(const struct caller *call
         *word = place < 0 ? 0 : (FIRST_QUEUED_NUMBER + (uint32_t)place) << OFFSET_BITS;
 }
 
-void *record_allocation(const struct caller *caller, uint8_t *memory, size_t size, bool counted)
+void find_origin(const struct caller *caller, struct origin *origin)
+{
+    origin->caller = caller;
+    origin->key = 0;
+    if (UNLIKELY(!recorder_is_on() || recorder.is_busy))
+        return;
+    set_busy(true);
+    origin->caller = take_outer_caller(caller, &origin->storage);
+    origin->key = context_key_of(origin->caller);
+    leave();
+}
+
+void *record_allocation(const struct origin *origin, uint8_t *memory, size_t size, bool counted)
 {
     if (UNLIKELY(!recorder_is_on())) {
         file_add_unrecorded_allocation(size);
         return memory;
     }
     if (UNLIKELY(recorder.is_busy)) {
-        defer_allocation(caller, (uintptr_t)memory, size);
+        defer_allocation(origin->caller, (uintptr_t)memory, size);
         return memory;
     }
     uintptr_t address = counted ? round_up((uintptr_t)memory, ACCESS_GRANULE) : (uintptr_t)memory;
     set_busy(true);
     uint32_t *word = address_word(address) ?: address_add_leaf(address);
     __builtin_prefetch(word, 1);
-    uint32_t context = context_of(caller);
+    uint32_t context = origin->key ? context_with_key(origin->key) : 0;
+    if (UNLIKELY(!context))
+        context = context_of(origin->caller);
     if (UNLIKELY(!word)) {
         block_begin(context, 0, size, false);
         leave();

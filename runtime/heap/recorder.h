@@ -51,9 +51,19 @@ static inline bool recorder_wants(const struct caller *caller)
            !(UNLIKELY(recorder.allocator) && recorder_is_inner_call(caller->return_address));
 }
 
+/* Where an allocation comes from. */
+struct origin {
+    const struct caller *caller;
+    uint64_t key;          /* of its context; 0 if the stack has not been walked */
+    struct caller storage; /* for `caller` */
+};
+
+/* Call this before the allocator, whose work then overlaps with a look-up. */
+void find_origin(const struct caller *caller, struct origin *origin);
+
 /* Records the allocator's block at `memory`, and returns the address that the program gets. If
  * accesses are `counted`, that is the first multiple of ACCESS_GRANULE in the block. */
-void *record_allocation(const struct caller *caller, uint8_t *memory, size_t size, bool counted);
+void *record_allocation(const struct origin *origin, uint8_t *memory, size_t size, bool counted);
 
 /* An address's word has the block's number, and its distance from the allocator's block. */
 enum { NATURAL_ALIGNMENT = 16, OFFSET_BITS = 2 };

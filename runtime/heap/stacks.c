@@ -24,7 +24,8 @@ struct step {
     uintptr_t return_value;
     uintptr_t frame_pointer;       /* 0 if the frame does not depend on it */
     const uintptr_t *pointer_word; /* where it saves the caller's; NULL if it does not */
-    uint64_t frame;
+    uint32_t frame;
+    bool is_outermost;
     uintptr_t return_address, stack_pointer;
 };
 
@@ -105,7 +106,13 @@ static inline bool step_out(struct position *at, const struct known_call *call, 
     bool needs_pointer = rule->base != BASE_STACK || rule->pointer == POINTER_CHAINED;
     uintptr_t pointer = needs_pointer ? *at->frame_pointer : 0;
     /* Until it is known to be repeatable, the step fails its check. */
-    *step = (struct step){&never_one,       1, pointer, NULL, call->frame, at->return_address,
+    *step = (struct step){&never_one,
+                          1,
+                          pointer,
+                          NULL,
+                          call->frame,
+                          rule->base == BASE_NONE,
+                          at->return_address,
                           at->stack_pointer};
     uintptr_t frame =
         (rule->base == BASE_STACK ? at->stack_pointer : pointer) + (uintptr_t)rule->offset;
@@ -140,13 +147,16 @@ struct walk {
     size_t fresh_count; /* may pass the array's end, and then no step is kept */
     unsigned depth;
     uint64_t hash;
+    bool keeps_frames;
 };
 
 /* Each position has a factor of its own in the hash, so that no product waits for another. */
 static inline void add_frame(struct walk *walk, uint32_t frame)
 {
     walk->hash += frame * position_factors[walk->depth];
-    walk->cache->frames[walk->depth++] = frame;
+    if (walk->keeps_frames)
+        walk->cache->frames[walk->depth] = frame;
+    walk->depth++;
 }
 
 static inline struct step *cache_end(struct stack_cache *cache)
@@ -154,8 +164,9 @@ static inline struct step *cache_end(struct stack_cache *cache)
     return cache->steps + CACHED_STEPS;
 }
 
-/* Follows the stack cache from `at` for as long as the stack agrees with it. */
-static inline void follow_cache(struct walk *walk, struct position *at)
+/* Follows the stack cache from `at` for as long as the stack agrees with it. Returns whether that
+ * has completed the walk. */
+static inline bool follow_cache(struct walk *walk, struct position *at)
 {
     struct step *step = walk->next, *end = cache_end(walk->cache);
     while (step < end && step->stack_pointer < at->stack_pointer)
@@ -163,8 +174,8 @@ static inline void follow_cache(struct walk *walk, struct position *at)
     walk->joined = walk->next = step;
     if (step == end || step->stack_pointer != at->stack_pointer ||
         step->return_address != at->return_address)
-        return;
-    /* The caller takes the last step, which leads nowhere that is known. */
+        return false;
+    /* The last step's checks do not matter, or it leads nowhere that is known. */
     size_t depth = walk->depth, room = depth_limit - 1 - depth;
     const struct step *last = (size_t)(end - 1 - step) < room ? end - 1 : step + room;
     const uintptr_t *pointer = at->frame_pointer;
@@ -176,12 +187,19 @@ static inline void follow_cache(struct walk *walk, struct position *at)
         const uintptr_t *saved = step->pointer_word;
         pointer = __builtin_expect_with_probability(!saved, 1, 0.5) ? pointer : saved;
         hash += step->frame * position_factors[depth];
-        frames[depth++] = (uint32_t)step->frame;
+        if (walk->keeps_frames)
+            frames[depth] = step->frame;
+        depth++;
     }
     *at = (struct position){step->return_address, step->stack_pointer, pointer};
     walk->depth = (unsigned)depth;
     walk->hash = hash;
     walk->next = step;
+    if (!step->frame || (depth + 1 < depth_limit && !step->is_outermost))
+        return false;
+    add_frame(walk, step->frame);
+    walk->next++;
+    return true;
 }
 
 /* Past the array's end, steps go to its spare item. */
@@ -196,13 +214,14 @@ static inline void leave_cache(struct walk *walk)
         *fresh_step(walk->cache, walk->fresh_count++) = *walk->joined;
 }
 
-/* Makes the walk the new stack cache. If it ended on the old one, that keeps its outer steps. */
-static inline void keep_cache(struct walk *walk)
+/* Makes the walk the new stack cache. If it ended on the old one, that keeps its outer steps.
+ * `has_last_step` says that a fresh step follows those that the walk has counted. */
+static inline void keep_cache(struct walk *walk, bool has_last_step)
 {
     struct stack_cache *cache = walk->cache;
     if (walk->joined == walk->next || (size_t)(walk->joined - cache->steps) < walk->fresh_count) {
         leave_cache(walk);
-        walk->fresh_count++;
+        walk->fresh_count += has_last_step;
         walk->joined = cache_end(cache);
     }
     size_t count = walk->fresh_count <= CACHED_STEPS ? walk->fresh_count : 0;
@@ -213,8 +232,9 @@ static inline void keep_cache(struct walk *walk)
     cache->readable_end = readable.high;
 }
 
-/* Fills the stack cache's frames, innermost first. */
-static inline struct walk walk_stack(struct stack_cache *cache, const struct caller *caller)
+/* With `keeps_frames`, fills the stack cache's frames, innermost first. */
+static inline struct walk walk_stack(struct stack_cache *cache, const struct caller *caller,
+                                     bool keeps_frames)
 {
     struct position at = {without_signature(caller->return_address), caller->stack_pointer,
                           &caller->frame_pointer};
@@ -225,9 +245,10 @@ static inline struct walk walk_stack(struct stack_cache *cache, const struct cal
         cache->length = 0;
     cache->unload_count = unload_count;
 
-    struct walk walk = {cache, .next = cache_end(cache) - cache->length};
-    for (;;) {
-        follow_cache(&walk, &at);
+    struct walk walk = {cache, .next = cache_end(cache) - cache->length,
+                        .keeps_frames = keeps_frames};
+    bool is_complete;
+    while (!(is_complete = follow_cache(&walk, &at))) {
         const struct known_call *call = find_call(at.return_address);
         if (call->is_ours)
             walk.hash = walk.depth = 0; /* the frames so far are those of operator new */
@@ -239,7 +260,7 @@ static inline struct walk walk_stack(struct stack_cache *cache, const struct cal
         leave_cache(&walk);
         walk.fresh_count++;
     }
-    keep_cache(&walk);
+    keep_cache(&walk, !is_complete);
     return walk;
 }
 
@@ -264,27 +285,38 @@ __attribute__((noinline)) static struct stack_cache *add_cache(size_t index)
     return process->stack_caches[index];
 }
 
-static inline struct caller take_outer_caller(const struct caller *caller)
+/* Locked, if threads share it. NULL if memory has run out. */
+static inline struct stack_cache *take_cache(const struct thread *thread)
 {
-    struct caller outer = operator_caller;
-    operator_caller.stack_pointer = 0;
-    return outer.stack_pointer - caller->stack_pointer < OPERATOR_FRAMES_SIZE ? outer : *caller;
-}
-
-uint32_t context_of(const struct caller *caller)
-{
-    const struct thread *thread = current_thread();
     bool is_shared = thread->serial >= OWN_STACK_CACHES;
     size_t index =
         is_shared ? OWN_STACK_CACHES + thread->serial % SHARED_STACK_CACHES : thread->serial;
     struct stack_cache *cache =
         __atomic_load_n(&process->stack_caches[index], __ATOMIC_ACQUIRE) ?: add_cache(index);
+    if (is_shared && cache)
+        spin_lock(&cache->lock);
+    return cache;
+}
+
+__attribute__((flatten)) uint64_t context_key_of(const struct caller *caller)
+{
+    const struct thread *thread = current_thread();
+    struct stack_cache *cache = take_cache(thread);
+    if (UNLIKELY(!cache))
+        return context_key(0, thread->index + 1ULL);
+    uint64_t key = context_key(walk_stack(cache, caller, false).hash, thread->index + 1ULL);
+    spin_unlock(&cache->lock);
+    context_prefetch(key);
+    return key;
+}
+
+uint32_t context_of(const struct caller *caller)
+{
+    const struct thread *thread = current_thread();
+    struct stack_cache *cache = take_cache(thread);
     if (UNLIKELY(!cache))
         return 0;
-    if (is_shared)
-        spin_lock(&cache->lock);
-    struct caller outer = take_outer_caller(caller);
-    struct walk walk = walk_stack(cache, &outer);
+    struct walk walk = walk_stack(cache, caller, true);
     uint32_t context = find_context(cache->frames, walk.depth, walk.hash, thread->index);
     spin_unlock(&cache->lock);
     return context;

@@ -50,5 +50,6 @@ static inline struct recorded_context *context_at(uint32_t index)
 
 static inline struct stripe *stripe_of(const struct recorded_context *context)
 {
-    return &process->stripes[context->node % STRIPE_COUNT];
+    /* With one thread no lock is taken, and one supply keeps recent block items close together. */
+    return &process->stripes[__libc_single_threaded ? 0 : context->node % STRIPE_COUNT];
 }

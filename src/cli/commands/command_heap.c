@@ -10,6 +10,7 @@
 #include "report/heap/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -40,6 +41,8 @@ static bool write_raw_profile(const char *path, const struct raw_heap *raw, stru
     struct output out;
     if (!output_open(&out, path, err))
         return false;
+    /* With its blocks allocated, ext4 does not flush the file when it replaces another. */
+    fallocate(out.fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)raw_heap_size(raw));
     raw_heap_write(raw, write_to_output, &out);
     return output_commit(&out, err);
 }

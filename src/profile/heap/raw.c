@@ -333,9 +333,14 @@ static uint64_t write_processes(const struct raw_heap *raw, raw_heap_sink *write
     return out.offset;
 }
 
+uint64_t raw_heap_size(const struct raw_heap *raw)
+{
+    return write_processes(raw, NULL, NULL);
+}
+
 void raw_heap_write(const struct raw_heap *raw, raw_heap_sink *write, void *context)
 {
-    uint64_t size = write_processes(raw, NULL, NULL);
+    uint64_t size = raw_heap_size(raw);
     const struct raw_heap_header header = {RAW_HEAP_MAGIC, RAW_HEAP_VERSION, true, size,
                                            size,           raw->unrecorded};
     write(context, &header, sizeof header);

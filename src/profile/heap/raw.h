@@ -25,6 +25,9 @@ bool is_raw_heap(const uint8_t *data, size_t size);
 bool raw_heap_read(const struct file *file, struct raw_heap *raw, struct error *err);
 void raw_heap_free(struct raw_heap *raw);
 
+/* The size of what raw_heap_write writes. */
+uint64_t raw_heap_size(const struct raw_heap *raw);
+
 /* Writes it without live blocks, counters or spare room. Processes can go on adding to the file. */
 typedef void raw_heap_sink(void *context, const void *data, size_t size);
 void raw_heap_write(const struct raw_heap *raw, raw_heap_sink *write, void *context);
