@@ -21,6 +21,7 @@ enum { FIRST_HELD = 1000, HELD_RANGE = 8 };
 static struct {
     struct store store;
     bool has_name;
+    bool is_for_all_programs; /* `hone heap` has named it */
     struct raw_heap_header *header;
     uint64_t device, inode;
     int held; /* 0 for none. The program may have closed it, and reused its number */
@@ -41,6 +42,7 @@ void file_choose_name(void)
                                     .tmpdir = secure_getenv("TMPDIR")};
     struct text text = text_make(usual, sizeof usual);
     memprof_add_pattern(&text, !pattern.text || !*pattern.text);
+    file.is_for_all_programs = pattern.literal;
     file.has_name =
         store_set_pattern(&file.store, &pattern) && strcmp(file.store.path, "/dev/null") != 0;
 }
@@ -173,7 +175,7 @@ void file_add_unrecorded_process(int error)
               totals ? "only the totals of this process are counted"
                      : "this process is not counted");
     if (totals) {
-        totals->error = (uint32_t)-error;
+        totals->error = (uint16_t)-error;
         __atomic_fetch_add(&totals->process_count, 1, __ATOMIC_RELAXED);
     }
 }
@@ -185,6 +187,17 @@ void file_add_unrecorded_allocation(size_t size)
         __atomic_fetch_add(&totals->count, 1, __ATOMIC_RELAXED);
         __atomic_fetch_add(&totals->size, size, __ATOMIC_RELAXED);
     }
+}
+
+void file_count_awaited_program(int change)
+{
+    struct unrecorded_totals *totals = file.is_for_all_programs ? unrecorded_totals() : NULL;
+    uint16_t count = totals ? __atomic_load_n(&totals->awaited_programs, __ATOMIC_RELAXED) : 0;
+    while (totals && count != (change > 0 ? UINT16_MAX : 0) &&
+           !__atomic_compare_exchange_n(&totals->awaited_programs, &count,
+                                        (uint16_t)(count + change), true, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
+        continue;
 }
 
 static int reopen(void)

@@ -14,6 +14,9 @@ bool file_join(void);
 void file_add_unrecorded_process(int error);
 void file_add_unrecorded_allocation(size_t size);
 
+/* Adds 1 or -1 to the programs that have yet to load this library, under `hone heap` only. */
+void file_count_awaited_program(int change);
+
 /* Prints the process's one warning. */
 void file_warn(const char *problem, int error, const char *outcome);
 

@@ -29,11 +29,12 @@ enum {
     THREAD_NAME_SIZE = 16,
 };
 
-/* Totals of the processes that could not add their tables to the file. */
+/* What is known of the processes that have no tables in the file. */
 struct unrecorded_totals {
     uint64_t count, size;
     uint32_t process_count;
-    uint32_t error; /* errno of the latest failure */
+    uint16_t error;            /* errno of the latest failure */
+    uint16_t awaited_programs; /* that were started, and have not loaded the runtime */
 };
 
 struct raw_heap_header {
@@ -78,6 +79,7 @@ enum process_flag {
     PROCESS_REPLACED = 1 << 3,      /* by exec */
     PROCESS_UPGRADED =
         1 << 4, /* from version 1: it has no threads, timeline or sizes at the peak */
+    PROCESS_CALLED_EXEC = 1 << 5,
 };
 
 /* What a profile lacks, and why. */
@@ -91,6 +93,7 @@ enum heap_loss {
     LOSS_OWN_MALLOC = 1 << 6,      /* the executable defines malloc */
     LOSS_SANITIZER = 1 << 7,       /* the same, as part of a sanitizer */
     LOSS_NO_REBINDING = 1 << 8,    /* an allocator's symbols could not be redirected */
+    LOSS_PROGRAMS = 1 << 9,        /* some were started without the runtime */
 };
 
 /* Replaced as a whole, so that all threads agree on which blocks were live at the peak. */

@@ -4,6 +4,7 @@
  * itself, so it is placed on a granule inside a larger block. */
 #include "accesses.h"
 #include "allocator.h"
+#include "file.h"
 #include "hooks.h"
 #include "recorder.h"
 #include "store/memory.h"
@@ -296,6 +297,7 @@ __attribute__((constructor)) static void on_load(void)
 {
     need_allocator();
     recorder_start();
+    file_count_awaited_program(-1);
     process_note_lasting_loss(hooks_install());
 }
 

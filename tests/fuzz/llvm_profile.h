@@ -3,6 +3,7 @@
 #pragma once
 #include "base/parallel.h"
 #include "fuzz.h"
+#include "heap_views.h"
 #include "profile/heap/section.h"
 #include "profile/llvm/indexed.h"
 #include "profile/llvm/load.h"
@@ -69,6 +70,8 @@ static inline void print_reports(struct llvm_profile *listed, const struct llvm_
     report_llvm_counts(sum, 3, &out, NULL);
     report_heap_contexts(&sum->heap, &report);
     report_heap_difference(&listed->heap, &sum->heap, &report);
+    if (listed->heap.full)
+        view_heap(listed->heap.full);
     llvm_write_text(sum, &out);
     buffer_free(&out);
 }

@@ -56,6 +56,10 @@ static const struct {
                       "shared allocator is counted; link the allocator dynamically"},
     {LOSS_SANITIZER, "a program has a sanitizer's malloc linked in, so its allocations are not "
                      "counted; build it without -fsanitize, or with -shared-libsan"},
+    {LOSS_PROGRAMS,
+     "the command started a program that did not load the profiler, and is not counted: "
+     "it is static or setuid, its environment lacks LD_PRELOAD, or its user cannot "
+     "read the library or the profile"},
     {LOSS_NO_REBINDING,
      "the system did not let the profiler redirect an allocator's symbols, so calls of its own "
      "interface and calls under RTLD_DEEPBIND are not counted"},

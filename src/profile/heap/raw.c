@@ -354,7 +354,8 @@ struct raw_heap_totals raw_heap_totals(const struct raw_heap *raw)
         .count = unrecorded->count,
         .size = unrecorded->size,
         .process_count = unrecorded->process_count,
-        .losses = {.kinds = unrecorded->process_count ? LOSS_UNRECORDED : 0,
+        .losses = {.kinds = (unrecorded->process_count ? LOSS_UNRECORDED : 0U) |
+                            (unrecorded->awaited_programs ? LOSS_PROGRAMS : 0U),
                    .unrecorded_error = unrecorded->error,
                    .unrecorded_processes = unrecorded->process_count,
                    .unrecorded_allocations = unrecorded->count},

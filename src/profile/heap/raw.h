@@ -34,7 +34,8 @@ void raw_heap_write(const struct raw_heap *raw, raw_heap_sink *write, void *cont
 
 static inline bool raw_heap_process_is_unfinished(const struct raw_heap_process *process)
 {
-    return process->record.life.finished == 0 && !(process->record.flags & PROCESS_REPLACED);
+    return process->record.life.finished == 0 &&
+           !(process->record.flags & (PROCESS_REPLACED | PROCESS_CALLED_EXEC));
 }
 
 struct raw_heap_totals {

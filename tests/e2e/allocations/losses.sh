@@ -79,6 +79,21 @@ expect_site worker allocations=10
 
 $CC "${build[@]}" -static -o hardships "$PROGRAMS/hardships.c"
 expect_failure 1 'a static program' hone heap -o profile -- ./hardships work 10
+
+# Every way of starting a program is seen, and one that does not load the profiler is reported.
+$CC "${build[@]}" -o starter "$PROGRAMS/starter.c"
+for way in execl execle execlp execv vfork spawn system popen; do
+  record profile 0 ./starter $way /bin/true
+  expect_no_loss
+  record profile 0 ./starter $way ./hardships
+  expect_match record.err 'started a program that did not load the profiler'
+  expect_equal "$(jq .unfinished heap.json)" 0
+done
+record profile 1 ./starter execv ./missing
+expect_no_loss
+record profile 0 env -i /bin/true
+expect_loss 'did not load the profiler'
+
 echo 'void gone(void) {}' | $CC -shared -o gone.so -xc -
 $CC "${build[@]}" -o hardships "$PROGRAMS/hardships.c" -Wl,--no-as-needed ./gone.so
 rm gone.so
