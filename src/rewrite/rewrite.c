@@ -13,7 +13,8 @@ bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t
     double start = monotonic_seconds();
     *rw = (struct rewrite){.settings = settings, .listener = listener};
     if (!binary_open(&rw->binary, path, data, size, err) ||
-        !exclude_functions(&rw->selection, &rw->binary, settings->only, settings->skip, err))
+        !exclude_functions(&rw->selection, &rw->binary, settings->only, settings->skip,
+                           settings->ignores_unmatched_names, err))
         return false;
     report_stage(rw, &LOAD, start);
     return true;

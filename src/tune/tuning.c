@@ -160,6 +160,7 @@ bool tune(const struct tuning_request *request, struct tuning_result *result, st
                        .listener = request->listener,
                        .result = result,
                        .settings = request->settings};
+    t.settings.ignores_unmatched_names = request->binaries.count != 1;
     adopt_orphans();
     bool ok = check_paths(request, err) && make_scratch(&t, err) && prepare_placement(&t, err) &&
               choose_targets(&t, err) && instrument_targets(&t, err) && run_baseline(&t, err) &&

@@ -21,14 +21,15 @@ static bool mark_named(const struct binary *binary, const char *name, bool *is_n
 }
 
 static bool exclude(struct selection *selection, const struct binary *binary,
-                    struct name_lists lists, bool excludes_named, struct error *err)
+                    struct name_lists lists, bool excludes_named, bool may_be_unmatched,
+                    struct error *err)
 {
     bool *is_named = ALLOCATE(bool, binary->functions.count);
     bool ok = true;
     for (size_t i = 0; i < lists.count && ok; i++) {
         char *list = copy_string(lists.items[i]), *rest = list;
         for (const char *name; ok && (name = strsep(&rest, ","));)
-            if (*name && !mark_named(binary, name, is_named))
+            if (*name && !mark_named(binary, name, is_named) && !may_be_unmatched)
                 ok = FAIL(err, binary->image.path,
                           "give a symbol as nm prints it, a pattern such as 'parse_*', or an "
                           "address such as 0x1040",
@@ -44,11 +45,12 @@ static bool exclude(struct selection *selection, const struct binary *binary,
 }
 
 bool exclude_functions(struct selection *selection, const struct binary *binary,
-                       struct name_lists only, struct name_lists skip, struct error *err)
+                       struct name_lists only, struct name_lists skip, bool may_be_unmatched,
+                       struct error *err)
 {
     selection->reasons = ALLOCATE(uint8_t, binary->functions.count);
-    return exclude(selection, binary, only, false, err) &&
-           exclude(selection, binary, skip, true, err);
+    return exclude(selection, binary, only, false, may_be_unmatched, err) &&
+           exclude(selection, binary, skip, true, may_be_unmatched, err);
 }
 
 void select_function(struct selection *selection, const struct binary *binary, uint32_t function,

@@ -14,9 +14,10 @@ struct selection {
 };
 
 /* Gives a reason to the functions that `only` does not name and to those that `skip` names. Fails
- * if a name matches nothing. Free the selection even then. */
+ * if a name matches nothing, unless `may_be_unmatched`. Free the selection even then. */
 bool exclude_functions(struct selection *selection, const struct binary *binary,
-                       struct name_lists only, struct name_lists skip, struct error *err);
+                       struct name_lists only, struct name_lists skip, bool may_be_unmatched,
+                       struct error *err);
 
 /* Adds the function unless it has a reason, or `limit` functions are selected already. */
 void select_function(struct selection *selection, const struct binary *binary, uint32_t function,

@@ -13,6 +13,7 @@ enum switch_setting { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
 
 struct rewrite_settings {
     struct name_lists skip, only;
+    bool ignores_unmatched_names; /* in those two lists, as they are shared by several binaries */
     bool has_function_limit;
     uint64_t function_limit;
 
