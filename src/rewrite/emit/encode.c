@@ -58,6 +58,8 @@ static bool encode_fragments(struct emitter *e, struct error *err)
     struct encoder *encoder = ALLOCATE(struct encoder, 1);
     encoder->e = e;
     encoder->code = extension_bytes(e->output, e->code_start);
+    if (e->plan->fragments.count == 0)
+        memset(encoder->code, e->binary->arch->padding_byte, e->code_end - e->code_start);
     parallel_for(e->plan->fragments.count, 32, encode_fragment, encoder);
     for (unsigned i = 0; i < WORKER_LIMIT; i++) {
         lowering_free(&encoder->lowerings[i]);

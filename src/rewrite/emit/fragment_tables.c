@@ -65,8 +65,10 @@ static void write_unwind_program(struct table_writer *w, const struct lowering *
     for (size_t i = 0; i < l->ops.count; i++) {
         const struct op *op = &l->ops.items[i];
         uint64_t origin = op->return_to ? op->return_to - 1 : op->origin;
-        /* Inserted code on the way out of the function has the state of the instruction before it. */
-        if (op_is_inserted(op) && op->kind != OP_TABLE_GUARD && op->branch && !has_unwind_row(l->cfg, origin))
+        /* Inserted code on the way out of the function has the state of the instruction before it.
+         */
+        if (op_is_inserted(op) && op->kind != OP_TABLE_GUARD && op->branch &&
+            !has_unwind_row(l->cfg, origin))
             origin = op->branch;
         if (op_length(op) > 0 && (!op_is_inserted(op) || has_unwind_row(l->cfg, origin))) {
             if (origin < row->address || (row < last && origin >= row[1].address))

@@ -26,7 +26,8 @@ static struct edge_block edge_for_successor(const struct lowering *l, uint32_t b
     const struct block *origin = origin_of(l->function, block);
     uint32_t successor =
         is_taken ? l->function->blocks[block].taken : l->function->blocks[block].next;
-    struct edge_block edge = {.origin = is_taken ? block_target(origin) : block_end(origin), .branch = block_last(origin),
+    struct edge_block edge = {.origin = is_taken ? block_target(origin) : block_end(origin),
+                              .branch = block_last(origin),
                               .label = NO_INDEX};
     if (is_in_fragment(l->fragment, successor))
         edge.label = successor;

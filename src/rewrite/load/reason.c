@@ -18,7 +18,7 @@ const char *reason_text(enum reason reason)
         [REASON_UNMOVABLE_ENTRY] = "its first instruction has to run where it is",
         [REASON_TOO_LARGE] = "it is larger than 256 MiB",
         [REASON_OUT_OF_REACH] = "a copy could not reach all that it refers to",
-        [REASON_NOT_COUNTED] = "the counting copy had no counters in it",
+        [REASON_NOT_COUNTED] = "it ran without counters, so the profile says nothing about it",
         [REASON_RARELY_RUN] = "it ran too rarely to be worth a copy",
         [REASON_BYPASSED] =
             "it is called through pointers, and a jump to a copy would not fit or not pay",
