@@ -12,9 +12,8 @@
 
 static void add_symbol(struct emitter *e, const struct output_fragment *fragment)
 {
-    static const char *const suffixes[TIER_COUNT] = {"", ".warm", ".cold"};
     const char *name = fragment->function->cfg->parts[0]->name,
-               *suffix = fragment->part ? ".cold" : suffixes[fragment->tier];
+               *suffix = fragment->part || fragment->tier == TIER_COLD ? ".cold" : "";
     if (!name) {
         char made[32];
         int length =

@@ -35,7 +35,7 @@ struct plan_block {
     uint8_t extent;       /* the least enum extent that includes it */
 };
 
-enum tier { TIER_HOT, TIER_WARM, TIER_COLD, TIER_COUNT };
+enum tier { TIER_HOT, TIER_COLD, TIER_COUNT };
 
 /* Contiguous new code, with one symbol and one unwind record. */
 struct output_fragment {

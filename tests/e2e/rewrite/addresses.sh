@@ -13,7 +13,7 @@ instructions() {
 # locate TOOL FILE: a tool that takes a name from the symbols gives a cold part's with a suffix. GNU's
 # names wrong files in GCC's DWARF 5, so its files are checked against LLVM's instead.
 locate() {
-  local script='s/\.(cold|warm)$//'
+  local script='s/\.cold$//'
   [[ $1 != addr2line ]] || script+='; s/.*://'
   "$1" -fi -e "$2" | sed -E "$script"
 }
