@@ -34,9 +34,9 @@ static void add_calls(struct call_graph *g, const struct output_fragment *fragme
     const struct binary *binary = g->plan->binary;
     const struct planned_function *caller = fragment->function;
     for (uint32_t i = 0; i < fragment->block_count; i++) {
-        uint32_t index = caller->blocks[fragment->blocks[i]].origin;
+        uint32_t index = fragment->blocks[i];
         const struct block *block = origin_of(caller, index);
-        const struct block_counts *counts = &caller->origin_counts[index];
+        const struct block_counts *counts = &caller->counts[index];
         const struct planned_call *call = planned_call_of(caller, index);
         const struct inline_body *body = call ? call->targets[0].body : NULL;
         add_call(g, caller, index,
