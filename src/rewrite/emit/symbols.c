@@ -55,7 +55,11 @@ static void add_address_map(struct emitter *e)
     struct buffer section = {0};
     address_map_write(w.frames, count, &section);
     free(w.frames);
-    extension_put(e->output, SECTION_ADDRESS_MAP, &section);
+    /* It is loaded, though nothing reads it at run time, because llvm-strip and eu-strip remove
+     * other sections. */
+    uint64_t address = extension_add(e->output, SECTION_ADDRESS_MAP, 0, 1, section.size);
+    memcpy(extension_bytes(e->output, address), section.data, section.size);
+    buffer_free(&section);
 }
 
 /* Inserted code is attributed to the range before it. */
