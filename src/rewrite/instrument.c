@@ -4,7 +4,6 @@
 #include "rewrite/dump.h"
 #include "rewrite/emit/counter_map.h"
 #include "rewrite/emit/inject.h"
-#include "rewrite/emit/relax.h"
 #include "rewrite/passes/passes.h"
 
 static bool run_select(struct rewrite *rw, struct error *err)
@@ -36,14 +35,6 @@ static bool run_counter_map(struct rewrite *rw, struct error *err)
     (void)err;
     emitter_start(&rw->emitter, &rw->plan, &rw->output);
     write_counter_map(&rw->emitter);
-    return true;
-}
-
-static bool run_measure(struct rewrite *rw, struct error *err)
-{
-    (void)err;
-    measure_fragments(&rw->emitter);
-    rw->plan.sizes = &rw->emitter.placed;
     return true;
 }
 

@@ -1,7 +1,6 @@
 #include "rewrite/optimize.h"
 
 #include "rewrite/dump.h"
-#include "rewrite/emit/relax.h"
 #include "rewrite/passes/passes.h"
 #include "rewrite/summary.h"
 
@@ -31,19 +30,13 @@ static bool run_counts(struct rewrite *rw, struct error *err)
     return true;
 }
 
+/* The plan has counts of its own, so those of the graphs are freed. */
 static bool run_plan(struct rewrite *rw, struct error *err)
 {
     (void)err;
     plan_create(&rw->plan, &rw->cfgs, &rw->counts, rw->settings);
-    return true;
-}
-
-static bool run_measure(struct rewrite *rw, struct error *err)
-{
-    (void)err;
-    emitter_start(&rw->emitter, &rw->plan, &rw->output);
-    measure_fragments(&rw->emitter);
-    rw->plan.sizes = &rw->emitter.placed;
+    summarize_profile(rw, rw->optimize_report);
+    counts_free(&rw->counts);
     return true;
 }
 

@@ -1,13 +1,17 @@
 #include "rewrite/stages.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "rewrite/emit/encode.h"
 #include "rewrite/emit/inject.h"
 #include "rewrite/emit/jump_tables.h"
 #include "rewrite/emit/place.h"
+#include "rewrite/emit/relax.h"
 #include "rewrite/emit/symbols.h"
 #include "rewrite/emit/unwind_sections.h"
 #include "verify/verify.h"
+
+#include <sys/resource.h>
 
 static bool is_listed(struct name_lists lists, const char *name)
 {
@@ -50,11 +54,19 @@ static bool check_names(struct name_lists lists, const char *option, bool takes_
     return ok;
 }
 
+static uint64_t peak_memory(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_maxrss << 10;
+}
+
 void report_stage(const struct rewrite *rw, const struct stage *stage, double start)
 {
     struct buffer text = {0};
     if (rw->settings->times_stages)
-        buffer_printf(&text, "%9.3f s  %s\n", monotonic_seconds() - start, stage->name);
+        buffer_printf(&text, "%9.3f s  %-24s %s at most so far\n", monotonic_seconds() - start,
+                      stage->name, byte_size(peak_memory()).text);
     if (is_listed(rw->settings->dumped_stages, stage->name)) {
         buffer_printf(&text, "After %s:\n", stage->name);
         stage->dump(rw, &text);
@@ -92,6 +104,19 @@ bool run_cfg(struct rewrite *rw, struct error *err)
     return true;
 }
 
+/* No later stage asks what refers to an address, so the bitmaps for that are freed. */
+bool run_measure(struct rewrite *rw, struct error *err)
+{
+    (void)err;
+    binary_free_references(&rw->binary);
+    decoded_references_free(&rw->cfgs.references);
+    if (!rw->emitter.plan)
+        emitter_start(&rw->emitter, &rw->plan, &rw->output);
+    measure_fragments(&rw->emitter);
+    rw->plan.sizes = &rw->emitter.placed;
+    return true;
+}
+
 bool run_place(struct rewrite *rw, struct error *err)
 {
     if (!begin_output(&rw->emitter, err))
@@ -123,7 +148,6 @@ bool run_finish(struct rewrite *rw, struct error *err)
     (void)err;
     emitter_free(&rw->emitter);
     plan_free(&rw->plan);
-    counts_free(&rw->counts);
     cfgs_free(&rw->cfgs);
     extension_finish(&rw->output);
     return true;

@@ -19,4 +19,4 @@ bool run_stages(struct rewrite *rw, const struct stage *stages, size_t count, st
 /* Reports the time since `start` and the stage's dump, if the settings ask for them. */
 void report_stage(const struct rewrite *rw, const struct stage *stage, double start);
 
-stage_function run_cfg, run_place, run_encode, run_symbols, run_finish, run_verify;
+stage_function run_cfg, run_measure, run_place, run_encode, run_symbols, run_finish, run_verify;

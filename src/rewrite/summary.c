@@ -123,9 +123,9 @@ static void describe_copy(const struct summary *s, uint32_t index, struct functi
     count_outcome(s, function, bypassing);
 }
 
-static void list_functions(const struct summary *s)
+void summarize_profile(const struct rewrite *rw, struct optimize_report *report)
 {
-    const struct rewrite *rw = s->rw;
+    report->is_estimate = rw->counts.is_estimate;
     for (size_t i = 0; i < rw->profiled.functions.count; i++) {
         uint32_t index = rw->profiled.functions.items[i];
         const struct function *function = &rw->binary.functions.items[index];
@@ -133,12 +133,11 @@ static void list_functions(const struct summary *s)
             continue;
         const struct fragment *fragment = function_part(&rw->binary, function, 0);
         const char *name = fragment->name ? fragment->name : "";
-        struct function_report entry = {arena_string(&s->report->names, name, strlen(name)),
+        struct function_report entry = {arena_string(&report->names, name, strlen(name)),
                                         fragment->address, .calls = rw->profiled.entries.items[i]};
-        describe_original(s, index, &entry);
-        describe_copy(s, index, &entry);
-        s->report->profiled_instructions += entry.instructions;
-        VECTOR_PUSH(&s->report->functions, entry);
+        describe_original(&(struct summary){rw, report, NULL}, index, &entry);
+        report->profiled_instructions += entry.instructions;
+        VECTOR_PUSH(&report->functions, entry);
     }
 }
 
@@ -176,11 +175,14 @@ static int compare_hottest_first(const void *left, const void *right)
 void summarize_optimization(const struct rewrite *rw, struct optimize_report *report)
 {
     struct summary s = {rw, report, NULL};
-    report->is_estimate = rw->counts.is_estimate;
     /* Samples give no counts of calls. */
     if (!report->is_estimate)
         count_patch_jumps(&s);
-    list_functions(&s);
+    for (size_t i = 0; i < report->functions.count; i++) {
+        struct function_report *entry = &report->functions.items[i];
+        describe_copy(&s, function_index(&rw->binary, function_at(&rw->binary, entry->address)),
+                      entry);
+    }
     list_unknown_code(&s);
     free(s.bypassing_entries);
     VECTOR_SORT(&report->functions, compare_hottest_first);

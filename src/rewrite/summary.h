@@ -1,5 +1,8 @@
 #pragma once
 #include "rewrite/optimize.h"
 
-/* Fills the report from a plan whose fragments have been placed. */
+/* Lists the functions that ran, and what they executed. It is the last to read rw->counts. */
+void summarize_profile(const struct rewrite *rw, struct optimize_report *report);
+
+/* Completes the report from a plan whose fragments have been placed. */
 void summarize_optimization(const struct rewrite *rw, struct optimize_report *report);

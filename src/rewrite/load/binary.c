@@ -47,18 +47,23 @@ bool binary_open(struct binary *binary, const char *path, const void *data, size
     return true;
 }
 
-void binary_close(struct binary *binary)
+void binary_free_references(struct binary *binary)
 {
-    frames_free(&binary->frames);
-    VECTOR_FREE(&binary->relocations);
-    VECTOR_FREE(&binary->fragments);
-    VECTOR_FREE(&binary->functions);
-    VECTOR_FREE(&binary->secondary_entries);
     VECTOR_FREE(&binary->inner_references);
     bitmap_free(&binary->pointed_to);
     bitmap_free(&binary->address_taken);
     bitmap_free(&binary->referenced);
     bitmap_free(&binary->materialized);
+}
+
+void binary_close(struct binary *binary)
+{
+    binary_free_references(binary);
+    frames_free(&binary->frames);
+    VECTOR_FREE(&binary->relocations);
+    VECTOR_FREE(&binary->fragments);
+    VECTOR_FREE(&binary->functions);
+    VECTOR_FREE(&binary->secondary_entries);
     free(binary->first_fragment_of_page);
     binary->first_fragment_of_page = NULL;
 }

@@ -69,6 +69,9 @@ bool binary_open(struct binary *binary, const char *path, const void *data, size
                  struct error *err);
 void binary_close(struct binary *binary);
 
+/* Frees the bitmaps and the inner references early. */
+void binary_free_references(struct binary *binary);
+
 /* Sizes in bytes. The PLT and the padding between functions are in neither. */
 struct code_coverage {
     uint64_t code_size;
