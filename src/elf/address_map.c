@@ -68,9 +68,7 @@ bool address_map_open(const struct image *image, map_frame_vector *frames, struc
 {
     const Elf64_Shdr *section = image_section(image, SECTION_ADDRESS_MAP);
     if (!section)
-        return FAIL(err, image->path,
-                    "name the file as hone wrote it; llvm-strip and eu-strip need "
-                    "--keep-section=" SECTION_ADDRESS_MAP,
+        return FAIL(err, image->path, "name the file as hone wrote it",
                     image_section(image, SECTION_CODE) ? "its section " SECTION_ADDRESS_MAP
                                                          " has been removed"
                                                        : "it is not hone's output");

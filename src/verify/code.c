@@ -60,7 +60,7 @@ bool reads_flags_first(const struct verifier *v, uint64_t address, uint8_t flags
         v->arch->decode(code, &insn);
         if (insn.flags_read & flags)
             return true;
-        if (insn.kind >= INSN_JUMP)
+        if (insn.kind >= INSN_JUMP && insn.kind != INSN_BRANCH)
             break;
         flags &= (uint8_t)~insn.flags_written;
         code = code_from(code, insn.size);

@@ -204,9 +204,8 @@ static uint64_t take_edit(struct editor *e, const Elf64_Shdr *section, uint64_t 
     const struct verifier *v = e->v;
     uint64_t address = old.address, word = address - address % WORD;
     bool is_code = section && section_is_code(section);
-    /* strip zeroes what no section covers. hone itself always writes a symbol table. */
-    if (is_header_edit(e, old.bytes) ||
-        (!section && !*emitted.bytes && !v->output.symtab.section) ||
+    /* strip zeroes what no section covers. */
+    if (is_header_edit(e, old.bytes) || (!section && !*emitted.bytes) ||
         (section && section->sh_type == SHT_DYNSYM &&
          is_renumbered_symbol(v, address - section->sh_addr)))
         return address + 1;

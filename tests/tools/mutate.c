@@ -241,6 +241,19 @@ static void unbalance_stack(void)
     found[is_x86() ? 4 : 2] ^= is_x86() ? 8 : 3;
 }
 
+/* On x86-64, a counter update that keeps the flags becomes incq and nops. */
+static void destroy_live_flags(void)
+{
+    enum { UPDATE_SIZE = 33, LOAD_OFFSET = 6, LOAD_SIZE = 7 };
+    const Elf64_Sym *copy = symbol("three_way", true);
+    uint8_t *found =
+        memmem(bytes_at(copy->st_value), copy->st_size, "\x48\x8d\x64\x24\x80\x50", LOAD_OFFSET);
+    require(found, "no update keeps the flags");
+    memset(found, 0x90, LOAD_OFFSET);
+    found[LOAD_OFFSET + 1] = 0xff;
+    memset(found + LOAD_OFFSET + LOAD_SIZE, 0x90, UPDATE_SIZE - LOAD_OFFSET - LOAD_SIZE);
+}
+
 static void guard_on_another_register(void)
 {
     uint64_t branch = find_in_ranges(RANGE_GUARD, INSN_BRANCH);
@@ -390,6 +403,7 @@ static const struct {
     MUTATION(count_in_data),
     MUTATION(share_counter),
     MUTATION(unbalance_stack),
+    MUTATION(destroy_live_flags),
     MUTATION(guard_on_another_register),
     MUTATION(change_constant),
     MUTATION(change_old_code),

@@ -58,9 +58,8 @@ const struct command command_verify = {
         "  3. nothing of the original moved, and each changed byte is a known edit;\n"
         "  4. copied jump tables and folded functions agree with the original;\n"
         "  5. unwind rules and landing pads are equal for old and new code.\n"
-        "OUTPUT may be stripped if it keeps its section .hone.map. GNU strip keeps it; llvm-strip\n"
-        "and eu-strip need --keep-section=.hone.map. A counting binary can be checked only by a\n"
-        "build of hone that has the same counting runtime.\n",
+        "OUTPUT may have been stripped. A counting binary can be checked only by a build of hone\n"
+        "that has the same counting runtime.\n",
     .examples = "  hone verify ./app app.fast\n"
                 "  hone verify /usr/bin/python3.11 python3.11.fast --json | jq .violations\n",
     .run = run,

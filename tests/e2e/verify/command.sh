@@ -3,7 +3,7 @@
 # targets: x86_64 aarch64
 . "$(dirname "$0")/common.sh"
 
-strips=("$TOOL-strip" llvm-strip-22 eu-strip)
+strips=("$TOOL-strip"{,' --strip-debug'} llvm-strip-22 eu-strip)
 for flags in '-fPIE -pie' '-fno-PIE -no-pie' '-fPIE -static-pie' '-fPIE -pie -B/usr/lib/llvm-22/bin -fuse-ld=lld -Wl,--emit-relocs'; do
   echo "$flags"
   # shellcheck disable=SC2086

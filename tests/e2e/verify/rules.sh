@@ -44,3 +44,9 @@ done <<'END'
 5 both      use_old_index              the unwind index is missing or malformed
 5 both      move_landing_pad           would land in another place
 END
+
+# Counter updates on AArch64 never touch the flags.
+if [[ $TARGET == x86_64 ]]; then
+  mutate app app.counting destroy_live_flags
+  expect_failure 1 'destroys flags' hone verify app mutant
+fi

@@ -41,7 +41,15 @@ APART int twin_b(int x) BODY(x)
 APART int early_exit(int x) { return __builtin_expect(x % 97 != 0, 1) ? x ^ 5 : thrower(x) * 7; }
 APART int twice(int x) { return x * 2; }
 APART int less(int x) { return x - 9; }
-APART int three_way(int a, int b) { return a < b ? leaf(a) : a == b ? twice(b) + 1 : less(a) + 2; }
+
+// On x86-64, the flags are live on every edge between the comparison and the setcc.
+APART int three_way(int a, int b)
+{
+#ifdef __x86_64__
+    asm("cmp %2, %1; jl 1f; not %0; 1: sete %b0" : "+&q"(a) : "r"(a), "r"(b) : "cc");
+#endif
+    return a < b ? leaf(a) : a == b ? twice(b) + 1 : less(a) + 2;
+}
 
 APART int choose(unsigned kind, int x)
 {
