@@ -14,6 +14,8 @@
 enum { ENOUGH_SAMPLES = 50, FINDING_RUN_LIMIT = 20 };
 static const double FINDING_SECONDS_LIMIT = 1;
 
+enum { SAMPLES_FOR_A_HINT = 20 };
+
 const char *subject_of(const struct tuning *t)
 {
     const struct tuning_request *request = t->request;
@@ -223,7 +225,7 @@ static bool was_left_out(const struct tuning *t, const char *path)
 
 void weigh_named_targets(struct tuning *t, struct pc_sampler *sampler)
 {
-    if (sampler->sample_count < ENOUGH_SAMPLES)
+    if (sampler->sample_count < SAMPLES_FOR_A_HINT)
         return;
     pc_sampler_finish(sampler);
     for (size_t i = 0; i < t->targets.count; i++)
