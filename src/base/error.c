@@ -8,7 +8,7 @@
 void error_set(struct error *err, const char *file, const char *remedy, const char *cause_format,
                ...)
 {
-    /* Built aside, as the arguments may point into `err`. */
+    /* The error is built in a copy, because the arguments may point into `err`. */
     struct error made;
     snprintf(made.file, sizeof made.file, "%s", file ? file : "");
     snprintf(made.remedy, sizeof made.remedy, "%s", remedy ? remedy : "");

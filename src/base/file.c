@@ -57,7 +57,7 @@ static bool load(struct file *file, int fd, struct error *err)
     if (fstat(fd, &status) != 0)
         return FAIL_ERRNO(err, file->path, "read it");
     inputs_add_open(fd);
-    /* Of the devices, only /dev/null and terminals would ever end. */
+    /* Reading any device but /dev/null or a terminal might never end. */
     if (S_ISCHR(status.st_mode) && !isatty(fd) && read(fd, &(char){0}, 1) != 0)
         return FAIL(err, file->path, "name a regular file", "it is a device");
     file->is_stream = !S_ISREG(status.st_mode) || status.st_size == 0;

@@ -22,7 +22,7 @@ void file_release(const struct file *file, size_t offset, size_t size);
 bool is_folder(const char *path);
 bool is_regular_file(const char *path);
 
-/* Adds `path` or, for a folder, the regular files below it in sorted order. Names that start with
- * a dot are passed over: writers use them for files that are not yet whole. So are the
- * damaged and foreign profiles that a runtime has set aside, as NAME.aside-N. */
+/* Adds `path` or, for a folder, the regular files below it in sorted order. It skips names that
+ * start with a dot, which writers use for unfinished files, and NAME.aside-N, which a runtime uses
+ * for a damaged or foreign profile. */
 bool list_files(const char *path, string_vector *paths, struct error *err);

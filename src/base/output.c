@@ -26,7 +26,7 @@ static int create_unnamed(struct output *out)
 {
     char *folder = folder_of(out->target);
     int fd = -1;
-    /* Naming the file later takes /proc. */
+    /* Linking an unnamed file needs /proc. */
     if (access("/proc/self/fd", X_OK) == 0)
         fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     free(folder);

@@ -18,7 +18,7 @@ struct output {
  * both fail if the output would replace an input. */
 bool output_open(struct output *out, const char *path, struct error *err);
 
-/* Failure sticks, and output_commit reports it. */
+/* After a failure, later writes do nothing and output_commit reports it. */
 void output_write(struct output *out, const void *data, size_t size);
 
 /* Either one ends the output. */

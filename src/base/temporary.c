@@ -27,7 +27,7 @@ void temporary_register(const char *path)
     assert(had_room);
 }
 
-/* With system calls alone, as readdir allocates. */
+/* Uses only system calls, because a signal handler may call it and readdir allocates. */
 static void remove_at(int parent, const char *name)
 {
     if (unlinkat(parent, name, 0) == 0)

@@ -10,13 +10,13 @@ struct short_text {
 struct short_text grouped(uint64_t number);  /* 1,234,567 */
 struct short_text byte_size(uint64_t bytes); /* 1.2 MiB */
 
-/* 0 if `whole` is. */
+/* Returns 0 if `whole` is 0. */
 double percent(uint64_t part, uint64_t whole);
 
-/* "s" unless there is one. */
+/* Returns "" for a count of 1, and otherwise "s". */
 const char *plural(uint64_t count);
 
-/* A C++ or Rust name as its source spells it, and any other as it is. The caller frees it. */
+/* Demangles a C++ or Rust name, and copies any other. The caller frees the result. */
 char *demangle(const char *name);
 
 /* Adds text from input, with control characters and stray bytes as \xNN. */

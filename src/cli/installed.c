@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-/* `built` and `installed` lead from the command's own folder. */
+/* `built` and `installed` are relative to the folder of hone's executable. */
 static char *find_folder(const char *built, const char *installed, const char *name,
                          struct error *err)
 {

@@ -1,4 +1,4 @@
-/* Picks the command, and sees to it that no way of ending leaves temporary files. */
+/* Dispatches to a command, and removes temporary files however hone ends. */
 #include "base/memory.h"
 #include "base/temporary.h"
 #include "cli/command.h"

@@ -137,7 +137,7 @@ static void set_choice(const struct parser *p, const struct option *option, cons
     exit(usage_error(p->command, "--%s takes one of %s, not '%s'", option->name, listed, value));
 }
 
-/* No list outgrows the command line, so each is allocated once. */
+/* A list cannot be longer than the command line, so it is allocated once at that size. */
 static void add_argument(const struct parser *p, argument_vector *list, const char *value)
 {
     static struct arena lasting;

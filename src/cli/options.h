@@ -1,4 +1,4 @@
-/* Command lines, from a table of options. The same table gives --help. */
+/* Parses a command line from a table of options, and prints --help from the same table. */
 #pragma once
 #include "base/vector.h"
 #include "cli/command.h"

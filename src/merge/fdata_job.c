@@ -11,7 +11,7 @@ struct merger {
     struct merge_job *job;
     struct fdata sums[WORKER_LIMIT];
     struct edge_sum edges;
-    const char *edges_path; /* of the first of hone's own files */
+    const char *edges_path; /* the first input in hone's own format */
     u32_vector text_inputs;
 };
 
@@ -89,8 +89,8 @@ bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,
     return ok;
 }
 
-/* hone's own files are added in order, so that the first one decides whose profile it is. Text is
- * left for the workers. */
+/* Adds hone's own profiles at once and in order, so that the first one decides which binary the sum
+ * is for. Large fdata files are queued for the workers. */
 static void sort_out_input(struct merger *m, uint32_t index)
 {
     struct merge_input *input = &m->job->inputs.items[index];
@@ -126,7 +126,7 @@ static void add_text_input(void *merger, size_t place, unsigned worker)
     file_close(&file);
 }
 
-/* Leaves the whole sum in the first worker's. */
+/* Leaves the whole sum in `sums[0]`. */
 static bool sum_inputs(struct merger *m, struct error *err)
 {
     m->edges.profile.is_for_fdata = true;

@@ -1,11 +1,11 @@
 /* Reading and writing fdata, for the commands that take it. */
 #pragma once
 #include "merge/merge_job.h"
-#include "profile/fdata/fdata.h"
 #include "profile/edges/edges.h"
+#include "profile/fdata/fdata.h"
 #include "rewrite/load/binary.h"
 
-/* fdata_read, which also warns of a last line that may be cut. Any worker may call it. */
+/* Calls fdata_read, and warns if the last line may be cut. Any worker may call it. */
 bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight,
                      const struct listener *listener, struct error *err);
 
@@ -13,8 +13,8 @@ bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight
 bool load_as_fdata(struct fdata *sum, const struct file *file, const struct listener *listener,
                    struct error *err);
 
-/* Adds what matches the program to `profile`, and warns of the rest. Fails if that is most of it.
- */
+/* Adds the entries that match the binary to `profile`, and warns of the others. Fails if most
+ * entries do not match. */
 bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,
                       struct edge_profile *profile, const struct listener *listener,
                       struct error *err);

@@ -15,7 +15,7 @@ struct llvm_job {
     } conflicts[LLVM_CONFLICT_KINDS];
 };
 
-/* Both warn of what the user should know. */
+/* Both report their warnings to the merge job's listener. */
 bool llvm_job_sum(struct llvm_job *job, struct error *err);
 bool llvm_job_write(struct llvm_job *job, struct error *err);
 

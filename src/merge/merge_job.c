@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { SMALL_FILES_HELD = 128 }; /* from the survey to the merge, to read them only once */
+/* This many small files stay in memory after the survey, so that they are read only once. */
+enum { SMALL_FILES_HELD = 128 };
 
 bool merge_job_add(struct merge_job *job, const char *path, uint64_t weight, struct error *err)
 {
@@ -154,7 +155,7 @@ bool merge_each(struct merge_job *job, merge_add *add, void *context, struct err
     return merge_verdict(job, err);
 }
 
-/* NULL for an input that is empty or rejected. */
+/* Returns the input's kind, or NULL if it is empty or rejected. */
 static const struct profile_kind *survey_input(struct merge_job *job, size_t index)
 {
     struct merge_input *input = &job->inputs.items[index];

@@ -38,12 +38,12 @@ struct merge_summary {
 };
 
 struct merge_job {
-    merge_input_vector inputs; /* in the user's order; never empty in a hook */
+    merge_input_vector inputs; /* in the user's order; a kind's `merge` gets at least one */
     const char *output;
     bool as_text;  /* --text */
     bool skip_bad; /* --skip-bad */
     bool may_skip_all;
-    const char *skip_flag;        /* what sets `skip_bad`, for a remedy; may be NULL */
+    const char *skip_flag;        /* the flag that messages suggest for skipping; may be NULL */
     bool for_viewing;             /* the output is only for show or diff */
     const_string_vector binaries; /* --binary */
     struct llvm_settings llvm;
@@ -61,12 +61,13 @@ struct merge_job {
 /* Adds one file to the sum. If it fails it must have added nothing. */
 typedef bool merge_add(void *context, const struct file *file, uint64_t weight, struct error *err);
 
-/* Opens each input in order, calls `add` and closes it. Ends with merge_verdict, so the hook writes
- * its output if this succeeds. */
+/* Opens each input in order, calls `add` and closes it. It then calls merge_verdict, so the caller
+ * may write the output if this succeeds. */
 bool merge_each(struct merge_job *job, merge_add *add, void *context, struct error *err);
 
-/* The steps of merge_each, for a hook with a loop of its own. The first two may be called from any
- * worker, once for an index. merge_reject says whether the merge goes on without that input. */
+/* The steps of merge_each, for a kind that has a loop of its own. Any worker may call merge_open
+ * and merge_reject, once for each index. merge_reject returns whether the merge continues without
+ * that input. */
 bool merge_open(struct merge_job *job, size_t index, struct file *file, struct error *err);
 bool merge_reject(struct merge_job *job, size_t index, const struct error *why);
 /* Fails with the first rejected input's error, unless such inputs are skipped and some are left. */
@@ -86,6 +87,7 @@ bool merge_job_add_all(struct merge_job *job, const const_string_vector *paths,
 /* Sets `kind`, and moves empty files and those that are no profile out of `inputs`. */
 bool merge_job_survey(struct merge_job *job, struct error *err);
 
-/* Surveys, unless `kind` is set already, runs the kind's hook, and warns of what was left out. */
+/* Calls merge_job_survey unless `kind` is set already, then the kind's `merge`, and warns of the
+ * files that were left out. */
 bool merge_job_run(struct merge_job *job, struct error *err);
 void merge_job_free(struct merge_job *job);

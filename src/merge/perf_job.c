@@ -32,7 +32,7 @@ static bool add(void *context, const struct file *file, uint64_t weight, struct 
     return add_recording(&sum->profile, &sum->binary.image, file, weight, sum->listener, err);
 }
 
-/* So that the sum can be shown without the binary. */
+/* Stores function names in the sum, so that it can be shown without the binary. */
 static void name_functions(struct recording_sum *sum)
 {
     const struct binary *binary = &sum->binary;
@@ -64,7 +64,7 @@ static bool merge(struct merge_job *job, struct error *err)
                     "perf recordings are summed for one binary at a time");
     if (job->as_text)
         return FAIL(err, job->inputs.items[0].path,
-                    "merge without --text, and then that sum with it",
+                    "merge the recordings without --text, then convert that sum with --text",
                     "perf recordings are not written as text");
     struct file file;
     if (!file_open(&file, job->binaries.items[0], err))

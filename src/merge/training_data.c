@@ -31,7 +31,7 @@ static bool add_file(struct training *t, const struct file *file, struct error *
                 "it is %s, which says nothing about a binary's branches", kind->title);
 }
 
-/* One folder may well collect the profiles of several binaries, or of earlier builds. */
+/* A folder may hold the profiles of other binaries or of earlier builds. Those are skipped. */
 static bool add_path(struct training *t, const char *path, struct error *err)
 {
     string_vector files = {0};
@@ -84,8 +84,9 @@ bool read_training_data(struct binary *binary, const const_string_vector *paths,
         tell_note(listener, "passed over %zu profile%s of another binary", t.foreign,
                   plural(t.foreign));
     if (ok && mixes_samples_and_counts(profile))
-        return FAIL(err, paths->items[0], "give only the counts: they say more",
-                    "plain samples cannot be added to counts of branches");
+        return FAIL(err, paths->items[0],
+                    "pass only the branch-count profiles, which are more precise",
+                    "cannot combine a sampled profile with branch counts");
     if (ok && profile->edges.count == 0)
         return FAIL(err, paths->items[0], "run the instrumented binary on a real input",
                     "the profile is empty: none of the binary's code ran");

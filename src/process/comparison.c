@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-/* With its newline: every byte counts here. Empty at the end. */
+/* Returns the next line with its newline, or an empty cursor at the end. */
 static struct cursor next_line(struct cursor *text)
 {
     size_t size = cursor_left(text);

@@ -6,7 +6,7 @@
 /* The first line that differs, from 1; 0 if there is none. */
 size_t first_differing_line(const struct file *a, const struct file *b);
 
-/* Of an output that varies from run to run. */
+/* For an output that varies from run to run: the lines that do not vary. */
 struct steady_lines {
     size_t count;        /* lines that two runs of the original print in the same place */
     size_t missed;       /* those of them that another run does not print there */

@@ -9,7 +9,7 @@
 
 enum { LOWEST_RATE = 100 };
 
-/* The best first. One branch record holds up to 32 branches, so fewer of them do. */
+/* In order of preference. A branch record holds up to 32 branches, so fewer samples are needed. */
 static const struct sampler {
     const char *title, *event, *filter;
     double wanted_samples, highest_rate;

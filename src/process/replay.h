@@ -1,6 +1,6 @@
-/* Gives every run of a command the same standard input. A file is rewound, and a terminal gives
- * nothing. A pipe is recorded as the runs ask for it: reading it to its end beforehand would hang
- * on one that is never closed. */
+/* Gives every run of a command the same standard input. A file is rewound, and a terminal is
+ * replaced by /dev/null. A pipe is recorded as the runs read it, because reading it to its end
+ * first would hang if it is never closed. */
 #pragma once
 #include "base/error.h"
 
@@ -11,8 +11,8 @@ enum input_kind { INPUT_NONE, INPUT_FILE, INPUT_STREAM };
 
 struct replay {
     enum input_kind kind;
-    off_t start;   /* of a file */
-    int recording; /* of a stream, as is the rest */
+    off_t start;   /* the offset to rewind a file to */
+    int recording; /* this member and those below are for a stream */
     off_t recorded, sent;
     bool has_ended;
     int pipe; /* to the current run; -1 once it is closed */

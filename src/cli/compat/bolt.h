@@ -4,12 +4,12 @@
 
 /* A hidden table of BOLT's flags that change nothing in hone. */
 const struct option *bolt_idle_options(void);
-/* Names those that were given, in one note. */
+/* Prints one note that lists the idle flags that were given. */
 void bolt_note_idle_options(void);
 
 /* BOLT picks functions by regular expressions over its own names for them. */
 struct bolt_selection {
-    argument_vector patterns, plain_names; /* with commas */
+    argument_vector patterns, plain_names; /* comma-separated */
     argument_vector pattern_files, plain_name_files;
     string_vector addresses; /* of the functions picked, as hone's --skip and --only take them */
 };

@@ -1,5 +1,5 @@
-/* The flags of BOLT's that scripts pass and that change nothing here. Those that ask for another
- * output or for a protection, such as -w and --insert-retpolines, are left out and so refused. */
+/* BOLT flags that scripts pass and that have no effect in hone. Flags that ask for another output
+ * or for a protection, such as -w and --insert-retpolines, are not listed, so they are refused. */
 #include "cli/compat/bolt.h"
 #include "cli/console.h"
 

@@ -16,11 +16,11 @@ static const char *const FUNCTION_ORDERS[] = {
 static const enum function_order OWN_FUNCTION_ORDERS[] = {FUNCTIONS_UNCHANGED, FUNCTIONS_CDSORT,
                                                           FUNCTIONS_CDSORT, FUNCTIONS_HFSORT_PLUS,
                                                           FUNCTIONS_HFSORT};
-/* In these two, the first two mean off. */
+/* In FOLDINGS and SPLITTINGS, the first two values mean off. */
 static const char *const FOLDINGS[] = {"none", "0", "all", "1", "safe", NULL};
 static const char *const SPLITTINGS[] = {"false", "0", "true", "1", "2", "3", NULL};
 enum { FIRST_ON = 2 };
-/* In these two, the second means off. */
+/* In PLT_CHOICES and PROMOTIONS, the second value means off. */
 static const char *const PLT_CHOICES[] = {"all", "none", "hot", NULL};
 static const char *const PROMOTIONS[] = {"all", "none", "calls", "jump-tables", NULL};
 enum { SWITCHED_OFF = 1 };

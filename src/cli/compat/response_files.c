@@ -52,7 +52,7 @@ static bool add_file(const char *path, unsigned depth, struct error *err)
     return ok;
 }
 
-/* Takes the word's memory. A word that names no file stands for itself. */
+/* Takes ownership of `word`. @NAME is kept as an ordinary word if there is no such file. */
 static bool add_word(char *word, unsigned depth, struct error *err)
 {
     if (word[0] != '@' || !is_regular_file(word + 1)) {

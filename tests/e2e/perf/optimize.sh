@@ -45,7 +45,7 @@ record fast.data ./fast $rounds >/dev/null
 expect_failure 1 'another version|did not run in it' hone optimize app -p fast.data -o no
 hone instrument app -o counting
 ./counting 1
-expect_failure 1 'cannot be added to counts' hone optimize app -p app.data -p counting.profile -o no
+expect_failure 1 'cannot combine a sampled' hone optimize app -p app.data -p counting.profile -o no
 gcc -O1 "$HERE/programs/misjudged.c" -o app
 expect_failure 1 'another build of app' hone optimize app -p app.data -o no
 [[ ! -e no ]]
