@@ -99,14 +99,14 @@ void writer_add(struct writer *writer, const hone_jit_code *code,
                 const struct function_rules *rules)
 {
     struct fallible_buffer *out = &writer->records;
-    uint64_t address = (uintptr_t)code->address, shadow = 0, shadow_size = 0;
+    uint64_t address = (uintptr_t)code->address, alias = 0, alias_size = 0;
     uint64_t records_offset = writer->dump.size + out->size + writer->code_bytes;
     if (code->line_count > 0)
         add_lines(writer, code);
     if (rules->count > 0) {
-        shadow_size = align_up(code->code_size, 8) + unwind_size_bound(rules);
-        shadow = shadow_allocate(&writer->shadows, address, shadow_size);
-        add_unwind(writer, rules, shadow ? address - shadow : 0);
+        alias_size = align_up(code->code_size, 8) + unwind_size_bound(rules);
+        alias = alias_allocate(&writer->aliases, address, alias_size);
+        add_unwind(writer, rules, alias ? address - alias : 0);
     }
 
     size_t start = out->size;
@@ -125,8 +125,8 @@ void writer_add(struct writer *writer, const hone_jit_code *code,
     writer->code_bytes += code->code_size;
 
     /* It moves from where it goes to, so that no reader takes the real code to have left. */
-    if (shadow)
-        add_move(writer, shadow, shadow, shadow_size, load.index);
+    if (alias)
+        add_move(writer, alias, alias, alias_size, load.index);
     add_to_perf_map(writer, address, code->code_size, code->name);
 }
 
@@ -222,7 +222,7 @@ static bool split_records(struct announced *old)
     return old->code.bytes != NULL;
 }
 
-/* Unwind tables hold the distance from the shadow to the code, so a move record cannot carry them.
+/* Unwind tables hold the distance from the alias to the code, so a move record cannot carry them.
  */
 static int announce_again(struct writer *writer, struct announced *old, uint64_t to)
 {
@@ -283,7 +283,7 @@ void writer_close(struct writer *writer)
 {
     /* There is no close record: perf stops at one, and a killed process could not write it. */
     dump_close(&writer->dump);
-    shadows_free(&writer->shadows);
+    aliases_free(&writer->aliases);
     address_map_free(&writer->records_by_code);
     fallible_free(&writer->records);
     fallible_free(&writer->functions);

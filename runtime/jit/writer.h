@@ -3,15 +3,15 @@
 #pragma once
 #include "hone/jit.h"
 #include "jit/address_map.h"
+#include "jit/alias.h"
 #include "jit/dump.h"
-#include "jit/shadow.h"
 #include "jit/unwind.h"
 
 enum { CODE_SIZE_LIMIT = 1 << 30 };
 
 struct writer {
     struct dump dump;
-    struct shadows shadows;
+    struct aliases aliases;
     struct address_map records_by_code; /* where in the dump each function's records begin */
     uint64_t next_index;
 

@@ -17,7 +17,7 @@ struct area {
     struct span section;
 
     enum combining combining;
-    uint8_t *floor;      /* NULL if the slot was found without counts, or is not mapped */
+    uint8_t *baseline;   /* NULL if the slot was found without counts, or is not mapped */
     uint8_t *remembered; /* committed since the last reset; may be NULL */
 };
 
@@ -29,7 +29,7 @@ static bool mapped;
 
 void counts_start(void)
 {
-    counts_need_floor |= module.inherits_counts;
+    counts_need_baseline |= module.inherits_counts;
     areas[area_count++] =
         (struct area){.section = module.counters,
 
@@ -48,9 +48,9 @@ static size_t chunk_size(size_t size, size_t at)
     return size - at < CHUNK ? size - at : CHUNK;
 }
 
-/* Adds what `from` has over `floor`, which may be NULL. Bits do not tell who set them, so they all
- * count. Writes only what changes, and atomically: threads may be counting in `to`. */
-static void add(enum combining combining, uint8_t *to, const uint8_t *from, const uint8_t *floor,
+/* Adds what `from` has over `baseline`, which may be NULL. Bits do not tell who set them, so they
+ * all count. Writes only what changes, and atomically: threads may be counting in `to`. */
+static void add(enum combining combining, uint8_t *to, const uint8_t *from, const uint8_t *baseline,
                 size_t size)
 {
     for (size_t at = 0; combining != ADD_WORDS && at < size; at++) {
@@ -64,7 +64,7 @@ static void add(enum combining combining, uint8_t *to, const uint8_t *from, cons
         if (is_all_zero(from + chunk, end - chunk))
             continue;
         for (size_t at = chunk; at < end; at += 8) {
-            uint64_t count = word_at(from + at), below = floor ? word_at(floor + at) : 0;
+            uint64_t count = word_at(from + at), below = baseline ? word_at(baseline + at) : 0;
             if (count > below)
                 __atomic_fetch_add((uint64_t *)(to + at), count - below, __ATOMIC_RELAXED);
         }
@@ -85,17 +85,17 @@ static void assign(const struct area *area, uint8_t *to, const uint8_t *from)
     }
 }
 
-/* If memory runs out there is no floor, and a reset reaches the counts of earlier processes. */
-static uint8_t *make_floor(const struct area *area, uint8_t *image)
+/* If memory runs out there is no baseline, and a reset reaches the counts of earlier processes. */
+static uint8_t *make_baseline(const struct area *area, uint8_t *image)
 {
-    uint8_t *floor = take_pages(area->section.size);
+    uint8_t *baseline = take_pages(area->section.size);
     const uint8_t *counts = image + offset_in(&slot_plan, area);
-    if (floor && area->section.size > LARGE)
-        madvise(floor, area->section.size, MADV_HUGEPAGE);
-    for (size_t at = 0; floor && at < area->section.size; at += CHUNK)
+    if (baseline && area->section.size > LARGE)
+        madvise(baseline, area->section.size, MADV_HUGEPAGE);
+    for (size_t at = 0; baseline && at < area->section.size; at += CHUNK)
         if (!is_all_zero(counts + at, chunk_size(area->section.size, at)))
-            memcpy(floor + at, counts + at, chunk_size(area->section.size, at));
-    return floor;
+            memcpy(baseline + at, counts + at, chunk_size(area->section.size, at));
+    return baseline;
 }
 
 static void replace(const struct area *area, uint8_t **copy, uint8_t *value)
@@ -112,7 +112,7 @@ static void make_private(const struct area *area)
 }
 
 /* Puts the slot, or private memory without counts, behind the sections. */
-static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **floors)
+static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **baselines)
 {
     int error = 0;
     mapped = to && module.can_map;
@@ -126,16 +126,16 @@ static int attach(uint8_t *to, int fd, uint64_t offset, uint8_t **floors)
         if (!mapped && module.can_map)
             make_private(area);
         if (!mapped)
-            replace(area, &floors[area - areas], NULL);
+            replace(area, &baselines[area - areas], NULL);
     }
     return error;
 }
 
-static void make_floors(uint8_t *to, uint8_t **floors)
+static void make_baselines(uint8_t *to, uint8_t **baselines)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
-        if (to && counts_need_floor && module.can_map && image_mark(to)->processes.started > 1)
-            floors[area - areas] = make_floor(area, to);
+        if (to && counts_need_baseline && module.can_map && image_mark(to)->processes.started > 1)
+            baselines[area - areas] = make_baseline(area, to);
     }
 }
 
@@ -179,33 +179,33 @@ int counts_move(const struct slot *from, const struct slot *to, int fd)
     bool was_mapped = mapped;
     if (!was_mapped && !(to->image && module.can_map))
         return 0;
-    uint8_t *floors[AREA_COUNT] = {0};
-    make_floors(to->image, floors);
+    uint8_t *baselines[AREA_COUNT] = {0};
+    make_baselines(to->image, baselines);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (!was_mapped)
             add_private(area, to->image + offset_in(&slot_plan, area));
     }
-    int error = attach(to->image, fd, to->offset, floors);
+    int error = attach(to->image, fd, to->offset, baselines);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (was_mapped) {
             add(area->combining, area->section.start, from->image + offset_in(&from->plan, area),
-                area->floor, area->section.size);
-            assign(area, from->image + offset_in(&from->plan, area), area->floor);
+                area->baseline, area->section.size);
+            assign(area, from->image + offset_in(&from->plan, area), area->baseline);
         }
-        replace(area, &area->floor, floors[area - areas]);
+        replace(area, &area->baseline, baselines[area - areas]);
     }
     return error;
 }
 
 int counts_restart(const struct slot *to, int fd)
 {
-    uint8_t *floors[AREA_COUNT] = {0};
-    make_floors(to->image, floors);
-    int error = attach(to->image, fd, to->offset, floors);
+    uint8_t *baselines[AREA_COUNT] = {0};
+    make_baselines(to->image, baselines);
+    int error = attach(to->image, fd, to->offset, baselines);
     for (struct area *area = areas; area < areas + area_count; area++) {
         if (!module.can_map)
             assign(area, area->section.start, NULL);
-        replace(area, &area->floor, floors[area - areas]);
+        replace(area, &area->baseline, baselines[area - areas]);
         replace(area, &area->remembered, NULL);
     }
     return error;
@@ -215,13 +215,13 @@ void counts_commit(uint8_t *image, bool remember)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
         size_t size = area->section.size;
-        if (remember && counts_need_floor && !area->remembered &&
+        if (remember && counts_need_baseline && !area->remembered &&
             (area->remembered = take_pages(size)))
             assign(area, area->remembered, NULL);
         if (remember && area->remembered)
-            add(area->combining, area->remembered, area->section.start, area->floor, size);
+            add(area->combining, area->remembered, area->section.start, area->baseline, size);
         if (mapped && remember) {
-            replace(area, &area->floor, make_floor(area, image));
+            replace(area, &area->baseline, make_baseline(area, image));
         } else if (!mapped) {
             if (image)
                 add(area->combining, image + offset_in(&slot_plan, area), area->section.start, NULL,
@@ -234,7 +234,7 @@ void counts_commit(uint8_t *image, bool remember)
 void counts_reset(void)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
-        assign(area, area->section.start, area->floor);
+        assign(area, area->section.start, area->baseline);
         replace(area, &area->remembered, NULL);
     }
 }
@@ -244,7 +244,7 @@ void counts_copy(uint8_t *counters, uint8_t *bitmap)
     for (struct area *area = areas; area < areas + area_count; area++) {
         uint8_t *out = area == &areas[COUNTERS] ? counters : bitmap;
         assign(area, out, area->remembered);
-        add(area->combining, out, area->section.start, area->floor, area->section.size);
+        add(area->combining, out, area->section.start, area->baseline, area->section.size);
     }
 }
 
@@ -281,7 +281,7 @@ bool counts_are_mapped(void)
 void counts_release(void)
 {
     for (struct area *area = areas; area < areas + area_count; area++) {
-        replace(area, &area->floor, NULL);
+        replace(area, &area->baseline, NULL);
         replace(area, &area->remembered, NULL);
     }
 }

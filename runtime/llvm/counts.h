@@ -1,6 +1,6 @@
-/* The counters and the bitmap. Their sections are either private memory that holds this process's
- * counts, or a window on a slot. A slot has the counts of earlier processes too, so a copy of it as
- * it was found, the floor, tells which are this process's to reset or to take elsewhere.
+/* The counters and the bitmap. Their sections are either private memory or a mapping of a slot. A
+ * slot also has the counts of earlier processes. A copy of the slot as this process found it, the
+ * baseline, is subtracted to get the counts that the process may reset, move or copy.
  *
  * `image` is the process's slot, or NULL if it has none. */
 #pragma once
@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False if the program cannot reset, move or copy its counts, so that no floor is needed. */
-extern bool counts_need_floor;
+/* False if the process never resets, moves or copies its counts, so that no baseline is needed. */
+extern bool counts_need_baseline;
 
 void counts_start(void);
 
@@ -21,7 +21,8 @@ int counts_move(const struct slot *from, const struct slot *to, int fd);
 /* Starts from no counts in `to`, or in private memory, and leaves the old slot as it is. */
 int counts_restart(const struct slot *to, int fd);
 
-/* Makes the counts so far the slot's for good. With `remember`, counts_copy still has them. */
+/* Makes the counts so far permanent, so that a reset leaves them. With `remember`, counts_copy
+ * still has them. */
 void counts_commit(uint8_t *image, bool remember);
 
 /* Drops those that are not committed. */

@@ -13,22 +13,22 @@
  * takes a copy of the slot at start-up, which other programs should not pay for. The call is made
  * an indirect function: its resolver runs, at load time, only if the module refers to it. */
 #ifdef __GLIBC__
-#define NEEDS_FLOOR(type, name, parameters)                                         \
+#define NEEDS_BASELINE(type, name, parameters)                                      \
     static type name parameters;                                                    \
     __attribute__((used)) static __typeof__(name) *resolve_##name(void)             \
     {                                                                               \
-        counts_need_floor = true;                                                   \
+        counts_need_baseline = true;                                                \
         return name;                                                                \
     }                                                                               \
     type __llvm_profile_##name parameters __attribute__((ifunc("resolve_" #name))); \
     static type name parameters
-bool counts_need_floor = false;
+bool counts_need_baseline = false;
 #else
-#define NEEDS_FLOOR(type, name, parameters) type __llvm_profile_##name parameters
-bool counts_need_floor = true;
+#define NEEDS_BASELINE(type, name, parameters) type __llvm_profile_##name parameters
+bool counts_need_baseline = true;
 #endif
 
-NEEDS_FLOOR(void, initialize_file, (void))
+NEEDS_BASELINE(void, initialize_file, (void))
 {
     profile_read_pattern();
 }
@@ -39,19 +39,19 @@ int __llvm_profile_register_write_file_atexit(void)
     return 0;
 }
 
-NEEDS_FLOOR(void, initialize, (void))
+NEEDS_BASELINE(void, initialize, (void))
 {
     profile_read_pattern();
     profile_open();
 }
 
-NEEDS_FLOOR(void, set_filename, (const char *pattern))
+NEEDS_BASELINE(void, set_filename, (const char *pattern))
 {
     profile_set_pattern(pattern);
 }
 
 /* Profiles that the file has already are kept either way. */
-NEEDS_FLOOR(int, set_file_object, (FILE * file, int merge))
+NEEDS_BASELINE(int, set_file_object, (FILE * file, int merge))
 {
     (void)merge;
     profile_set_stream(file);
@@ -96,12 +96,12 @@ int __llvm_profile_dump(void)
     return profile_dump() ? 0 : -1;
 }
 
-NEEDS_FLOOR(void, set_dumped, (void))
+NEEDS_BASELINE(void, set_dumped, (void))
 {
     profile_discard();
 }
 
-NEEDS_FLOOR(void, reset_counters, (void))
+NEEDS_BASELINE(void, reset_counters, (void))
 {
     profile_reset();
 }
@@ -111,7 +111,7 @@ uint64_t __llvm_profile_get_size_for_buffer(void)
     return profile_buffer_size();
 }
 
-NEEDS_FLOOR(int, write_buffer, (char *buffer))
+NEEDS_BASELINE(int, write_buffer, (char *buffer))
 {
     return profile_write_buffer((uint8_t *)buffer) ? 0 : -1;
 }

@@ -62,14 +62,15 @@ static void show_progress(void *context, size_t done, size_t count)
     tell_progress(job->job->listener, "merging %zu of %zu", done + 1, count);
 }
 
-static void warn_of_heap_doubts(struct heap_doubts doubts, const struct listener *listener)
+static void warn_of_match_problems(struct heap_match_problems match_problems,
+                                   const struct listener *listener)
 {
-    if (doubts.shallow_stacks)
+    if (match_problems.shallow_stacks)
         tell_warning(listener,
                      "most stacks end at the allocating function, too shallow for clang to match "
                      "their callers; build with -fno-omit-frame-pointer "
                      "-mno-omit-leaf-frame-pointer, and do not lower malloc_context_size");
-    if (doubts.missing_declarations)
+    if (match_problems.missing_declarations)
         tell_warning(listener,
                      "the debug information does not say where functions start, so clang will "
                      "match nothing; build with -gmlt -fdebug-info-for-profiling");
@@ -86,7 +87,7 @@ static void tell_warnings(const struct llvm_job *job)
                          CONFLICT_WORDS[i].in_hone, job->conflicts[i].example);
     if (*result->mix.cause)
         tell_error(job->job->listener, &result->mix);
-    warn_of_heap_doubts(result->doubts, job->job->listener);
+    warn_of_match_problems(result->match_problems, job->job->listener);
     if (!job->job->for_viewing)
         heap_losses_warn(&result->profile.heap.losses, job->job->output, job->job->listener);
     if (*result->unusable_heap.cause)
@@ -284,7 +285,7 @@ bool load_heap_capture(const struct file *file, const const_string_vector *binar
         if (converter.binaries.items[i].fault && purpose == HEAP_FOR_PEOPLE)
             tell_error(listener, converter.binaries.items[i].fault);
     if (ok)
-        warn_of_heap_doubts(converter.doubts, listener);
+        warn_of_match_problems(converter.match_problems, listener);
     heap_converter_free(&converter);
     return ok;
 }

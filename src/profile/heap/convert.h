@@ -9,7 +9,7 @@ enum heap_purpose {
 };
 
 /* What would keep clang from matching a profile that is otherwise sound. */
-struct heap_doubts {
+struct heap_match_problems {
     bool shallow_stacks, missing_declarations;
 };
 
@@ -35,7 +35,7 @@ struct heap_converter {
     bool lacks_accesses;
     const char *first_path;
     struct table binary_index, address_index, context_index;
-    struct heap_doubts doubts;
+    struct heap_match_problems match_problems;
 };
 
 /* Fails, having added nothing, if no usable binary belongs to the capture. `path` is borrowed. */
@@ -46,7 +46,7 @@ bool heap_converter_add(struct heap_converter *converter, const char *path,
 bool heap_converter_has_program(struct heap_converter *converter,
                                 const struct heap_capture *capture, struct error *err);
 
-/* Fills an empty profile, and `doubts`. */
+/* Fills an empty profile, and `match_problems`. */
 bool heap_converter_finish(struct heap_converter *converter, struct heap_profile *profile,
                            struct error *err);
 void heap_converter_free(struct heap_converter *converter);

@@ -202,7 +202,7 @@ bool heap_converter_finish(struct heap_converter *converter, struct heap_profile
     profile->peak_size = sum->peak_size;
     profile->process_count = sum->process_count;
     profile->unfinished_count = sum->unfinished_count;
-    converter->doubts = (struct heap_doubts){
+    converter->match_problems = (struct heap_match_problems){
         .shallow_stacks =
             (for_compiler || sum->memprof_version) && v.shallow_count > v.kept_count / 2,
         .missing_declarations = for_compiler && v.undeclared_count > v.declared_count,

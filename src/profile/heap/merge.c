@@ -69,8 +69,8 @@ bool heap_merger_finish(struct heap_merger *merger, struct heap_profile *sum, st
     }
     const struct heap_converter *all[] = {&merger->strict, &merger->lenient, &merger->full};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
-        merger->doubts.shallow_stacks |= all[i]->doubts.shallow_stacks;
-        merger->doubts.missing_declarations |= all[i]->doubts.missing_declarations;
+        merger->match_problems.shallow_stacks |= all[i]->match_problems.shallow_stacks;
+        merger->match_problems.missing_declarations |= all[i]->match_problems.missing_declarations;
     }
     return ok;
 }

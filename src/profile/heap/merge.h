@@ -13,7 +13,7 @@ struct heap_merger {
     enum heap_merge_goal goal;
     /* For the files that must have debug information, and the two for those that need not. */
     struct heap_converter strict, lenient, full;
-    struct heap_doubts doubts;
+    struct heap_match_problems match_problems;
     struct error unusable; /* why the compiler gets nothing of some input; no cause if it does */
 };
 

@@ -26,7 +26,7 @@ static void place_records(struct llvm_accumulator *accumulator, const struct llv
             llvm_sum_expect(sum, &accumulator->outline.functions.items[i + PREFETCH_DISTANCE]);
         accumulator->fits[i] = llvm_sum_place(sum, &accumulator->outline.functions.items[i]);
         if (llvm_fit_conflict(accumulator->fits[i]) != LLVM_NO_CONFLICT)
-            VECTOR_PUSH(&accumulator->misfits, i);
+            VECTOR_PUSH(&accumulator->conflicting_records, i);
     }
     llvm_profile_free(&accumulator->outline);
     accumulator->counter_count = raw->counters.size / llvm_raw_counter_size(raw);
@@ -42,8 +42,8 @@ void llvm_accumulator_add(struct llvm_accumulator *accumulator, struct llvm_raw 
     if (is_first)
         place_records(accumulator, raw, sum);
     accumulator->last_path = raw->source.file->path;
-    for (size_t i = 0; i < accumulator->misfits.count; i++) {
-        uint32_t record = accumulator->misfits.items[i];
+    for (size_t i = 0; i < accumulator->conflicting_records.count; i++) {
+        uint32_t record = accumulator->conflicting_records.items[i];
         report(accumulator, record, llvm_fit_conflict(accumulator->fits[record]), sum, listener);
     }
     for (size_t i = 0; i < raw->sites.count; i++) {
@@ -131,7 +131,7 @@ void llvm_accumulator_finish(struct llvm_accumulator *accumulator, struct llvm_s
     }
     llvm_profile_free(&accumulator->outline);
     VECTOR_FREE(&accumulator->places);
-    VECTOR_FREE(&accumulator->misfits);
+    VECTOR_FREE(&accumulator->conflicting_records);
     VECTOR_FREE(&accumulator->waiting);
     free(accumulator->fault);
     free(accumulator->fits);

@@ -1,10 +1,10 @@
 /* The running total of one binary's raw profiles. They all have their counters in the same places,
- * so they are summed as whole arrays, and the array is dealt out to the functions at the end. */
+ * so they are summed as whole arrays, and the array is split among the functions at the end. */
 #pragma once
 #include "profile/llvm/raw.h"
 #include "profile/llvm/sum.h"
 
-/* Told of each record that does not wholly fit. */
+/* Is called for each record that conflicts with an earlier one. */
 struct llvm_listener {
     void (*conflict)(void *context, const char *path, const char *function,
                      enum llvm_conflict conflict);
@@ -25,7 +25,7 @@ struct llvm_accumulator {
     struct error *fault; /* why there is no outline */
 
     struct llvm_fit *fits; /* for each record */
-    u32_vector misfits;
+    u32_vector conflicting_records;
     uint64_t *counters;
     uint8_t *bitmap;
     size_t counter_count, added_count;

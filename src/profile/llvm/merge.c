@@ -28,7 +28,7 @@ struct slot {
     struct error why;
 };
 
-struct newcomer {
+struct new_accumulator {
     struct llvm_accumulator *accumulator;
     const struct llvm_raw *raw;
 };
@@ -47,7 +47,7 @@ struct merger {
     llvm_accumulator_vector accumulators, busy_accumulators;
     struct table accumulator_index;
     size_t accumulator_bytes;
-    VECTOR(struct newcomer) newcomers;
+    VECTOR(struct new_accumulator) new_accumulators;
 };
 
 static void plan_batch(struct merger *m, size_t first)
@@ -133,19 +133,20 @@ static void find_accumulators(struct merger *m, struct slot *slot)
             struct llvm_accumulator *accumulator = ALLOCATE(struct llvm_accumulator, 1);
             accumulator->fingerprint = search.fingerprint;
             VECTOR_PUSH(&m->accumulators, accumulator);
-            VECTOR_PUSH(&m->newcomers, (struct newcomer){accumulator, &slot->raws.items[i]});
+            VECTOR_PUSH(&m->new_accumulators,
+                        (struct new_accumulator){accumulator, &slot->raws.items[i]});
         }
         VECTOR_PUSH(&slot->accumulators, m->accumulators.items[index]);
     }
 }
 
-static void outline_newcomer(void *merger, size_t index, unsigned worker)
+static void outline_new_accumulator(void *merger, size_t index, unsigned worker)
 {
     (void)worker;
     const struct merger *m = merger;
-    struct llvm_accumulator *accumulator = m->newcomers.items[index].accumulator;
+    struct llvm_accumulator *accumulator = m->new_accumulators.items[index].accumulator;
     struct error why;
-    if (!llvm_raw_outline(m->newcomers.items[index].raw, m->newcomers.count == 1,
+    if (!llvm_raw_outline(m->new_accumulators.items[index].raw, m->new_accumulators.count == 1,
                           &accumulator->outline, &accumulator->places, &why))
         accumulator->fault = memcpy(ALLOCATE(struct error, 1), &why, sizeof why);
 }
@@ -242,8 +243,8 @@ static void finish_accumulators(struct merger *m)
 static void limit_accumulators(struct merger *m)
 {
     const struct llvm_sum *sum = &m->collector.sum;
-    for (size_t i = 0; i < m->newcomers.count; i++)
-        m->accumulator_bytes += llvm_accumulator_size(m->newcomers.items[i].accumulator);
+    for (size_t i = 0; i < m->new_accumulators.count; i++)
+        m->accumulator_bytes += llvm_accumulator_size(m->new_accumulators.items[i].accumulator);
     size_t sum_bytes = sum->counter_total * sizeof(uint64_t) +
                        sum->profile.functions.count * sizeof(struct llvm_function);
     if (m->accumulator_bytes > ACCUMULATOR_ALLOWANCE + 8 * sum_bytes)
@@ -252,11 +253,11 @@ static void limit_accumulators(struct merger *m)
 
 static bool add_batch(struct merger *m, struct error *err)
 {
-    m->newcomers.count = m->busy_accumulators.count = 0;
+    m->new_accumulators.count = m->busy_accumulators.count = 0;
     on_workers(m, m->slot_count, open_slot);
     for (size_t i = 0; i < m->slot_count; i++)
         find_accumulators(m, &m->slots[i]);
-    on_workers(m, m->newcomers.count, outline_newcomer);
+    on_workers(m, m->new_accumulators.count, outline_new_accumulator);
     bool ok = true;
     for (size_t i = 0; ok && i < m->slot_count && !m->stopped; i++)
         ok = add_slot(m, &m->slots[i], err);
@@ -287,14 +288,14 @@ bool llvm_merge(const struct llvm_merge_options *options, struct llvm_merge_resu
     }
     finish_accumulators(&m);
     ok = ok && (m.stopped || heap_merger_finish(&m.heap, &m.collector.sum.profile.heap, err));
-    result->doubts = m.heap.doubts;
+    result->match_problems = m.heap.match_problems;
     result->unusable_heap = m.heap.unusable;
     llvm_collector_finish(&m.collector);
     heap_merger_free(&m.heap);
     llvm_unfinished_counter_free(&m.unfinished);
     llvm_correlator_free(m.correlator);
     VECTOR_FREE(&m.busy_accumulators);
-    VECTOR_FREE(&m.newcomers);
+    VECTOR_FREE(&m.new_accumulators);
     free(m.slots);
     return ok;
 }

@@ -35,7 +35,7 @@ struct llvm_merge_options {
 struct llvm_merge_result {
     struct llvm_profile profile; /* finished */
     struct llvm_origins origins;
-    struct heap_doubts doubts;
+    struct heap_match_problems match_problems;
     struct error unusable_heap; /* see struct heap_merger */
     bool has_full_schema;       /* some indexed input has more MemProf fields than clang reads */
     struct error mix; /* unlike counters that were let through; no cause if there were none */

@@ -22,7 +22,8 @@
 /* In a function's hash: its counters are those of the second, context-sensitive pass. */
 #define LLVM_HASH_CONTEXT_SENSITIVE (1ULL << 60)
 
-/* A first counter with one of these values is a verdict, not a count. Sums stop below them. */
+/* A first counter with one of these values marks the function as hot or warm, and is not a count.
+ * Sums stop below them. */
 #define LLVM_PSEUDO_HOT UINT64_MAX
 #define LLVM_PSEUDO_WARM (UINT64_MAX - 1)
 #define LLVM_LARGEST_COUNT (UINT64_MAX - 2)
@@ -144,7 +145,7 @@ static inline bool llvm_same_name(const struct llvm_function *a, const struct ll
 }
 
 uint64_t llvm_largest_counter(const struct llvm_function *function);
-/* Wraps. */
+/* The sum may wrap around. */
 uint64_t llvm_counter_sum(const struct llvm_function *function);
 
 /* In a finished sum: the first function that does not sort before this name and hash. */

@@ -23,7 +23,7 @@ struct llvm_sum {
     size_t counter_total;
 };
 
-/* What of a record has a place in its function. */
+/* Which parts of a record match its function's, and so can be added. */
 struct llvm_fit {
     uint32_t function;
     uint8_t kinds; /* a bit for each value kind */
@@ -36,7 +36,7 @@ struct llvm_fit llvm_sum_place(struct llvm_sum *sum, const struct llvm_function 
 void llvm_sum_expect(const struct llvm_sum *sum, const struct llvm_function *record);
 enum llvm_conflict llvm_fit_conflict(struct llvm_fit fit);
 
-/* These two are false if a count had to be held at the largest. */
+/* These two return false if a count saturated. */
 bool llvm_sum_counters(const struct llvm_sum *sum, struct llvm_function *function,
                        const uint64_t *counters, uint64_t weight);
 /* May reorder `values`. */

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Allocations are counted after a change of user, under limits and in signal handlers. Whatever is
 # lost is reported with its cause, by every command that reads the profile.
+# plain-only
 . "$(dirname "$0")/common.sh"
 build=(-O1 -g -w -fno-builtin -fno-optimize-sibling-calls)
 $CC "${build[@]}" -o hardships "$PROGRAMS/hardships.c"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Coverage of programs that fork equals that of LLVM's runtime, whichever tool merges it.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 # report PROGRAM PROFDATA: every line and branch with its count.

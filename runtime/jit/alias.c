@@ -1,4 +1,4 @@
-#include "jit/shadow.h"
+#include "jit/alias.h"
 
 #include "base/bytes.h"
 #include "base/memory.h"
@@ -41,11 +41,11 @@ static uint64_t reserve_below(uint64_t code, uint64_t size)
     return 0;
 }
 
-uint64_t shadow_allocate(struct shadows *shadows, uint64_t code, uint64_t size)
+uint64_t alias_allocate(struct aliases *aliases, uint64_t code, uint64_t size)
 {
     size = align_up(size, 16);
-    for (size_t i = FALLIBLE_COUNT(&shadows->regions, struct region); i-- > 0;) {
-        struct region *region = &FALLIBLE_ITEMS(&shadows->regions, struct region)[i];
+    for (size_t i = FALLIBLE_COUNT(&aliases->regions, struct region); i-- > 0;) {
+        struct region *region = &FALLIBLE_ITEMS(&aliases->regions, struct region)[i];
         if (region->end <= code && code + size - region->next < REACH &&
             region->end - region->next >= size) {
             region->next += size;
@@ -57,15 +57,15 @@ uint64_t shadow_allocate(struct shadows *shadows, uint64_t code, uint64_t size)
         uint64_t start = reserve_below(code, length);
         if (!start)
             continue;
-        shadows->regions.failed = false;
-        FALLIBLE_PUSH(&shadows->regions, struct region, start, start + size, start + length);
+        aliases->regions.failed = false;
+        FALLIBLE_PUSH(&aliases->regions, struct region, start, start + size, start + length);
         return start;
     }
     return 0;
 }
 
-void shadows_free(struct shadows *shadows)
+void aliases_free(struct aliases *aliases)
 {
     /* The regions stay reserved: the dump still gives them to functions that may go on running. */
-    fallible_free(&shadows->regions);
+    fallible_free(&aliases->regions);
 }
