@@ -37,7 +37,10 @@ compare() {
 }
 
 printf '#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex("a+")); }\n' >input.cc
-compare "g++ -O2" g++ -O2 -c input.cc
+# In some recordings of several processes, perf 6.1 cannot unwind through the C library. So the
+# compiler runs without its driver.
+g++ -E input.cc -o input.ii
+compare "cc1plus -O2" "$(g++ -print-prog-name=cc1plus)" -quiet -fpreprocessed -O2 input.ii
 compare "python3" /usr/bin/python3 -c '
 import ast, glob, json, zlib
 for path in sorted(glob.glob("/usr/lib/python3*/*.py")):

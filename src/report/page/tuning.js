@@ -72,7 +72,7 @@ function tuningCards(part) {
   const before = part.before.taken_branches, after = part.after.taken_branches;
   return cards([
     speedCard(part.speed),
-    { title: 'Taken branches', figure: relativeChange(before, after) || 'none', remark: `${large(before)} \u2192 ${large(after)}` },
+    { title: 'Taken branches', figure: relativeChange(before, after) || 'none', remark: `${count(before)} \u2192 ${count(after)}` },
     {
       title: part.unmeasured_functions ? 'Of what was measured, optimized' : 'Of the profile optimized', figure: percent(part.optimized_percent / 100),
       remark: `in ${counted(part.functions_copied + part.functions_folded, 'function')}`,
