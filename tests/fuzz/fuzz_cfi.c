@@ -1,5 +1,5 @@
-/* Steps of stack unwinding. The input is both the rules' expressions and the copied stack. If it is
- * an ELF file, the rules that libdw finds in it are run too. */
+/* Steps of stack unwinding. The input is the copied stack, and also the rules: read as made-up
+ * expressions, as a JIT's .eh_frame and as an ELF file. */
 #include "fuzz.h"
 
 #include "profile/perf/cfi.h"
@@ -55,6 +55,10 @@ static void step_by_rules_of_file(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     step_by_made_up_rules(data, size);
+    struct arena arena = {0};
+    struct loose_eh_frame eh_frame = {cursor_make(data, size), CODE_LIMIT, EM_X86_64};
+    step(cfi_find_loose_rules(&eh_frame, CODE_LIMIT - 16, &arena), data, size);
+    arena_free(&arena);
     if (size >= SELFMAG && memcmp(data, ELFMAG, SELFMAG) == 0)
         step_by_rules_of_file(data, size);
     return 0;

@@ -249,7 +249,8 @@ static struct jit_line second_line(uint64_t first, uint64_t second)
     buffer_string(&out, "\xff");
 
     jit_line_vector lines = {0};
-    jitdump_lines(&(struct code_list){0}, &(struct listed_function){"f", 1, 0x100, record}, &lines);
+    jitdump_lines(&(struct code_list){0}, &(struct listed_function){"f", 1, 0x100, .lines = record},
+                  &lines);
     struct jit_line result = lines.count == 2 ? lines.items[1] : (struct jit_line){0};
     VECTOR_FREE(&lines);
     return result;

@@ -1,5 +1,7 @@
 #include "profile/perf/cfi.h"
 
+#include "base/buffer.h"
+
 #include <dwarf.h>
 
 enum { OPERAND_LIMIT = 16 };
@@ -53,6 +55,47 @@ const struct cfi_rules *cfi_find_rules(Dwarf_CFI *cfi, uint64_t address, struct 
         return NULL;
     const struct cfi_rules *rules = rules_of_frame(frame, arena);
     free(frame);
+    return rules;
+}
+
+/* libdw reads only ELF files, so this wraps the section in one. */
+const struct cfi_rules *cfi_find_loose_rules(const struct loose_eh_frame *eh_frame,
+                                             uint64_t address, struct arena *arena)
+{
+    struct wrapper {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[3];
+        char names[16];
+    } wrapper = {
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+                               EV_CURRENT},
+                   .e_type = ET_DYN,
+                   .e_machine = eh_frame->machine,
+                   .e_shoff = offsetof(struct wrapper, sections),
+                   .e_shentsize = sizeof(Elf64_Shdr),
+                   .e_shnum = 3,
+                   .e_shstrndx = 1},
+        .sections[1] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(struct wrapper, names),
+                        .sh_size = sizeof wrapper.names},
+        .sections[2] = {.sh_name = 1,
+                        .sh_type = SHT_PROGBITS,
+                        .sh_addr = eh_frame->address,
+                        .sh_offset = sizeof wrapper,
+                        .sh_size = eh_frame->bytes.size},
+        .names = "\0.eh_frame",
+    };
+    struct buffer image = {0};
+    buffer_bytes(&image, &wrapper, sizeof wrapper);
+    buffer_bytes(&image, eh_frame->bytes.data, eh_frame->bytes.size);
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_memory((char *)image.data, image.size);
+    Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
+    const struct cfi_rules *rules = cfi_find_rules(cfi, address, arena);
+    if (cfi)
+        dwarf_cfi_end(cfi);
+    elf_end(elf);
+    buffer_free(&image);
     return rules;
 }
 

@@ -40,6 +40,16 @@ struct cfi_rules {
 /* NULL if `cfi` is NULL or has no rules for the address. */
 const struct cfi_rules *cfi_find_rules(Dwarf_CFI *cfi, uint64_t address, struct arena *arena);
 
+/* An .eh_frame that is in no ELF file, as a JIT's is not. */
+struct loose_eh_frame {
+    struct cursor bytes;
+    uint64_t address;
+    uint16_t machine;
+};
+
+const struct cfi_rules *cfi_find_loose_rules(const struct loose_eh_frame *eh_frame,
+                                             uint64_t address, struct arena *arena);
+
 enum cfi_result {
     CFI_STEPPED,
     CFI_OUTSIDE_COPY, /* the return address lies beyond the copied part of the stack */

@@ -36,8 +36,9 @@ void code_list_add(struct code_list *list, uint64_t address, uint64_t size, stru
                 (struct timed_range){.start = address,
                                      .end = add_saturating(address, size),
                                      .item = (uint32_t)list->functions.count});
-    VECTOR_PUSH(&list->functions,
-                (struct listed_function){(const char *)name.data, (uint32_t)name.size, size, NULL});
+    VECTOR_PUSH(&list->functions, (struct listed_function){.name = (const char *)name.data,
+                                                           .name_length = (uint32_t)name.size,
+                                                           .size = size});
 }
 
 void perf_map_read(struct code_list *list, const struct file *file)

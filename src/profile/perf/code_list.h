@@ -9,7 +9,10 @@ struct listed_function {
     const char *name; /* not zero-terminated */
     uint32_t name_length;
     uint64_t size;
-    const uint8_t *lines; /* its line-table record in a jitdump, or NULL */
+    const uint8_t *lines;    /* its line-table record in a jitdump, or NULL */
+    uint64_t address;        /* where a JIT first loaded it */
+    const uint8_t *eh_frame; /* from a jitdump, or NULL; it lies after the code, aligned to 8 */
+    uint32_t eh_frame_size;
 };
 
 struct code_list {

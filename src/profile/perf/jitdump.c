@@ -14,6 +14,7 @@ struct reader {
     struct table slots_by_index;
     u32_vector functions_by_slot; /* a later load may reuse a code index */
     const uint8_t *pending_lines;
+    struct cursor pending_eh_frame;
 };
 
 static void place(struct code_list *list, uint64_t time, uint64_t address, uint32_t function)
@@ -28,14 +29,17 @@ static void read_load(struct reader *reader, struct cursor *in)
     cursor_copy(in, &load, sizeof load);
     const char *name = cursor_string(in);
     const uint8_t *lines = reader->pending_lines;
+    struct cursor eh_frame = reader->pending_eh_frame;
     reader->pending_lines = NULL;
+    reader->pending_eh_frame = (struct cursor){0};
     if (in->failed)
         return;
     if (lines && load_u64(lines + offsetof(struct jitdump_lines, address)) != load.address)
         lines = NULL;
     uint32_t function = (uint32_t)reader->list->functions.count;
     VECTOR_PUSH(&reader->list->functions,
-                (struct listed_function){name, (uint32_t)strlen(name), load.code_size, lines});
+                (struct listed_function){name, (uint32_t)strlen(name), load.code_size, lines,
+                                         load.address, eh_frame.data, (uint32_t)eh_frame.size});
     place(reader->list, load.record.time, load.address, function);
 
     u32_vector *functions = &reader->functions_by_slot;
@@ -54,6 +58,13 @@ static void read_move(struct reader *reader, struct cursor *in)
         place(reader->list, move.record.time, move.to, reader->functions_by_slot.items[slot]);
 }
 
+static void read_unwind(struct reader *reader, struct cursor in)
+{
+    struct jitdump_unwind unwind;
+    cursor_copy(&in, &unwind, sizeof unwind);
+    reader->pending_eh_frame = cursor_slice(&in, unwind.data_size - unwind.header_size);
+}
+
 static bool read_record(struct reader *reader, struct cursor *file)
 {
     struct cursor start = *file;
@@ -66,6 +77,8 @@ static bool read_record(struct reader *reader, struct cursor *file)
         read_load(reader, &in);
     else if (record.type == JITDUMP_MOVE)
         read_move(reader, &in);
+    else if (record.type == JITDUMP_UNWIND)
+        read_unwind(reader, in);
     else if (record.type == JITDUMP_LINES)
         reader->pending_lines = cursor_bytes(&in, sizeof(struct jitdump_lines));
     return !in.failed;

@@ -84,10 +84,23 @@ static bool address_of_offset(Elf *elf, uint64_t offset, uint64_t *address)
     return false;
 }
 
+static const struct cfi_rules *
+find_jit_rules(struct unwinder *unwinder, const struct listed_function *function, uint64_t offset)
+{
+    struct loose_eh_frame eh_frame = {cursor_make(function->eh_frame, function->eh_frame_size),
+                                      function->address + align_up(function->size, 8),
+                                      unwinder->machine};
+    return function->eh_frame_size
+               ? cfi_find_loose_rules(&eh_frame, function->address + offset, &unwinder->arena)
+               : NULL;
+}
+
 static const struct cfi_rules *find_rules(struct unwinder *unwinder, struct code_place at)
 {
     struct perf_profile *profile = unwinder->places->processes->profile;
     struct perf_module *module = &profile->modules.items[at.module];
+    if (module->kind == MODULE_JITDUMP)
+        return find_jit_rules(unwinder, &module->code.functions.items[at.jit_function], at.offset);
     const char *path = module->kind == MODULE_FILE ? find_module_binary(profile, module) : NULL;
     if (!path)
         return NULL;
@@ -139,6 +152,7 @@ static bool load_registers(struct walk *walk, const struct sample *sample)
     /* An unfinished recording does not name its machine. Of the two, only AArch64 has a register
      * 30. */
     bool is_aarch64 = recording->machine ? recording->machine == EM_AARCH64 : mask >> 30 & 1;
+    walk->unwinder->machine = is_aarch64 ? EM_AARCH64 : EM_X86_64;
     const struct register_layout *layout = walk->layout = is_aarch64 ? &AARCH64 : &X86_64;
     struct cursor in = sample->registers;
     for (uint32_t bit = 0; bit < layout->count; bit++) {

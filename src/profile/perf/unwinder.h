@@ -1,6 +1,6 @@
-/* Unwinds the stacks that `perf record --call-graph dwarf` copies into each sample. It uses
- * .eh_frame, then .debug_frame, and the frame pointer for code that has neither, such as a JIT's.
- * The rules of each place are looked up once. */
+/* Unwinds the stacks that `perf record --call-graph dwarf` copies into each sample. It uses a
+ * binary's .eh_frame or .debug_frame, a jitdump's unwind records, and the frame pointer for code
+ * that has none of those. The rules of each place are looked up once. */
 #pragma once
 #include "profile/perf/places.h"
 #include "profile/perf/sample.h"
@@ -10,6 +10,7 @@ struct unwinder {
     struct place_index *places;
     VECTOR(struct module_cfi) modules;
     VECTOR(struct place_rules) rules; /* by place */
+    uint16_t machine;                 /* EM_*, of the sample being unwound */
     struct arena arena;
 };
 

@@ -19,6 +19,8 @@ check() {
   perf annotate -i injected.data --stdio -l -s "$function" >annotated.txt
   expect_match annotated.txt "^ +[0-9.]+ +$line$"
 
+  hone export raw.data --metric samples 2>/dev/null | sed 's/ [0-9]*$/;&/' |
+    awk -v tail=";$(tr ' ' '\n' <<<"$chain" | tac | paste -sd';');" '{ all += $NF } index(";" $0, tail " ") { n += $NF } END { exit 3 * n < all }'
   expect_same_counts raw.data injected.data
   expect_same_counts injected.data injected.data
   expect_equal "$(hottest_function raw.data) $(hottest_line raw.data)" "$function $line"

@@ -13,8 +13,9 @@ record() {
   perf record -q --no-bpf-event -N -e cpu-clock:u -F 1000 -o "$file" "$@"
 }
 
-# The two print "COUNT NAME" for each function. perf 6.1 misnames some entries of the PLT.
-tidy_counts() { grep -Ev '^(\[unknown\]|_init|.*@plt)$' | sort | uniq -c; }
+# The two print "COUNT NAME" for each function. perf 6.1 misnames some entries of the PLT, and
+# may have no names for the vDSO.
+tidy_counts() { grep -Ev '^(\[unknown\]|_init|.*@plt|__(vdso|kernel)_.*|clock_gettime|gettimeofday|time|getcpu)$' | sort | uniq -c; }
 perf_counts() { perf script -G --no-demangle -F ip,sym -i "$@" | sed 's/^ *[0-9a-f]* //' | tidy_counts; }
 hone_counts() {
   hone show --all --json "$@" | jq -r '.functions[] | .symbol as $name | range(.samples) | $name' |
@@ -26,7 +27,8 @@ expect_same_counts() {
   hone_counts "$1" >hone.counts 2>hone.err
   perf_counts "$2" >perf.counts
   diff hone.counts perf.counts
-  expect_no_match hone.err warning
+  grep -v 'lack their outer callers' hone.err >other.err || true
+  expect_no_match other.err warning
 }
 
 # Each takes the arguments of hone show. The line is FILE:LINE.
