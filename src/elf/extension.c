@@ -33,9 +33,23 @@ static bool is_for_the_linker(const Elf64_Shdr *section)
             type == SHT_LLVM_ADDRSIG || type == SHT_LLVM_CALL_GRAPH_PROFILE);
 }
 
+/* A tool may remove section headers only from the ELF header. The table then still ends the file,
+ * with the header of a string table that lies before it. */
+static bool ends_with_abandoned_sections(const struct image *input, uint64_t loaded_end)
+{
+    Elf64_Shdr last;
+    if (image_has_section_headers(input) || input->size - loaded_end < sizeof last)
+        return false;
+    memcpy(&last, input->data + input->size - sizeof last, sizeof last);
+    return last.sh_type == SHT_STRTAB && last.sh_offset >= loaded_end &&
+           range_fits(last.sh_offset, last.sh_size, input->size);
+}
+
 /* Self-extracting programs find such data by its offset, which would change. */
 static bool check_nothing_is_appended(const struct image *input, uint64_t end, struct error *err)
 {
+    if (ends_with_abandoned_sections(input, end))
+        return true;
     if (image_has_section_headers(input))
         end = MAXIMUM(end, input->header->e_shoff + input->section_count * sizeof(Elf64_Shdr));
     for (uint32_t i = 1; i < input->section_count; i++)

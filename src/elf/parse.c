@@ -144,7 +144,7 @@ static bool is_string_table(const struct image *image, uint32_t index)
 static bool find_section_headers(struct image *image, struct error *err)
 {
     const Elf64_Ehdr *header = image->header;
-    if (header->e_shoff == 0)
+    if (header->e_shoff == 0 || (header->e_shnum == 0 && header->e_shstrndx != SHN_XINDEX))
         return synthesize_sections(image) ||
                is_inconsistent(image, "it has too many segments to do without section headers",
                                err);

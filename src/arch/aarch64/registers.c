@@ -215,7 +215,7 @@ bool a64_can_promote(struct code transfer)
 
 /* Looks at the first few instructions, where code that finds data at its return address reads
  * through x30 or steps it. */
-bool a64_touches_return_address(struct code callee)
+static bool uses_link_register(struct code callee)
 {
     enum { INSNS_EXAMINED = 8 };
     for (unsigned i = 0; i < INSNS_EXAMINED && callee.size >= WORD_SIZE;
@@ -232,4 +232,36 @@ bool a64_touches_return_address(struct code callee)
             return false;
     }
     return false;
+}
+
+/* Looks along the fall-through path for a store over the link register in the frame record. */
+static bool changes_saved_link_register(struct code callee)
+{
+    enum { INSNS_EXAMINED = 48, FP = 29 };
+    bool has_record = false, is_record_at_sp = false;
+    for (unsigned i = 0; i < INSNS_EXAMINED && callee.size >= WORD_SIZE;
+         i++, callee = code_from(callee, WORD_SIZE)) {
+        struct insn insn;
+        a64_decode(callee, &insn);
+        uint32_t word = word_at(callee, 0);
+        if (insn.kind >= INSN_JUMP && insn.kind != INSN_BRANCH)
+            return false;
+        bool stores_at_8 = (word & 0xfffffc00) == 0xf9000400; /* str REGISTER, [BASE, 8] */
+        if (stores_at_8 &&
+            ((has_record && field_n(word) == FP) || (is_record_at_sp && field_n(word) == SP)))
+            return true;
+        if (is_add_immediate(word) && field_d(word) == FP && field_n(word) == SP) {
+            has_record = true;
+            is_record_at_sp = added_immediate(word) == 0;
+        } else if (field_d(word) == SP ||
+                   (field_n(word) == SP && (word & 0x3b800000) == 0x29800000)) {
+            is_record_at_sp = false;
+        }
+    }
+    return false;
+}
+
+bool a64_touches_return_address(struct code callee)
+{
+    return uses_link_register(callee) || changes_saved_link_register(callee);
 }

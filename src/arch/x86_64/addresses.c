@@ -1,7 +1,7 @@
 /* The addresses that code materializes. */
 #include "arch/x86_64/x86_64.h"
 
-enum { LEA_SIZE = 7, MOVABS_SIZE = 10 };
+enum { LEA_SIZE = 7, MOVABS_SIZE = 10, REX2 = 0xd5 };
 
 /* The large code model finds the GOT by adding a constant to the address of a label nearby. The sum
  * is all that it keeps. */
@@ -22,7 +22,9 @@ static void find_relative_addresses(struct code code, uint64_t got, address_visi
         const uint8_t *bytes = code.bytes + at;
         uint32_t head = load_u32(bytes);
         uint64_t from = code.address + at;
-        if ((head & 0xc7fff8) == 0x058d48) { /* lea DISTANCE(%rip), REGISTER */
+        /* lea DISTANCE(%rip), REGISTER, with a REX prefix or the REX2 of APX */
+        if ((head & 0xc7ff08) == 0x058d08 &&
+            ((head & 0xf0) == 0x40 || (at > 0 && bytes[-1] == REX2))) {
             uint64_t to = from + LEA_SIZE + (uint64_t)(int32_t)load_u32(bytes + 3);
             if (!is_got_anchor(code, at, to, got))
                 found(context, from, to, ADDRESS_TAKEN);

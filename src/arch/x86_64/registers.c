@@ -117,9 +117,8 @@ enum register_use x86_first_use(struct code code, uint8_t reg)
     return USE_NONE;
 }
 
-/* Looks at the first few instructions, where code that takes its return address for data does so.
- */
-bool x86_touches_return_address(struct code callee)
+/* Code that takes its return address for data does so in its first few instructions. */
+static bool reads_return_address(struct code callee)
 {
     enum { INSNS_EXAMINED = 8, PUSH = 0x50, POP = 0x58, SIB_OF_RSP = 0x24 };
     int64_t depth = 0;
@@ -158,6 +157,59 @@ bool x86_touches_return_address(struct code callee)
         }
     }
     return false;
+}
+
+/* Whether the instruction changes the 64-bit word at `offset` from the base register. */
+static bool stores_at(const uint8_t *bytes, uint8_t size, uint8_t base, int64_t offset)
+{
+    if (size < 4 || (bytes[0] & 0xfb) != 0x48 || (bytes[2] & 7) != base)
+        return false;
+    unsigned opcode = bytes[1], operation = bytes[2] >> 3 & 7, mode = bytes[2] >> 6;
+    bool stores = opcode == 0x89 || opcode == 0x01 || opcode == 0x29 || opcode == 0x87 ||
+                  opcode == 0xc7 ||
+                  ((opcode & 0xfd) == 0x81 && (operation == 0 || operation == 5)) ||
+                  (opcode == 0xff && operation < 2);
+    const uint8_t *displacement = bytes + 3 + (base == RSP);
+    if (!stores || mode == 3 || (base == RSP ? bytes[3] != 0x24 : mode == 0))
+        return false;
+    return offset == (mode == 0   ? 0
+                      : mode == 1 ? (int8_t)*displacement
+                                  : (int32_t)load_u32(displacement));
+}
+
+/* Follows the stack pointer and the frame pointer along the fall-through path. */
+static bool changes_return_address(struct code callee)
+{
+    enum { INSNS_EXAMINED = 48, NO_FRAME = -1 };
+    int64_t depth = 0, frame = NO_FRAME;
+    struct insn insn;
+    for (unsigned i = 0; i < INSNS_EXAMINED && callee.size;
+         i++, callee = code_from(callee, insn.size)) {
+        x86_decode(callee, &insn);
+        const uint8_t *bytes = callee.bytes;
+        if (insn.kind >= INSN_JUMP && insn.kind != INSN_BRANCH)
+            return false;
+        if (stores_at(bytes, insn.size, RSP, depth) ||
+            (frame != NO_FRAME && stores_at(bytes, insn.size, RBP, frame)))
+            return true;
+        uint8_t last = bytes[insn.size - 1];
+        if ((insn.size == 1 || (insn.size == 2 && bytes[0] == 0x41)) && (last & 0xf0) == 0x50)
+            depth += last < 0x58 ? 8 : -8;                                /* push, pop */
+        else if (insn.size == 3 && memcmp(bytes, "\x48\x89\xe5", 3) == 0) /* mov %rsp, %rbp */
+            frame = depth;
+        else if (insn.size >= 4 && bytes[0] == 0x48 && (bytes[1] & 0xfd) == 0x81 &&
+                 bytes[2] == 0xec)
+            depth += insn.size == 4 ? (int8_t)last : (int32_t)load_u32(bytes + 3); /* sub */
+        else if (insn.size >= 3 && (bytes[0] & 0xfb) == 0x48 && bytes[2] >= 0xc0 &&
+                 (bytes[2] & 7) == RSP)
+            depth = INT32_MIN; /* any other change of the stack pointer */
+    }
+    return false;
+}
+
+bool x86_touches_return_address(struct code callee)
+{
+    return reads_return_address(callee) || changes_return_address(callee);
 }
 
 /* Every form of -fsplit-stack calls __morestack right before a `ret`, and __morestack goes on one

@@ -86,6 +86,11 @@ for flags in -pie '-fno-pie -no-pie' -static-pie "$lld" '-Wl,-z,noseparate-code,
   done
 done
 
+build "$CC"
+echo "  with section headers that the ELF header no longer names"
+head -c 8 /dev/zero | dd of=app bs=1 seek=40 conv=notrunc status=none
+rewrite
+
 for flags in -pie '-fno-pie -no-pie'; do
   # shellcheck disable=SC2086
   build "$CC" $flags -rdynamic -DPATCHELF

@@ -57,6 +57,20 @@ OPAQUE static long by_relative_data(const long *p)
     return PROBE(LISTED(".rodata", ".balign 4\n.globl relative\n.hidden relative\nrelative: .long 1b - ., 2b - ."));
 }
 
+/* As in LLVM's stack maps: the function's address, and offsets from it. */
+OPAQUE __attribute__((used)) static long by_stack_map(const long *p)
+{
+    return PROBE(LISTED(".llvm_stackmaps, \"aw\"", ".balign 8\n.globl stack_map\n.hidden stack_map\n"
+                        "stack_map: .quad by_stack_map, 1b - by_stack_map, 2b - by_stack_map"));
+}
+
+/* As a restartable sequence in ordinary data: a start, a length and where to go on. */
+OPAQUE static long by_range(const long *p)
+{
+    return PROBE(LOAD("0:\n", "1", "2:\n.pushsection .data\n.balign 32\n.globl range\n.hidden range\n"
+                      "range: .quad 0, 0b, 2b - 0b\n.popsection"));
+}
+
 /* A switch and an indirect tail call do not make every label a jump target. */
 OPAQUE static long identity(long value) { return value; }
 static long (*volatile finish)(long) = identity;
@@ -83,6 +97,7 @@ OPAQUE __attribute__((section("guarded"))) static long by_section(const long *p)
 extern HIDDEN char load[], loaded[], __start_guarded[], __stop_guarded[];
 extern HIDDEN struct absolute_entry __start_absolute_table[], __stop_absolute_table[], unaligned;
 extern HIDDEN struct relative_entry __start_relative_table[], relative;
+extern HIDDEN uintptr_t stack_map[], range[];
 static sigjmp_buf escape;
 
 static char *recovery_for(char *pc)
@@ -98,6 +113,10 @@ static char *recovery_for(char *pc)
     for (int i = 0; i < 2; i++)
         if (pc == (char *)&entries[i]->fault + entries[i]->fault)
             return (char *)&entries[i]->recovery + entries[i]->recovery;
+    if ((uintptr_t)pc == stack_map[0] + stack_map[1])
+        return (char *)stack_map[0] + stack_map[2];
+    if ((uintptr_t)pc - range[1] < range[2])
+        return (char *)range[1] + range[2];
     if (pc >= __start_guarded && pc < __stop_guarded)
         siglongjmp(escape, 1);
     puts("a fault at an unknown place");
@@ -127,6 +146,20 @@ returned:
     return identity(is_expected) + 1;
 }
 
+/* The callee makes a frame, and then returns behind the four bytes of data that follow the call. */
+long skips_data(long n);
+__asm__(".text\n.balign 4\n.type skips_data, %function\n.type skip, %function\n"
+#ifdef __x86_64__
+        "skips_data: .cfi_startproc\npush %rbx\n.cfi_def_cfa_offset 16\nmov %rdi, %rbx\ncall skip\n"
+        ".long 0x00401f0f\nlea 3(%rbx), %rax\npop %rbx\n.cfi_def_cfa_offset 8\nret\n.cfi_endproc\n"
+        "skip: .cfi_startproc\npush %rbp\nmov %rsp, %rbp\nsub $16, %rsp\naddq $4, 8(%rbp)\nleave\nret\n.cfi_endproc\n"
+#else
+        "skips_data: .cfi_startproc\nmov x9, x30\nbl skip\n.long 0xd503201f\nadd x0, x0, 3\nret x9\n.cfi_endproc\n"
+        "skip: .cfi_startproc\nstp x29, x30, [sp, -16]!\nmov x29, sp\nldr x1, [x29, 8]\nadd x1, x1, 4\n"
+        "str x1, [x29, 8]\nldp x29, x30, [sp], 16\nret\n.cfi_endproc\n"
+#endif
+);
+
 void exercise(bool is_test)
 {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
@@ -135,7 +168,7 @@ void exercise(bool is_test)
         const long *p = is_test && i % 500 == 0 ? NULL : &one;
         HERE();
         long sum = by_label(p) + by_absolute_table(p) + by_relative_table(p) + by_unaligned_data(p) +
-                   by_relative_data(p) + beside_jumps(p, i) + by_return_address();
+                   by_relative_data(p) + by_stack_map(p) + by_range(p) + skips_data(i) + beside_jumps(p, i) + by_return_address();
         if (sigsetjmp(escape, 1) == 0)
             sum += by_section(p);
         if (i % 250 == 0)
