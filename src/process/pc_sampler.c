@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -15,6 +14,8 @@
 /* The interval grows with the number of samples, and with the time that a tick takes. */
 static const double SHORTEST_INTERVAL = 0.001, LONGEST_INTERVAL = 0.02;
 enum { SAMPLES_PER_STEP = 1000, IDLE_PER_BUSY_TIME = 4 };
+
+static const double DECAY = 0.98;
 
 enum { STOP_POLLS = 100, STOP_POLL_MICROSECONDS = 100 };
 
@@ -147,18 +148,58 @@ static void sample_thread(struct pc_sampler *sampler, pid_t thread, double weigh
     }
 }
 
+static void free_busy(busy_vector *busy)
+{
+    for (size_t i = 0; i < busy->count; i++)
+        VECTOR_FREE(&busy->items[i].threads);
+    VECTOR_FREE(busy);
+}
+
 void pc_sampler_start(struct pc_sampler *sampler, pid_t command)
 {
     sampler->stopping.count = 0;
+    free_busy(&sampler->busy);
     sampler->has_ptrace = interrupt(sampler, command, 0) || sampler->has_ptrace;
     sampler->last_tick = monotonic_seconds();
     sampler->next_tick = sampler->last_tick + SHORTEST_INTERVAL;
 }
 
-static double usable_cores(void)
+static busy_vector list_busy(struct descendants *descendants)
 {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+    busy_vector busy = {0};
+    descendants_update(descendants);
+    for (size_t i = 0; i < descendants->processes.count; i++) {
+        struct busy_process process = {.id = (pid_t)descendants->processes.items[i]};
+        list_running_threads(process.id, &process.threads);
+        clockid_t clock;
+        struct timespec used = {0};
+        if (process.threads.count == 0)
+            continue;
+        if (clock_getcpuclockid(process.id, &clock) == 0)
+            clock_gettime(clock, &used);
+        process.cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+        VECTOR_PUSH(&busy, process);
+    }
+    return busy;
+}
+
+/* Returns the CPU time that each ready thread of the process stands for. On a loaded machine that
+ * is much less than the time since the last tick. It is known for a process that was busy then too;
+ * any other is taken to get the same fraction as those. */
+static double weigh(struct pc_sampler *sampler, const struct busy_process *process, double elapsed)
+{
+    double threads = (double)process->threads.count;
+    for (size_t i = 0; i < sampler->busy.count; i++) {
+        if (sampler->busy.items[i].id != process->id)
+            continue;
+        double granted = fmax(process->cpu_seconds - sampler->busy.items[i].cpu_seconds, 0);
+        sampler->ready_seconds = sampler->ready_seconds * DECAY + elapsed * threads;
+        sampler->granted_seconds = sampler->granted_seconds * DECAY + granted;
+        return granted / threads;
+    }
+    if (sampler->granted_seconds == 0)
+        return elapsed;
+    return elapsed * fmin(1, sampler->granted_seconds / sampler->ready_seconds);
 }
 
 double pc_sampler_tick(struct pc_sampler *sampler)
@@ -166,21 +207,19 @@ double pc_sampler_tick(struct pc_sampler *sampler)
     double start = monotonic_seconds();
     if (start < sampler->next_tick)
         return sampler->next_tick - start;
-    u32_vector threads = {0};
-    descendants_update(&sampler->descendants);
-    for (size_t i = 0; i < sampler->descendants.processes.count; i++)
-        list_running_threads((pid_t)sampler->descendants.processes.items[i], &threads);
-    double busy = monotonic_seconds() - start;
-    /* When more threads are ready than there are cores, each has run for a part of the time. */
-    for (size_t i = 0; i < threads.count; i++)
-        sample_thread(sampler, (pid_t)threads.items[i],
-                      (start - sampler->last_tick) *
-                          fmin(1, usable_cores() / (double)threads.count));
-    VECTOR_FREE(&threads);
+    busy_vector busy = list_busy(&sampler->descendants);
+    double cost = monotonic_seconds() - start;
+    for (size_t i = 0; i < busy.count; i++) {
+        double weight = weigh(sampler, &busy.items[i], start - sampler->last_tick);
+        for (size_t j = 0; weight > 0 && j < busy.items[i].threads.count; j++)
+            sample_thread(sampler, (pid_t)busy.items[i].threads.items[j], weight);
+    }
+    free_busy(&sampler->busy);
+    sampler->busy = busy;
 
     double steps = 1 + (double)sampler->sample_count / SAMPLES_PER_STEP;
     double interval = fmax(fmin(SHORTEST_INTERVAL * steps, LONGEST_INTERVAL),
-                           fmin(busy * IDLE_PER_BUSY_TIME, 10 * LONGEST_INTERVAL));
+                           fmin(cost * IDLE_PER_BUSY_TIME, 10 * LONGEST_INTERVAL));
     sampler->last_tick = start;
     sampler->next_tick = monotonic_seconds() + interval;
     return interval;
@@ -229,6 +268,7 @@ void pc_sampler_free(struct pc_sampler *sampler)
         free(sampler->shares.items[i].name);
     VECTOR_FREE(&sampler->shares);
     VECTOR_FREE(&sampler->stopping);
+    free_busy(&sampler->busy);
     descendants_free(&sampler->descendants);
     *sampler = (struct pc_sampler){0};
 }

@@ -20,6 +20,13 @@ struct time_share {
     double seconds;
 };
 
+struct busy_process {
+    pid_t id;
+    double cpu_seconds;
+    u32_vector threads; /* those that are running or ready to run */
+};
+typedef VECTOR(struct busy_process) busy_vector;
+
 /* A zeroed sampler is ready. It can serve several runs. */
 struct pc_sampler {
     /* Where ptrace is unavailable, whether to stop processes with SIGSTOP, which their parents can
@@ -35,6 +42,10 @@ struct pc_sampler {
         double weight;
     })
     stopping;
+    busy_vector busy; /* at the last tick */
+    /* Decaying sums of the time that threads were ready to run, and of the CPU time that they got.
+     */
+    double ready_seconds, granted_seconds;
     bool has_ptrace;
     double last_tick, next_tick;
 };

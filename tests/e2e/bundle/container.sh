@@ -25,7 +25,8 @@ hone uninstall --all >/dev/null
 snapshot | diff before -
 
 echo "without ptrace either"
-NO_PTRACE=1 ./forbid hone tune -o fast --in-place --runs 0 --min-share 15 -- ./train.sh >result 2>notes
+# LeakSanitizer needs ptrace.
+ASAN_OPTIONS=detect_leaks=0 NO_PTRACE=1 ./forbid hone tune -o fast --in-place --runs 0 --min-share 15 -- ./train.sh >result 2>notes
 expect_equal "$(files_of fast)" 'driver libwork.so'
 snapshot | diff before -
 expect_failure 1 'use `hone install`' ./forbid hone run fast -- touch ran

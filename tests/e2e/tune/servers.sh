@@ -56,7 +56,8 @@ hottest() {
   hone show bundle --json | jq -r '.profiles[0].functions[0].name'
 }
 expect_equal "$(hottest) $(hottest --warm-up-until warming)" 'warming serving'
-tune server -o bundle/ --runs 0 --warm-up 0.25 -- sh -c '"$0" warming 30; sleep 0.3; "$0" self 5' {}
+tune server -o bundle/ --runs 0 --warm-up 1 -- sh -c '"$0" warming 20
+  [ "$(./version "$0")" != instrumented ] || sleep 1.2; "$0" self 5' {}
 expect_equal "$(hone show bundle --json | jq -r '.profiles[0].functions[0].name')" serving
 refused 'ended before its warm-up' server --warm-up 100 -- {} self 1
 
