@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The interval grows with the number of samples, and with the time that a tick takes. */
+/* The interval grows with the number of samples, and with the CPU time that a tick takes. */
 static const double SHORTEST_INTERVAL = 0.001, LONGEST_INTERVAL = 0.02;
 enum { SAMPLES_PER_STEP = 1000, IDLE_PER_BUSY_TIME = 4 };
 
@@ -172,12 +172,10 @@ static busy_vector list_busy(struct descendants *descendants)
         struct busy_process process = {.id = (pid_t)descendants->processes.items[i]};
         list_running_threads(process.id, &process.threads);
         clockid_t clock;
-        struct timespec used = {0};
         if (process.threads.count == 0)
             continue;
         if (clock_getcpuclockid(process.id, &clock) == 0)
-            clock_gettime(clock, &used);
-        process.cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+            process.cpu_seconds = clock_seconds(clock);
         VECTOR_PUSH(&busy, process);
     }
     return busy;
@@ -207,8 +205,9 @@ double pc_sampler_tick(struct pc_sampler *sampler)
     double start = monotonic_seconds();
     if (start < sampler->next_tick)
         return sampler->next_tick - start;
+    double used_before = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     busy_vector busy = list_busy(&sampler->descendants);
-    double cost = monotonic_seconds() - start;
+    double cost = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - used_before;
     for (size_t i = 0; i < busy.count; i++) {
         double weight = weigh(sampler, &busy.items[i], start - sampler->last_tick);
         for (size_t j = 0; weight > 0 && j < busy.items[i].threads.count; j++)

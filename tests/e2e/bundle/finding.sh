@@ -9,11 +9,11 @@ echo "through a library, dlopen and exec; not JIT code, a refused file or one th
 hone instrument $SAMPLE/child -o refused --profile "$WORK/elsewhere/%m" >/dev/null
 cat >train.sh <<END
 rm -f rebuilt && cp $SAMPLE/child rebuilt
-exec $SAMPLE/alias library 160 plugin 80 $SAMPLE/child 80 jit 50 ./refused 50 ./rebuilt 50 self 3
+exec $SAMPLE/alias library 200 plugin 80 $SAMPLE/child 80 jit 40 ./refused 70 ./rebuilt 70 self 3
 END
-tune -o fast --runs 0 --min-share 4 --json --report page.html -- sh train.sh
+tune -o fast --runs 0 --min-share 5 --json --report page.html -- sh train.sh
 expect_equal "$(files_of fast)" 'child libwork.so plugin.so'
-expect_equal "$(jq -c '.files[0] | [.path, .time_percent > 18 and .time_percent < 50,
+expect_equal "$(jq -c '.files[0] | [.path, .time_percent > 20 and .time_percent < 55,
   .optimization.functions_copied > 0]' result)" "[\"$SAMPLE/libwork.so\",true,true]"
 jq -r '.left_out[] | .name + ": " + .reason' result >reasons
 expect_match reasons '^\[JIT code\]: '
@@ -44,6 +44,10 @@ expect_failure 1 'is a file' hone tune -o train.sh -- touch ran
 [[ ! -e ran && -e fast/mine ]]
 tune $SAMPLE/driver -o one/ --runs 0 -- $SAMPLE/alias self 1
 expect_equal "$(files_of one)" driver
+
+echo "--skip need not match in every file"
+tune $SAMPLE/{driver,libwork.so} -o skipping --runs 0 --skip warming -- $SAMPLE/driver self 1 library 1
+expect_equal "$(files_of skipping)" 'driver libwork.so'
 
 echo "a file at fault is found and left out"
 named=("$SAMPLE"/{driver,libwork.so,child,plugin.so})
