@@ -108,6 +108,11 @@ struct listing {
     uint32_t search; /* numbers the searches, to mark what each has visited */
 };
 
+/* A conditional branch of the original. */
+struct copied_branch {
+    uint64_t address, target, next;
+};
+
 enum { CACHED_FRAGMENTS = 4 };
 
 /* One worker's state. */
@@ -123,6 +128,8 @@ struct checker {
     struct address_span fragment;
     VECTOR(struct stack_change) stack_changes;
     bool follows_call;
+    VECTOR(bool) is_fallen_into; /* for each range */
+    VECTOR(struct copied_branch) branches;
 
     struct table equal_pairs;
     VECTOR(struct address_pair) pending_pairs;

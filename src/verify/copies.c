@@ -115,6 +115,8 @@ static bool check_branch(struct checker *c, const struct copied_insn *copy)
         (emitted.condition | 1) != (copy->insn.condition | 1) ||
         !v->patterns->is_same_branch_form(copy->old, copy->emitted))
         return differs(c, copy, "a branch has another condition");
+    VECTOR_PUSH(&c->branches,
+                (struct copied_branch){copy->old.address, copy->insn.target, end_of(copy->old)});
     struct code rest = code_from(copy->emitted, emitted.size);
     size_t used = 0;
     uint64_t taken = skip_long_jump(v, rest, emitted.target, &used),

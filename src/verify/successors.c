@@ -133,8 +133,10 @@ bool falls_to_place(struct checker *c, const struct map_range *range, uint64_t a
             (struct place){range->origin + (range->kind == RANGE_ADDED ? 0 : offset),
                            range->return_to},
             wanted);
-    return address < c->fragment.end &&
-           is_same_place(c, (struct place){range[1].origin, range[1].return_to}, wanted);
+    if (address >= c->fragment.end)
+        return false;
+    c->is_fallen_into.items[range + 1 - c->unpacked[0].ranges.items] = true;
+    return is_same_place(c, (struct place){range[1].origin, range[1].return_to}, wanted);
 }
 
 static uint64_t after_jump_or_nop(const struct verifier *v, struct code code)

@@ -10,6 +10,7 @@ struct walk {
     const struct unwind_row *old_row, *new_row;
     const struct stack_change *next_change, *changes_end;
     uint32_t depth;
+    uint64_t last_origin; /* whose rules the last range ended with */
     /* The last that were found equal. */
     const struct unwind_row *equal_old, *equal_new;
     const struct call_site *equal_old_site, *equal_new_site;
@@ -119,21 +120,20 @@ static bool advances_after(const struct map_range *range, uint64_t offset)
     return range->kind == RANGE_COPIED && !range->return_to && offset + 1 < range->original_size;
 }
 
-/* Returns the offset at which the rules differ, or the range's size. With `keeps_row`, the old row
- * stays what it is. */
-static uint64_t compare_rules(struct walk *w, const struct map_range *range, bool keeps_row)
+/* Returns the offset at which the rules differ, or the range's size. */
+static uint64_t compare_rules(struct walk *w, const struct map_range *range)
 {
     uint64_t offset = 0;
     while (offset < range->size) {
         uint64_t address = range->address + offset;
-        uint64_t old_rest =
-            keeps_row ? 0 : seek_row(&w->old->rules, &w->old_row, state_origin(range, offset));
+        uint64_t old_rest = seek_row(&w->old->rules, &w->old_row, state_origin(range, offset));
         uint64_t new_rest = seek_row(&w->c->new_frame.rules, &w->new_row, address);
         uint64_t depth_rest = seek_depth(w, address), rest = MINIMUM(new_rest, depth_rest);
         if (!are_rows_equal(w))
             return offset;
         offset += advances_after(range, offset) ? MINIMUM(old_rest, rest) : rest;
     }
+    w->last_origin = state_origin(range, range->size - 1);
     return range->size;
 }
 
@@ -183,15 +183,58 @@ static bool check_landing_pads(struct walk *w, const struct map_range *range)
     return true;
 }
 
-/* Code that is added on the way out of the function may keep the state before it, as a call that
- * ends a function needs. */
-static bool has_rules_of_exit(struct walk *w, const struct map_range *range)
+static bool has_rules_of(struct walk *w, const struct map_range *range, uint64_t origin)
 {
-    struct walk before = *w;
-    if (compare_rules(w, range, true) == range->size)
+    struct map_range standing_for = *range;
+    const struct stack_change *next_change = w->next_change;
+    uint32_t depth = w->depth;
+    standing_for.origin = origin;
+    if (!covers(w->old, origin) && covers(other_frame(w), origin))
+        switch_frame(w);
+    if ((covers(w->old, origin) || load_old_frame(w, origin)) &&
+        compare_rules(w, &standing_for) == range->size)
         return true;
-    *w = before;
-    return load_old_frame(w, range->origin) && compare_rules(w, range, false) == range->size;
+    w->next_change = next_change;
+    w->depth = depth;
+    return false;
+}
+
+/* Inserted code on the way out of the function stands for a place whose rules may not fit it: the
+ * PLT, or what follows a call that does not return. It may have the rules of the instruction that
+ * leads to it instead. */
+static bool has_rules_of_exit(struct walk *w, const struct map_range *range, bool is_fallen_into)
+{
+    const struct checker *c = w->c;
+    if ((is_fallen_into && has_rules_of(w, range, w->last_origin)) ||
+        has_rules_of(w, range, range->origin))
+        return true;
+    for (size_t i = 0; i < c->branches.count; i++) {
+        const struct copied_branch *branch = &c->branches.items[i];
+        if ((branch->target == range->origin || branch->next == range->origin) &&
+            has_rules_of(w, range, branch->address))
+            return true;
+    }
+    return false;
+}
+
+/* Edge blocks that lead to one place share a range, and each ends with its jump. */
+static bool check_exits(struct walk *w, const struct map_range *range)
+{
+    struct checker *c = w->c;
+    bool is_fallen_into = c->is_fallen_into.items[range - c->unpacked[0].ranges.items];
+    struct map_range block = *range;
+    struct inserted_step step = {.next = range->address};
+    for (uint64_t end = range->address + range->size; step.next < end;) {
+        read_inserted_step(c->v, range, step.next, &step);
+        if (step.kind != STEP_JUMP && step.next < end)
+            continue;
+        block.size = (uint32_t)(step.next - block.address);
+        if (!has_rules_of_exit(w, &block, is_fallen_into))
+            return violate(c, VERIFY_UNWINDING, block.address, "the unwind rules differ");
+        block.address = step.next;
+        is_fallen_into = false;
+    }
+    return true;
 }
 
 static bool check_range(struct walk *w, const struct map_range *range, bool is_first)
@@ -201,8 +244,7 @@ static bool check_range(struct walk *w, const struct map_range *range, bool is_f
     if (!covers(w->old, origin) && covers(other_frame(w), origin))
         switch_frame(w);
     if (!covers(w->old, origin) && range->kind == RANGE_ADDED && !range->return_to && !is_first)
-        return has_rules_of_exit(w, range) ||
-               violate(c, VERIFY_UNWINDING, range->address, "the unwind rules differ");
+        return check_exits(w, range);
     if (!covers(w->old, origin)) {
         if (!load_old_frame(w, origin) ||
             unwind_reads_register(&w->old->rules, c->v->arch->pc_column))
@@ -214,7 +256,7 @@ static bool check_range(struct walk *w, const struct map_range *range, bool is_f
                            "the personality routine or the exception table differs");
     }
     if (!covers(w->old, state_origin(range, range->size - 1)) ||
-        (offset = compare_rules(w, range, false)) < range->size)
+        (offset = compare_rules(w, range)) < range->size)
         return violate(c, VERIFY_UNWINDING, range->address + offset, "the unwind rules differ");
     return check_landing_pads(w, range);
 }

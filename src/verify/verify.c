@@ -126,6 +126,8 @@ static void check_fragment(void *context, size_t index, unsigned worker)
     const map_range_vector *ranges = &c->unpacked[0].ranges;
     unpack_fragment(c, &v->fragments.items[index]);
     VECTOR_RESET(&c->stack_changes, 0);
+    VECTOR_RESET(&c->is_fallen_into, ranges->count);
+    c->branches.count = 0;
     c->follows_call = false;
     if (ranges->count == 0) {
         violate(c, VERIFY_COPIES, c->fragment.start, "the address map is malformed");
@@ -193,6 +195,8 @@ static void finish_checker(struct checker *c, struct verdict *verdict)
     for (unsigned i = 0; i < CACHED_FRAGMENTS; i++)
         VECTOR_FREE(&c->unpacked[i].ranges);
     VECTOR_FREE(&c->stack_changes);
+    VECTOR_FREE(&c->is_fallen_into);
+    VECTOR_FREE(&c->branches);
     table_free(&c->equal_pairs);
     VECTOR_FREE(&c->pending_pairs);
     free_frame(&c->new_frame);

@@ -102,9 +102,10 @@ enum { SIZE_MASK = 15, USES_FLAGS = 16, NOT_SKIPPED = 32 };
 /* An opcode of the one- or two-byte map and the byte after it settle an instruction's size and
  * kind, unless a SIB byte can bring a displacement. The decoder gets ones for the remaining bytes,
  * since a shift by zero would seem to leave the flags alone. */
-static uint8_t summarize(const uint8_t *bytes, size_t opcode_offset, bool is_escaped)
+static uint8_t summarize(const uint8_t *bytes, bool is_escaped)
 {
-    /* Prefixes, longer opcodes, and opcodes that the other bits of REX can make invalid. */
+    size_t opcode_offset = is_escaped;
+    /* Prefixes, longer opcodes, and opcodes that REX can make invalid. */
     static const char UNSETTLED[] =
         "\x26\x2e\x36\x3e\x62\x64\x65\x66\x67\x8c\x8e\x8f\xc4\xc5\xf0\xf2\xf3";
     static const char UNSETTLED_ESCAPED[] = "\x0f\x1a\x1b\x20\x21\x22\x23\x38\x3a";
@@ -123,28 +124,29 @@ static uint8_t summarize(const uint8_t *bytes, size_t opcode_offset, bool is_esc
  * takes one look-up for each instruction. */
 static size_t skip_plain(struct code code, size_t limit, bool stops_at_flags)
 {
-    static _Atomic uint8_t summaries[6 << 16];
+    static _Atomic uint8_t summaries[2 << 16];
     unsigned stops = NOT_SKIPPED | (stops_at_flags ? USES_FLAGS : 0);
     size_t offset = 0;
     if (code.size < LONGEST_INSN || limit > code.size - LONGEST_INSN)
         return 0;
     for (;;) {
         uint64_t word = load_u64(code.bytes + offset);
-        unsigned is_wide = (word & 0xf8) == 0x48;
+        bool has_long_immediate = (word & 0xf8f8) == 0xb848; /* all that REX does to a size */
         unsigned has_rex = (word & 0xf0) == 0x40;
         word >>= has_rex * 8;
         unsigned is_escaped = (uint8_t)word == 0x0f;
         word >>= is_escaped * 8;
-        _Atomic uint8_t *entry =
-            &summaries[((has_rex + is_wide) << 1 | is_escaped) << 16 | (uint16_t)word];
+        _Atomic uint8_t *entry = &summaries[is_escaped << 16 | __builtin_bswap16((uint16_t)word)];
         uint8_t summary = atomic_load_explicit(entry, memory_order_relaxed);
         if (summary == 0) {
-            summary = summarize(code.bytes + offset, has_rex + is_escaped, is_escaped);
+            summary = summarize(code.bytes + offset + has_rex, is_escaped);
             atomic_store_explicit(entry, summary, memory_order_relaxed);
         }
-        if ((summary & stops) || offset + (summary & SIZE_MASK) >= limit)
+        size_t next =
+            offset + has_rex + has_long_immediate * sizeof(uint32_t) + (summary & SIZE_MASK);
+        if ((summary & stops) || next >= limit)
             return offset;
-        offset += summary & SIZE_MASK;
+        offset = next;
     }
 }
 

@@ -39,3 +39,23 @@ gunzip -c "$TESTS/e2e/formats/samples/program.gz" >program
 gunzip -c "$TESTS/e2e/formats/samples/map-1.gz" >old
 expect_failure 1 'have moved: .*\.note\.gnu\.build-id' hone verify program old --json
 expect_equal "$(jq -c '[.verified, .violations[].rule]' failure.out)" '[false,3]'
+
+if [[ $TARGET == aarch64 ]]; then
+  echo "an edge block that leaves for code without unwind rules has those of its branch"
+  $CC -xassembler - -o leaving <<'END'
+    .globl main
+main:
+    .cfi_startproc
+    cbnz w0, elsewhere
+    str x30, [sp, -16]!
+    .cfi_def_cfa_offset 16
+    .cfi_offset x30, -16
+    bl abort
+    .cfi_endproc
+elsewhere:
+    mov w0, 0
+    ret
+END
+  hone instrument leaving -o leaving.counting >/dev/null
+  hone verify leaving leaving.counting >/dev/null
+fi
