@@ -5,10 +5,13 @@ interrupted sweep resumes. It needs root, to build the sandbox; the programs run
 import argparse
 import dataclasses
 import fnmatch
+import functools
 import hashlib
 import json
 import os
+import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from catalog import Case, read_cases
@@ -23,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", metavar="CASE", help="names or shell patterns (default: all)")
     parser.add_argument("--folder", type=Path, default=Path("build-sweep"), help="keeps inputs and results")
     parser.add_argument("--seed", type=int, default=1, help="for --shuffle")
+    parser.add_argument("-j", "--jobs", type=int, default=1, help="cases to run at once")
     parser.add_argument("--list", action="store_true", help="print the cases, and run none")
     return parser.parse_intermixed_args()
 
@@ -43,6 +47,23 @@ def earlier_result(path: Path, key: str) -> CaseResult | None:
     return result if result.key == key and not result.problems else None
 
 
+def check_case(workspace: Workspace, hone: Path, build: str, seed: int, case: Case) -> CaseResult:
+    path = workspace.folder / "results" / f"{case.name}.json"
+    key = hashlib.sha256(f"{build} {seed} {case}".encode()).hexdigest()
+    result = earlier_result(path, key)
+    if not result:
+        try:
+            result = Trial(workspace, hone, case, seed, key).check()
+        except OSError as error:
+            result = CaseResult(key, case.kind, problems=[str(error)])
+        path.with_suffix(".new").write_text(json.dumps(dataclasses.asdict(result), indent=1))
+        path.with_suffix(".new").replace(path)
+    working = sum(file.state == "work" for file in result.files.values())
+    print(f"{case.name}: {working} of {len(result.files)} files at work, {result.seconds:.0f} s:",
+          "; ".join(result.problems) or "the same", flush=True)
+    return result
+
+
 def main() -> int:
     arguments = parse_arguments()
     cases = select_cases(arguments.cases)
@@ -55,24 +76,14 @@ def main() -> int:
     hone = arguments.hone.resolve()
     build = hashlib.sha256(hone.read_bytes()).hexdigest()
     workspace = Workspace(arguments.folder.resolve())
-    results = {}
     for case in cases:
-        path = workspace.folder / "results" / f"{case.name}.json"
-        key = hashlib.sha256(f"{build} {arguments.seed} {case}".encode()).hexdigest()
-        result = earlier_result(path, key)
-        if not result:
-            try:
-                workspace.prepare(case)
-                result = Trial(workspace, hone, case, arguments.seed, key).check()
-            except OSError as error:
-                result = CaseResult(key, case.kind, problems=[str(error)])
-            path.with_suffix(".new").write_text(json.dumps(dataclasses.asdict(result), indent=1))
-            path.with_suffix(".new").replace(path)
-        results[case.name] = result
-        working = sum(file.state == "work" for file in result.files.values())
-        print(f"{case.name}: {working} of {len(result.files)} files at work, {result.seconds:.0f} s:",
-              "; ".join(result.problems) or "the same", flush=True)
-    return 0 if print_summary(results) else 1
+        try:
+            workspace.prepare(case)
+        except (OSError, subprocess.CalledProcessError) as error:
+            sys.exit(f"sweep: cannot prepare the case {case.name}: {error}")
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        results = pool.map(functools.partial(check_case, workspace, hone, build, arguments.seed), cases)
+        return 0 if print_summary({case.name: result for case, result in zip(cases, results)}) else 1
 
 
 if __name__ == "__main__":

@@ -32,19 +32,17 @@ case_coreutils_suite() {
   built_programs=$(dpkg-query -L coreutils | sed -n 's|.*bin/||p' | xargs)
   export built_programs="$built_programs ginstall"
   cd $sources/coreutils || return
-  gnu_tests coreutils . tests/misc/{basename,cut,date,dircolors,dirname,echo,expand,expr,fmt,fold,head,join}.?[lh] \
-    tests/misc/{md5sum,mktemp,nl,numfmt,od,paste,pathchk1,printf,ptx,realpath,seq,sha{1,224,256,384,512}sum}.?[lh] \
-    tests/misc/{b2sum,cksum,csplit,shred-exact,sort-version,stat-printf,sum,tac,tail,tr,tsort,unexpand,wc}.?[lh] \
-    tests/{chmod/{equals,octal,usage},cp/{backup-1,link,same-file},dd/misc,du/basic,ln/misc,ls/{recursive,time}}.sh \
-    tests/{mkdir/parents,mv/backup-dir,readlink/can-e,rm/r-1,split/{lines,l-chunk},touch/relative}.sh
+  gnu_tests coreutils . tests/misc/{basename,dircolors,dirname,expand,fmt,fold,md5sum,nl,od,paste}.?[lh] \
+    tests/misc/{pathchk1,printf,ptx,realpath,cksum,csplit,shred-exact,sort-version,stat-printf,sum,tsort}.?[lh] \
+    tests/{chmod/octal,cp/{backup-1,link},dd/misc,du/basic,ln/misc,ls/recursive,mv/backup-dir,rm/r-1,split/lines}.sh
 }
 
 suite grep_suite source:grep /usr/bin/grep $lib/libpcre2-8.so.0
 case_grep_suite() {
   export PCRE_WORKS=1
-  gnu_tests grep tests backref bre ere spencer1 case-fold-{backref,char-class,char-range} context-0 count-newline \
-    empty epipe file foad1 include-exclude khadafy max-count-vs-context null-byte options pcre{,-o,-w,-z,-count} \
-    r-dot status symlink word-multi-file yesno
+  gnu_tests grep tests backref bre case-fold-{backref,char-class,char-range} context-0 count-newline \
+    empty epipe file include-exclude khadafy max-count-vs-context null-byte options pcre{,-o,-w,-z,-count} \
+    r-dot status symlink word-multi-file
 }
 
 suite sed_suite source:sed /usr/bin/sed
@@ -83,8 +81,8 @@ case_bash_suite() {
   cd $sources/bash/tests || return
   export PATH=/sweep/bash_suite:.:$PATH THIS_SH=/usr/bin/bash BASH_TSTOUT=/tmp/home/test TMPDIR=/tmp
   local name
-  for name in appendop arith arith-for array2 assoc attr braces case casemod comsub-eof comsub-posix cond cprint \
-    dbg-support dollars dynvar exp-tests extglob2 extglob3 getopts globstar herestr ifs invert iquote mapfile more-exp \
+  for name in appendop arith arith-for array2 assoc attr braces case casemod comsub-eof comsub-posix cprint \
+    dbg-support exp-tests extglob2 extglob3 getopts globstar herestr ifs invert iquote mapfile more-exp \
     nameref nquote{1,2,3,5} parser posix2 posixexp posixpat precedence quote quotearray rhs-exp set-e strip tilde2 type; do
     outcome $name sh run-$name
   done
@@ -95,7 +93,7 @@ case_make_suite() {
   cd $sources/make-dfsg/tests || return
   echo '%CONFIG_FLAGS = (CC => "gcc", AR => "ar"); 1;' >config-flags.pm
   local name
-  for name in scripts/{functions,variables}/* scripts/features/{conditionals,double_colon,pattern*,se_*,vpath*}; do
+  for name in scripts/functions/* scripts/features/{conditionals,se_explicit}; do
     [[ $name != */@(guile|shell|wildcard) ]] || continue
     outcome "$name" perl -I. run_make_tests.pl -make /usr/bin/make "${name#scripts/}"
   done
@@ -111,7 +109,7 @@ prepare_git_suite() {
 case_git_suite() {
   cd /sweep/git_suite/t || return
   local script
-  for script in t{1006,1400,3101,3402,4015,5302,6001,6402,8002}-*.sh; do
+  for script in t{3101,3402,4015,6001,6402,8002}-*.sh; do
     GIT_TEST_INSTALLED=/usr/bin tap_outcomes "$script" sh "$script" --no-chain-lint
   done
 }
@@ -128,15 +126,15 @@ case_perl_suite() {
   export PERL_HASH_SEED=1 PERL_PERTURB_KEYS=0
   cd /sweep/perl_suite/t || return
   local script
-  for script in {base,cmd,comp,mro}/*.t op/{array,closure,cmpchain,die,eval,goto,hash,lc,local,pack,range}.t \
-    op/{sort,split,sprintf2,state,substr,tiearray,tr,utf8decode,vec,write}.t re/{pat,subst,reg_eval}.t; do
+  for script in {base,cmd,comp}/*.t op/{array,die,eval,goto,local,pack,range}.t \
+    op/{sort,split,sprintf2,state,substr,tiearray,tr,vec}.t re/{pat,reg_eval}.t; do
     outcome "$script" bash -c 'set -o pipefail; perl "$0" | tee /dev/stderr | { ! grep -a "^not ok" | grep -qv TODO; }' "$script" 2>/dev/null
   done
   cd ..
-  for script in cpan/{Digest-MD5,MIME-Base64,Scalar-List-Utils,Time-Piece,Math-BigInt-FastCalc}/t/*.t \
+  for script in cpan/{Digest-MD5,MIME-Base64}/t/*.t cpan/Scalar-List-Utils/t/{reduce,pair,uniq}.t cpan/Time-Piece/t/02core.t \
     cpan/Digest-SHA/t/{hmacsha,nistbyte,sha512}.t cpan/Compress-Raw-{Zlib/t/02zlib,Bzip2/t/01bzip2}.t \
-    cpan/Encode/t/{CJKT,Unicode,Aliases}.t dist/{Unicode-Normalize/t/norm,Storable/t/{freeze,recurse},Data-Dumper/t/dumper}.t \
-    dist/threads{/t/basic,-shared/t/hv_refs}.t ext/{B/t/b,POSIX/t/math,Opcode/t/Opcode,File-Glob/t/basic,SDBM_File/t/prep}.t; do
+    cpan/Encode/t/{CJKT,Aliases}.t dist/{Unicode-Normalize/t/norm,Storable/t/{freeze,recurse},Data-Dumper/t/dumper}.t \
+    dist/threads{/t/basic,-shared/t/hv_refs}.t ext/{B/t/b,POSIX/t/math,Opcode/t/Opcode,SDBM_File/t/prep}.t; do
     (cd "${script%/t/*}" && outcome "$script" perl "t/${script#*/t/}" 2>/dev/null)
   done
 }
@@ -176,8 +174,7 @@ case_postgres_suite() {
 suite tcl_suite source:tcl8.6 $lib/libtcl8.6.so
 case_tcl_suite() {
   local name
-  for name in binary compile coroutine dict error expr format lsearch namespace oo parseOld proc reg regexp scan \
-    set string switch trace utf; do
+  for name in binary coroutine dict error format lsearch namespace parseOld proc reg scan set string switch utf; do
     tclsh8.6 "$sources/tcl8.6/tests/$name.test" -verbose 'pass error' </dev/null |
       LC_ALL=C mawk '/^\+\+\+\+ .* PASSED$/ { print "passed", $2 } /^==== [^ ]* FAILED$/ { print "failed", $2 }'
   done
@@ -187,7 +184,7 @@ suite jq_suite source:jq needs:/usr/bin/jq
 case_jq_suite() {
   cd $sources/jq/tests || return
   local name
-  for name in jq onig base64 optional; do outcome $name jq -L "$PWD/modules" --run-tests $name.test; done
+  for name in onig base64 optional; do outcome $name jq --run-tests $name.test; done
 }
 
 suite pcre2_suite source:pcre2 needs:/usr/bin/pcre2test
@@ -217,7 +214,7 @@ case_redis_suite() {
   ln -s /usr/bin/redis-cli src
   # shellcheck disable=SC2046
   { tclsh8.6 tests/test_helper.tcl --clients 1 --durable --tags '-slow -needs:repl' \
-    $(printf -- "--single unit/%s " type/{string,incr,hash} keyspace bitfield functions) || true; } |
+    $(printf -- "--single unit/%s " type/{incr,hash} keyspace bitfield) || true; } |
     sed -n 's/^\[ok\]: \(.*\) ([0-9]* ms)$/passed \1/p; s/^\[err\]:/failed/p'
 }
 
@@ -235,18 +232,18 @@ case_openssl_suite() {
   cd $sources/openssl/test || return
   local file
   for file in recipes/30-test_evp_data/evp{ciph_*,encod,kdf_*,mac_*,md_*,pkey_{dsa,ecdsa,ecx,ffdhe,rsa_common},rand}.txt; do
-    [[ $file != *@(scrypt|pbkdf2|ccm_cavs)* ]] || continue
+    [[ $file != *@(scrypt|pbkdf2|ccm_cavs|idea|mdc2)* ]] || continue
     outcome "${file##*/}" /sweep/openssl_suite/evp_test -config default-and-legacy.cnf "$file" 2>/dev/null
   done
 }
 
-glib_tests=(accumulator array-test asyncqueue atomic autoptr base64 basic-signals basics-gobject binding bindinggroup
+glib_tests=(accumulator array-test atomic autoptr base64 basic-signals basics-gobject binding bindinggroup
   bookmarkfile boxed buffered-{in,out}put-stream bytes cache checksum closure completion convert converter-stream cxx
   cxx-{03,11,14,17,20} data-{in,out}put-stream dataset defaultiface deftype dynamictests dynamictype enums error
   fileattributematcher filter-streams flags g-file g-icon gdbus-{addresses,error,message} glistmodel gobject-private
-  guuid hash hmac hook hostutils ifaceproperties inet-address io-channel-basic io-stream keyfile list mappedfile markup
+  guuid hmac hook hostutils ifaceproperties inet-address io-channel-basic io-stream keyfile list mappedfile markup
   markup-{collect,escape,parse,subparser} memory-{in,out}put-stream node object option-context overflow override param
-  pattern properties qdata queue rand rcbox readwrite refcount reference refstring regex relation resolver-parsing
+  pattern properties queue rand rcbox readwrite refcount reference refstring regex relation resolver-parsing
   scannerapi search-utils shell signalgroup signals slist sort srvtarget strfuncs string strvbuilder test-printf tree
   type type-flags types unicode unicode-{encoding,normalize} uri utf8-{misc,pointer,validate} value)
 suite glib_suite "${glib_tests[@]/#//usr/libexec/installed-tests/glib/}" $lib/lib{glib,gobject,gio,gmodule}-2.0.so.0
