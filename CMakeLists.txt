@@ -3,6 +3,7 @@ project(hone VERSION 0.1.0 LANGUAGES C ASM)
 
 option(HONE_TESTS "Build the tests" OFF)
 option(HONE_SANITIZE "Build the command and the unit tests with ASan and UBSan" OFF)
+option(HONE_SANITIZE_THREADS "Build the command with ThreadSanitizer" OFF)
 option(HONE_FUZZ "Build the fuzzers (needs clang)" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The static checks.
 #   lint.sh [PATH...]            checks the tree, or only the files under the paths
+#   lint.sh --built [PATH...]    the same, after `make build-plain WERROR=1`
 #   lint.sh --format [PATH...]   reformats instead
 # Folders named "programs" hold deliberately odd inputs, and are left out.
 set -euo pipefail
@@ -9,6 +10,9 @@ cd "$(dirname "$0")/.."
 format=(--dry-run -Werror)
 if [[ ${1:-} == --format ]]; then
   format=(-i)
+  shift
+elif [[ ${1:-} == --built ]]; then
+  is_built=1
   shift
 fi
 paths=("$@")
@@ -36,8 +40,10 @@ sources '\.js$' | NODE_PATH=/usr/share/nodejs xargs -r eslint --format unix
 [[ -z $(sources '\.[jt]s$') ]] || tsc --project jsconfig.json
 
 # gcc's warnings need its optimizer, so this is the ordinary build. clang's come with clang-tidy.
-cmake -G Ninja -S . -B build --log-level=WARNING -DHONE_TESTS=ON -DHONE_WERROR=ON
-cmake --build build
+if [[ -z ${is_built:-} ]]; then
+  cmake -G Ninja -S . -B build --log-level=WARNING -DHONE_TESTS=ON -DHONE_WERROR=ON
+  cmake --build build
+fi
 sources '\.c$' | xargs -r -P "$(nproc)" -n 4 clang-tidy-14 -p build --quiet \
   --checks='clang-diagnostic-*' --extra-arg=-Wno-unknown-warning-option 2>&1 |
   { grep -v ' generated\.$' || true; }

@@ -11,6 +11,9 @@ foreach(source IN LISTS fuzz_sources)
   else()
     # Without libFuzzer, a target replays the files named on its command line.
     add_executable(${name} ${source} fuzz/replay.c)
+    string(REGEX REPLACE "^fuzz_" "" subject ${name})
+    file(GLOB corpus CONFIGURE_DEPENDS fuzz/corpus/${subject}/*)
+    add_test(NAME fuzz/${subject} COMMAND ${name} ${corpus})
   endif()
   target_link_libraries(${name} PRIVATE hone_core hone_jit_checked)
   target_compile_definitions(${name} PRIVATE FUZZ_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/samples")
@@ -38,6 +41,7 @@ endforeach()
 # A script may have these lines:
 #   "# targets: x86_64 aarch64"  run once for each, with TARGET set
 #   "# plain-only"               exercises nothing that the sanitizers are built into
+#   "# threads"                  also runs under ThreadSanitizer, where only the command is built
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*/*.sh)
 foreach(script IN LISTS scripts)
   if(script MATCHES "/common\\.sh$")
@@ -45,8 +49,8 @@ foreach(script IN LISTS scripts)
   endif()
   set(path ${CMAKE_CURRENT_SOURCE_DIR}/e2e/${script})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-  file(STRINGS ${path} labels REGEX "^# plain-only")
-  list(TRANSFORM labels REPLACE ".+" "plain-only")
+  file(STRINGS ${path} labels REGEX "^# (plain-only|threads$)")
+  list(TRANSFORM labels REPLACE "^# (plain-only|threads).*" "\\1")
   file(STRINGS ${path} targets REGEX "^# targets: ")
   string(REGEX MATCHALL "x86_64|aarch64" targets "${targets}")
   if(NOT targets)

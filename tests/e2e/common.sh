@@ -7,7 +7,8 @@ export LC_ALL=C
 TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 HERE=$(cd "$(dirname "$0")" && pwd)
 HONE_BUILD=${HONE_BUILD:-$TESTS/../build}
-PATH=$HONE_BUILD:$PATH
+# Debian's programs come before a version manager's wrappers, which are also slow to start.
+PATH=$HONE_BUILD:/usr/bin:$PATH
 
 TARGET=${TARGET:-$(uname -m)}
 CC=$TARGET-linux-gnu-gcc

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Runs fuzzers for some seconds each.   run.sh FUZZ_BUILD TEST_BUILD SECONDS [NAME...]
-# Their first inputs are the small files that the end-to-end tests leave behind. Corpora and findings
-# stay in FUZZ_BUILD/corpus and FUZZ_BUILD/findings.
+# Their first inputs are those in corpus/, and the small files that the end-to-end tests leave behind.
+# What they add stays in FUZZ_BUILD/corpus and FUZZ_BUILD/findings. Once a finding is fixed, copy it to
+# corpus/NAME, which `make test` replays.
 set -euo pipefail
 fuzz_build=$(realpath "$1") test_build=$(realpath "$2") seconds=$3
 shift 3
+committed=$(realpath "$(dirname "$0")/corpus")
 cd "$fuzz_build"
 (($#)) || mapfile -t all < <(find tests -maxdepth 1 -name 'fuzz_*' -printf '%f\n' | cut -c6- | sort)
 (($#)) || set -- "${all[@]}"
@@ -30,7 +32,7 @@ for name; do
   fuzzer=("tests/fuzz_$name" -max_len="$longest" -timeout=60 -artifact_prefix="findings/$name-")
   if [[ ! -d corpus/$name ]]; then
     mkdir -p "corpus/$name"
-    "${fuzzer[@]}" -merge=1 "corpus/$name" seeds 2>"findings/$name.log"
+    "${fuzzer[@]}" -merge=1 "corpus/$name" seeds "$committed/$name" 2>"findings/$name.log"
   fi
   "${fuzzer[@]}" -max_total_time="$seconds" "corpus/$name" 2>"findings/$name.log" || {
     echo "$name: a finding; see $PWD/findings/$name.log" >&2

@@ -2,8 +2,9 @@
 
 #include "base/bytes.h"
 
-/* The loader picks among the clones. Every AArch64 processor has NEON. */
-#ifdef __x86_64__
+/* The loader picks among the clones. Every AArch64 processor has NEON. gcc instruments the
+ * resolver for ThreadSanitizer, whose runtime has not started by then. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORIZED

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The sums are merge-fdata's, and bad files are named.
+# threads
 . "$(dirname "$0")/common.sh"
 
 # compare FOLDER HEADING...

@@ -2,7 +2,7 @@
 # Users share a profile folder, and a privileged program takes no path from the environment.
 # plain-only
 . "$(dirname "$0")/common.sh"
-((EUID == 0)) || { echo "only root can act as other users" && exit 0; }
+((EUID == 0)) || { echo "only root can act as other users" && exit 77; }
 as() { setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"; }
 umask 022
 chmod 755 .

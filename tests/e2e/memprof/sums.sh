@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Heap profiles add up in any form, beside counters too; show and diff name their contexts.
+# threads
 . "$(dirname "$0")/common.sh"
 SMALL=_ZN6shapes5smallEv
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # A sum does not depend on the threads, on merging in parts, or on the format of the parts.
+# threads
 . "$(dirname "$0")/common.sh"
 
 for release in 18 22 23; do

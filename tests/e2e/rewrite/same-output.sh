@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The output does not depend on the number of threads, on a program large enough to share out.
 # shellcheck disable=SC2016
+# threads
 . "$(dirname "$0")/common.sh"
 
 for jobs in 1 7; do
