@@ -12,7 +12,8 @@ static void read_unwind_rows(const struct lowering *l, struct unwind_table *tabl
 {
     const struct cfg *cfg = l->cfg;
     unwind_table_clear(table);
-    unsigned lower = cfg->parts[1] && cfg->parts[1]->address < cfg->parts[0]->address;
+    unsigned lower =
+        part_count(cfg->function) == 2 && cfg->function->fragments[1] < cfg->function->fragments[0];
     for (unsigned i = 0; i < part_count(cfg->function); i++) {
         const struct fde *fde = fragment_fde(l->binary, cfg->parts[i ^ lower]);
         struct unwind_row other;

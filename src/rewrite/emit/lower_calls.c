@@ -17,8 +17,8 @@ struct site {
 static struct site site_of(struct lowering *l, uint32_t block, uint32_t first_label)
 {
     const struct block *site = origin_of(l->function, block);
-    return (struct site){l, site, planned_call_of(l->function, block),
-                         block_terminator(l->cfg, site), first_label};
+    return (struct site){l, site, l->function->calls[block], block_terminator(l->cfg, site),
+                         first_label};
 }
 
 static uint32_t step_label(const struct site *s, unsigned target, uint8_t step)
