@@ -20,7 +20,7 @@ expect_query '.timeline.live_bytes == ([.contexts[].live_bytes] | transpose | ma
 expect_query '[.timeline.live_bytes[.timeline.peak_index, -1]] == [.peak_bytes, .unfreed_bytes]' true
 expect_query "$series"'series("steady") | . == sort and unique == [range(21) * 10240]' true
 expect_query "$series"'series("early") | unique == [0, 307200] and (rindex(307200) < length / 2)' true
-expect_query "$series"'series("churned")[2:] | max <= 1000 and (map(select(. == 0)) | length < 10)' true
+expect_query "$series"'series("churned")[2:] | max <= 1000 and (map(select(. > 0)) | length > 100)' true
 hone show grow.heap --timeline >shown
 expect_match shown ' 50[01]\.[0-9] KiB  #{30} peak  400\.0 KiB in spike < main$'
 hone export grow.heap --metric peak_space >folded
