@@ -18,8 +18,13 @@ bool is_call_candidate(const struct plan *plan, const struct planned_function *f
                        uint32_t block)
 {
     uint64_t count = function->counts[block].count;
-    return count > 0 && is_worth_size(plan, (double)count, 1) &&
-           !(block_calls(origin_of(function, block)) && function->blocks[block].next == NO_BLOCK);
+    uint32_t next = function->blocks[block].next;
+    /* longjmp may return to a marker behind the call, and an inlined or promoted call has several
+     * return points. */
+    if (block_calls(origin_of(function, block)) &&
+        (next == NO_BLOCK || (origin_of(function, next)->traits & BLOCK_HAS_MARKER)))
+        return false;
+    return count > 0 && is_worth_size(plan, (double)count, 1);
 }
 
 struct call_target call_target_at(const struct plan *plan, const struct block *block,

@@ -57,7 +57,8 @@ void set_planned_call(struct planned_function *function, uint32_t block,
 /* Whether `size` more bytes pay for themselves by saving that many taken branches. */
 bool is_worth_size(const struct plan *plan, double saving, uint32_t size);
 
-/* Whether a block ran often enough to be considered, and its call, if any, returns. */
+/* Whether a block ran often enough to be considered, and its call, if any, returns to plain code.
+ */
 bool is_call_candidate(const struct plan *plan, const struct planned_function *function,
                        uint32_t block);
 

@@ -5,10 +5,13 @@
 for linking in -pie -no-pie; do
   check_build by_hand.c gcc -O2 $linking "$PROGRAMS/by_hand_x86_64.S"
   copied_functions app.fast >copied
-  # No patch fits before its loop, and it is called only through a pointer.
-  expect_no_match copied '^early_loop$'
-  expect_match app.report 'early_loop .*not measured'
-  for name in short_branches carries table_in_text data_in_text keeps_registers; do
+  # These are called only through pointers, and have no room for a patch.
+  optimize app --json
+  jq -r '.left_alone[] | select(.measured | not).name' app.report >unmeasured
+  for name in early_loop table_in_text keeps_registers; do
+    expect_match unmeasured "^$name$"
+  done
+  for name in short_branches carries data_in_text; do
     expect_match copied "^$name$"
   done
   for seed in {1..10}; do
