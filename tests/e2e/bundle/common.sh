@@ -15,12 +15,15 @@ fi
 exec </dev/null
 PATH=$PATH:/usr/sbin:/sbin
 
+# In a user namespace, overlayfs can rename a folder only if it may use user.* attributes.
+overlay=(mount -t overlay)
+((REAL_UID == 0)) || overlay+=(-o userxattr)
 LAYERS=$(mktemp -d)
 mount -t tmpfs none "$LAYERS"
 for folder in /usr /bin /sbin /lib /lib64 /opt /var/lib; do
   [[ -d $folder && ! -L $folder ]] || continue
   mkdir -p "$LAYERS$folder"/{upper,work}
-  mount -t overlay -o "lowerdir=$folder,upperdir=$LAYERS$folder/upper,workdir=$LAYERS$folder/work" none "$folder"
+  "${overlay[@]}" -o "lowerdir=$folder,upperdir=$LAYERS$folder/upper,workdir=$LAYERS$folder/work" none "$folder"
 done
 umount --lazy "$LAYERS"
 rmdir "$LAYERS"

@@ -48,7 +48,7 @@ expect_failure 1 'instrumented' hone tune $SAMPLE/driver -o none --in-place -- \
 snapshot | diff before -
 ending KILL
 expect_equal "$(./versions driver libwork.so)" 'instrumented instrumented'
-expect_match <(hone status) "^training +$SAMPLE/driver"
+expect_match <(hone status || true) "^training +$SAMPLE/driver"
 hone uninstall --all 2>notes
 expect_match notes 'restoring .*driver after an interrupted'
 snapshot | diff before -

@@ -2,13 +2,12 @@
 # install, status and uninstall, beside real runs of apt and dpkg.
 . "$(dirname "$0")/common.sh"
 
-# package RELEASE: builds RELEASE.deb.
-package() {
-  build_sample "tree$1$SAMPLE" -DRELEASE="$1"
-  mkdir "tree$1/DEBIAN"
-  printf '%s\n' 'Package: hone-sample' "Version: $1" 'Architecture: all' 'Maintainer: none' \
-    'Description: a sample' >"tree$1/DEBIAN/control"
-  dpkg-deb --root-owner-group -Znone --build "tree$1" "$1.deb" >/dev/null
+# pack FOLDER NAME VERSION: builds VERSION.deb.
+pack() {
+  mkdir "$1/DEBIAN"
+  printf '%s\n' "Package: $2" "Version: $3" 'Architecture: all' 'Maintainer: none' \
+    'Description: a sample' >"$1/DEBIAN/control"
+  dpkg-deb --root-owner-group -Znone --build "$1" "$3.deb" >/dev/null
 }
 apt() {
   apt-get -y -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null \
@@ -23,9 +22,14 @@ expect_status() {
 }
 mkdir -p /var/lib/dpkg/{info,updates} /var/lib/apt/lists/partial /var/log/apt
 touch /var/lib/dpkg/status
-package 1
-package 2
-apt install ./1.deb
+for release in 1 2; do
+  build_sample tree$release$SAMPLE -DRELEASE=$release
+  pack tree$release hone-sample $release
+done
+# dpkg would remove /opt with the sample if no other package had it.
+mkdir -p base/opt
+pack base hone-base 0
+apt install ./0.deb ./1.deb
 tune_two
 $SAMPLE/driver self 1 library 1 >expected
 

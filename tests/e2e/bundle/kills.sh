@@ -54,10 +54,11 @@ hone uninstall fast >/dev/null
 expect_no_state
 
 echo "a disk that is really full"
-mount -t tmpfs -o "size=$(($(du -sk originals | cut -f1) + 4))k" none $SAMPLE
+mount -t tmpfs -o size=1m none $SAMPLE
 cp -r originals/. $SAMPLE
+cat /dev/zero >$SAMPLE/filler 2>/dev/null || true
 expect_failure 1 'No space left' hone install fast
+rm $SAMPLE/filler
 diff -r originals $SAMPLE
-mount -o remount,size=1m $SAMPLE
 hone install fast >/dev/null
 expect_equal "$(./versions driver libwork.so)" 'tuned tuned'
