@@ -27,7 +27,7 @@ for release in 1 2; do
   pack tree$release hone-sample $release
 done
 # dpkg would remove /opt with the sample if no other package had it.
-mkdir -p base/opt
+mkdir -p base/opt/hone-base
 pack base hone-base 0
 apt install ./0.deb ./1.deb
 tune_two
