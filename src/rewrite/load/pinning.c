@@ -3,6 +3,8 @@
 #include "rewrite/load/pinning.h"
 
 #include "base/sort.h"
+#include "rewrite/load/refusals.h"
+#include "rewrite/load/scan.h"
 
 static void pin(struct binary *binary, uint64_t address, enum reason reason)
 {
@@ -97,6 +99,55 @@ static void pin_patchable_functions(struct binary *binary)
         pin(binary, section->sh_addr + offset + load_u64(sleds.data + offset), REASON_PATCHABLE);
 }
 
+struct branch_targets {
+    const struct binary *binary;
+    struct bitmap found;
+};
+
+/* Any two bytes may look like a short jump, and assemblers put jumps into padding. */
+static void note_branch_target(void *context, uint64_t from, uint64_t to, unsigned worker)
+{
+    (void)worker;
+    const struct branch_targets *targets = context;
+    const struct binary *binary = targets->binary;
+    uint32_t source = fragment_at(binary, from), target = fragment_at(binary, to);
+    if (target == NO_INDEX || target == source || binary->fragments.items[target].address != to)
+        return;
+    struct insn insn;
+    binary->arch->decode(code_at(binary, from), &insn);
+    if (insn.kind == INSN_CALL || (insn.kind == INSN_JUMP && insn.size > 2 && source != NO_INDEX))
+        bitmap_set(&targets->found, to);
+}
+
+/* If a function runs although nothing refers to it, the program has computed its address. */
+static void pin_unreferenced_functions(struct binary *binary)
+{
+    const struct image *image = &binary->image;
+    struct branch_targets targets = {binary, bitmap_make(image->code_start, image->code_end)};
+    scan_code(binary, NULL, image->code_start, image->code_end, note_branch_target, &targets);
+    for (size_t i = 0; i < binary->functions.count; i++) {
+        uint64_t start = binary->fragments.items[binary->functions.items[i].fragments[0]].address;
+        if (!bitmap_test(&targets.found, start) && !bitmap_test(&binary->pointed_to, start) &&
+            !bitmap_test(&binary->address_taken, start))
+            pin(binary, start, REASON_LOOKS_AT_ADDRESSES);
+    }
+    bitmap_free(&targets.found);
+}
+
+/* V8 finds its built-in code by offsets from one address, copies it, and looks return addresses up
+ * in it. Some built-ins have unwind records, and a stripped file has no names for them. */
+static void pin_v8_builtins(struct binary *binary)
+{
+    for (size_t i = 0; i < binary->fragments.count; i++) {
+        const struct fragment *fragment = &binary->fragments.items[i];
+        if (fragment->name && (strncmp(fragment->name, "Builtins_", 9) == 0 ||
+                               strncmp(fragment->name, "v8_Default_embedded_blob", 24) == 0))
+            pin(binary, fragment->address, REASON_LOOKS_AT_ADDRESSES);
+    }
+    if (has_read_only_string(&binary->image, "JSRunMicrotasks", "Entry"))
+        pin_unreferenced_functions(binary);
+}
+
 void pin_listed_functions(struct binary *binary)
 {
     const relocation_vector *relocations = &binary->relocations;
@@ -112,11 +163,5 @@ void pin_listed_functions(struct binary *binary)
     pin_bounded_sections(binary);
     protect_mapped_data(binary);
     pin_patchable_functions(binary);
-    /* V8 finds its built-in code by address, and copies it. */
-    for (size_t i = 0; i < binary->fragments.count; i++) {
-        const struct fragment *fragment = &binary->fragments.items[i];
-        if (fragment->name && (strncmp(fragment->name, "Builtins_", 9) == 0 ||
-                               strncmp(fragment->name, "v8_Default_embedded_blob", 24) == 0))
-            pin(binary, fragment->address, REASON_LOOKS_AT_ADDRESSES);
-    }
+    pin_v8_builtins(binary);
 }

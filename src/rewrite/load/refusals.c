@@ -18,9 +18,7 @@ static bool has_symbol(const struct image *image, const char *name)
     return defines(image->symtab.count ? &image->symtab : &image->dynsym, name);
 }
 
-/* Whether .rodata has the string FIRST SECOND. It is given in two parts, because hone would
- * otherwise hold the string and refuse its own binary. */
-static bool has_string(const struct image *image, const char *first, const char *second)
+bool has_read_only_string(const struct image *image, const char *first, const char *second)
 {
     struct cursor data = image_section_bytes(image, image_section(image, ".rodata"));
     char *joined = format_string("%s%s", first, second);
@@ -36,11 +34,12 @@ static const char *runtime_that_reads_return_addresses(const struct image *image
         return "Go";
     bool is_stripped = image->symtab.count == 0;
     if (has_symbol(image, "caml_frametable") || has_symbol(image, "caml_start_program") ||
-        (is_stripped && has_string(image, "OCAML", "RUNPARAM") &&
-         has_string(image, "Stack_", "overflow")))
+        (is_stripped && has_read_only_string(image, "OCAML", "RUNPARAM") &&
+         has_read_only_string(image, "Stack_", "overflow")))
         return "OCaml";
     if (has_symbol(image, "stg_upd_frame_info") ||
-        (is_stripped && has_string(image, "GHC", "RTS") && has_string(image, "--", "RTS")))
+        (is_stripped && has_read_only_string(image, "GHC", "RTS") &&
+         has_read_only_string(image, "--", "RTS")))
         return "GHC";
     return NULL;
 }

@@ -3,3 +3,7 @@
 
 /* Fails for a file whose code cannot run from copies at all. */
 bool check_rewritable(const struct image *image, struct error *err);
+
+/* Whether .rodata has the string FIRST SECOND. It is given in two parts, because hone would
+ * otherwise hold the string and find it in its own binary. */
+bool has_read_only_string(const struct image *image, const char *first, const char *second);

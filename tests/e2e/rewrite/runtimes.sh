@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A runtime that looks up its own return addresses is refused, with or without symbols.
+# A runtime that looks up its own return addresses is refused or pinned, with or without symbols.
+# targets: x86_64 aarch64
 # plain-only
 . "$(dirname "$0")/common.sh"
 
@@ -15,3 +16,23 @@ expect_failure 1 'OCaml program' hone instrument ocaml -o out
 echo 'int stg_upd_frame_info; int main() {}' | $CC -w -xc - -o haskell
 expect_failure 1 'GHC program' hone instrument haskell -o out
 [[ ! -e out ]]
+
+echo "V8's built-ins stay where they are, also without their names"
+cat >v8.c <<'END'
+#include <stdio.h>
+extern char etext[];
+typedef int entry(int (*callback)(void));
+__attribute__((noipa, aligned(256))) int blob(int (*callback)(void)) { return 2 * callback(); }
+__attribute__((noipa, aligned(256))) int builtin(int (*callback)(void)) { return 3 * callback(); }
+static int is_original(void) { return (char *)__builtin_return_address(0) < etext; }
+static volatile long offset = 256;
+int main(void)
+{
+    entry *computed = (entry *)((char *)blob + offset);
+    printf("%s %d %d\n", "JSRunMicrotasksEntry", blob(is_original), computed(is_original));
+}
+END
+$CC -O2 -fno-toplevel-reorder -s v8.c -o v8
+hone instrument v8 -o v8.counting >/dev/null
+expect_equal "$(run ./v8)" "JSRunMicrotasksEntry 2 3"
+expect_equal "$(run ./v8.counting)" "JSRunMicrotasksEntry 0 3"
