@@ -35,7 +35,7 @@ def print_summary(results: dict[str, CaseResult]) -> bool:
     print()
     for place, file in sorted(files.items()):
         if file.state in ("refused", "expected-refusal"):
-            print(f"{file.state}: {place}: {file.message}")
+            print(f"{file.state}: {file.message}")
     problems = [f"{name}: {problem}" for name, result in results.items() for problem in result.problems]
     for problem in problems:
         print(problem)

@@ -13,7 +13,7 @@ from workspace import TIME_LIMIT, Outcome, Workspace
 # A file did real work if it ran this many of its own instructions, beyond those of being loaded.
 LEAST_WORK = 1000
 # Parts of the refusals that docs/compatibility.md announces for whole classes of files.
-EXPECTED_REFUSALS = ("Go ", "OCaml", "GHC", "dynamic loader", "no unwind", "has no code")
+EXPECTED_REFUSALS = ("Go ", "OCaml", "GHC", "dynamic loader", "no function that unwind records")
 
 
 @dataclass

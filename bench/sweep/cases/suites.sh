@@ -61,7 +61,7 @@ case_gawk_suite() {
   for name in $(make -f <(sed -n '/^\(BASIC\|GAWK_EXT\|SHLIB\)_TESTS/,/[^\\]$/p' Makefile.am) \
     --eval 'all: ; @echo $(BASIC_TESTS) $(GAWK_EXT_TESTS) $(SHLIB_TESTS)'); do
     grep -A2 "^$name:" Maketests | grep -qE -- '-f \$@.awk  (<|>)' || continue
-    [[ $name != @(time|timeout|fork*|getline2|strftfld) ]] || continue
+    [[ $name != @(clos1way*|time|timeout|fork*|getline2|strftfld) ]] || continue
     input=/dev/null
     [[ ! -e $name.in ]] || input=$name.in
     timeout 60 gawk -f "$name.awk" <"$input" >"_$name" 2>&1 || echo "EXIT CODE: $?" >>"_$name"

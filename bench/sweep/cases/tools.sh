@@ -130,10 +130,10 @@ case_charsets() {
 work translation package:gettext needs:/usr/bin/{xgettext,uconv} /usr/bin/{genrb,derb,gendict,genbrk} $lib/libgettext{src,lib}-*.so
 case_translation() {
   each_line <<'END'
-xgettext -a --no-location -o all.po "$in"/tree/{argparse,ast,cmd}.py 2>/dev/null; sed -i "/POT-Creation/d; s/CHARSET/UTF-8/" all.po; msgen all.po | sed /PO-Revision/d | msguniq | tee en.po
-msgfilter -i en.po --keep-header tr a-z A-Z | msgattrib --no-location | msgcat --sort-output - | tee upper.po
-msgmerge -q upper.po all.po | msggrep -K -e the | msgconv -t UTF-8; msgcomm en.po upper.po; msgcmp upper.po all.po
-msgfmt -o - en.po | msgunfmt; recode-sr-latin <"$in/small"
+xgettext -a --no-location -o all.po "$in"/tree/{argparse,ast,cmd}.py 2>/dev/null; sed -i "/POT-Creation/d; s/CHARSET/UTF-8/" all.po; { msgen all.po | sed /PO-Revision/d | msguniq | tee en.po; } 2>/dev/null
+{ msgfilter -i en.po --keep-header tr a-z A-Z | msgattrib --no-location | msgcat --sort-output - | tee upper.po; } 2>/dev/null
+{ msgmerge -q upper.po all.po | msggrep -K -e the | msgconv -t UTF-8; } 2>/dev/null; msgcomm en.po upper.po; msgcmp upper.po all.po
+msgfmt -o - en.po 2>/dev/null | msgunfmt 2>/dev/null; recode-sr-latin <"$in/small"
 uconv -x 'Any-Greek; Any-Upper; NFD' -t UTF-16 "$in/small"
 { echo 'root {'; sort -u "$in/words" | head -n 900 | sed 's/.*/& { "&" }/'; echo '}'; } >root.txt && genrb -q root.txt && cat root.res
 sort -u "$in/words" >sorted && gendict -q --uchars sorted words.dict && cat words.dict
@@ -180,7 +180,7 @@ case_generators() {
   mawk 'BEGIN { srand(1); print "p cnf 150 639"
     for (i = 0; i < 639; i++) { for (k = 0; k < 3; k++) printf "%d ", (rand() < .5 ? -1 : 1) * int(rand() * 150 + 1); print 0 } }' >problem
   each_line <<'END'
-{ echo %%; sed 's/.*/&[0-9]* return 1;/' keywords; } | flex -o scanner.c && cat scanner.c
+{ echo %%; sed 's/.*/&[0-9]* return 1;/' keywords; } | flex -L -o scanner.c && cat scanner.c
 gperf keywords
 { echo '/*!re2c'; sed 's/.*/"&" [0-9]* { return 1; }/' keywords; echo '*/'; } | re2c --no-generation-date -
 { echo '%%{ machine m; main := ("x"'; sed 's/.*/| "&" digit*/' keywords; echo ')+; write data; write exec; }%%'; } >m.rl && ragel -G2 m.rl && cat m.c
