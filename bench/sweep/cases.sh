@@ -31,11 +31,12 @@ suite() { declare_case suite "$@"; }
 # The case only asks programs for their versions.
 version() { declare_case version "$@"; }
 
-# try COMMAND...: prints the command's name, its exit status and a checksum of all that it printed.
+# try COMMAND...: prints the command's name, its exit status and a checksum of all that it printed. The
+# two streams are kept apart, because a pipeline writes to them in no fixed order.
 try() {
   local status=0
-  "$@" >/tmp/home/output 2>&1 || status=$?
-  echo "$1: status $status, $(cksum </tmp/home/output)"
+  "$@" >/tmp/home/output 2>/tmp/home/errors || status=$?
+  echo "$1: status $status, $(cat /tmp/home/{output,errors} | cksum)"
 }
 
 # each_line: tries each line of standard input as a shell command.

@@ -180,7 +180,7 @@ case_generators() {
   mawk 'BEGIN { srand(1); print "p cnf 150 639"
     for (i = 0; i < 639; i++) { for (k = 0; k < 3; k++) printf "%d ", (rand() < .5 ? -1 : 1) * int(rand() * 150 + 1); print 0 } }' >problem
   each_line <<'END'
-{ echo %%; sed 's/.*/&[0-9]* return 1;/' keywords; } | flex -L -o scanner.c && cat scanner.c
+{ echo %%; sed 's/.*/&[0-9]* return 1;/' keywords; } >scanner.l && flex -o scanner.c scanner.l && cat scanner.c
 gperf keywords
 { echo '/*!re2c'; sed 's/.*/"&" [0-9]* { return 1; }/' keywords; echo '*/'; } | re2c --no-generation-date -
 { echo '%%{ machine m; main := ("x"'; sed 's/.*/| "&" digit*/' keywords; echo ')+; write data; write exec; }%%'; } >m.rl && ragel -G2 m.rl && cat m.c
