@@ -24,7 +24,8 @@ const struct option counting_options[] = {
 };
 
 const struct option stage_options[] = {
-    {"time-stages", .help = "print the time and memory that each stage takes", .flag = &parsed.time_stages},
+    {"time-stages", .help = "print the time and memory that each stage takes",
+     .flag = &parsed.time_stages},
     {"dump-after", .value = "STAGES", .help = "print the data of these stages; best with --only",
      .list = &parsed.dumped_stages},
     {"disable-pass", .value = "PASSES",
