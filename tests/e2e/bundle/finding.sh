@@ -9,7 +9,7 @@ echo "through a library, dlopen and exec; not JIT code, a refused file or one th
 hone instrument $SAMPLE/child -o refused --profile "$WORK/elsewhere/%m" >/dev/null
 cat >train.sh <<END
 rm -f rebuilt && cp $SAMPLE/child rebuilt
-exec $SAMPLE/alias library 200 plugin 80 $SAMPLE/child 80 jit 40 ./refused 70 ./rebuilt 70 self 3
+exec $SAMPLE/alias library 350 plugin 150 $SAMPLE/child 150 jit 80 ./refused 150 ./rebuilt 150 self 3
 END
 tune -o fast --runs 0 --min-share 5 --json --report page.html -- sh train.sh
 expect_equal "$(files_of fast)" 'child libwork.so plugin.so'

@@ -1,5 +1,6 @@
-/* A command whose time is spread over a program, a library, a plug-in and a child process. Each part
- * is this file, built with its own PART. Arguments are pairs: a part, and milliseconds of CPU time. */
+/* A command whose time is spread over a program, a library, a plug-in and a child process. Each
+ * part is this file, built with its own PART. Arguments are pairs: a part, and milliseconds of CPU
+ * time. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,10 +14,10 @@
 #define RELEASE 1
 #endif
 
-static double cpu_milliseconds(void)
+static double milliseconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1e3 + now.tv_nsec * 1e-6;
 }
 
@@ -29,15 +30,20 @@ static inline __attribute__((always_inline)) unsigned long collatz(unsigned long
     return steps;
 }
 
-#define BURNER(name)                                             \
-    __attribute__((noinline)) unsigned long name(int duration)   \
-    {                                                            \
-        unsigned long steps;                                     \
-        double end = cpu_milliseconds() + duration;              \
-        do                                                       \
-            steps = collatz(1500 + RELEASE);                     \
-        while (cpu_milliseconds() < end);                        \
-        return steps;                                            \
+/* Reading the CPU time is a system call, in which a loaded machine tends to preempt the thread and
+ * hide it from a sampler. So the inner loop reads the wall clock, which needs none. */
+#define BURNER(name)                                                                    \
+    __attribute__((noinline)) unsigned long name(int duration)                          \
+    {                                                                                   \
+        unsigned long steps;                                                            \
+        double end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + duration, left = duration; \
+        do {                                                                            \
+            double pause = milliseconds(CLOCK_MONOTONIC) + left;                        \
+            do                                                                          \
+                steps = collatz(1500 + RELEASE);                                        \
+            while (milliseconds(CLOCK_MONOTONIC) < pause);                              \
+        } while ((left = end - milliseconds(CLOCK_THREAD_CPUTIME_ID)) > 0);             \
+        return steps;                                                                   \
     }
 
 BURNER(PART)
@@ -56,8 +62,9 @@ static unsigned long generated(int duration)
     char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0);
     memcpy(code, countdown, sizeof countdown);
     __builtin___clear_cache(code, code + sizeof countdown);
-    for (double end = cpu_milliseconds() + duration; cpu_milliseconds() < end;)
-        ((void (*)(int))code)(1000000);
+    for (double end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + duration;
+         milliseconds(CLOCK_THREAD_CPUTIME_ID) < end;)
+        ((void (*)(int))code)(20000000);
     return 0;
 }
 
