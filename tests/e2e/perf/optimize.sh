@@ -38,8 +38,8 @@ expect_failure 1 'perf: cannot run it' env PATH="$HONE_BUILD" hone tune --sample
 echo "a stripped PIE without a build id, through a pipe"
 gcc -O2 -s -Wl,--build-id=none "$HERE/programs/misjudged.c" -o pie
 record - sh -c "./pie $rounds >/dev/null" | hone optimize pie -p - -o pie.fast | tee summary
-# A sample may also fall into the start-up code or the PLT.
-grep -q 'Optimized [2-6] functions' summary
+# One function gets nearly all samples, so the number of others that get one varies.
+expect_match summary '^Optimized [1-6] functions?, with (99|100)\.'
 ./pie.fast $rounds | cmp - expected.txt
 
 expect_failure 1 'pie did not run in it; the busiest binary that did is .*/app$' hone optimize pie -p app.data -o no
