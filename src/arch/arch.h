@@ -2,6 +2,7 @@
  * that it knows about an instruction set from this table. */
 #pragma once
 #include "arch/op.h"
+#include "arch/tokens.h"
 #include "elf/relocations.h"
 
 /* The injected runtime, as runtime/inject/link.ld lays it out. Empty in a build without it. */
@@ -107,6 +108,10 @@ struct arch {
 
     /* Whether two instructions that decode alike differ in nothing but how far their target is. */
     bool (*same_but_for_distance)(struct code a, struct code b);
+
+    /* Matching a profile to another build. `insn` is what `decode` made of `code`. */
+
+    void (*tokenize)(struct code code, const struct insn *insn, struct insn_tokens *tokens);
 
     /* Partial inlining needs the first of these, and indirect-call promotion the second. */
 

@@ -79,6 +79,7 @@ const struct arch arch_aarch64 = {
     .pc_column = 32,
 
     .same_but_for_distance = a64_same_but_for_distance,
+    .tokenize = a64_tokenize,
 
     .uses_frame = a64_uses_frame,
     .can_promote = a64_can_promote,

@@ -129,3 +129,4 @@ bool a64_make_distant(const struct image *image, struct code landing, struct fre
                       struct op *jump);
 
 bool a64_same_but_for_distance(struct code a, struct code b);
+void a64_tokenize(struct code code, const struct insn *insn, struct insn_tokens *tokens);

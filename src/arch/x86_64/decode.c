@@ -234,6 +234,11 @@ unsigned x86_displacement_offset(struct code code)
     return shape_of((struct code){padded, 0, sizeof padded}).displacement_offset;
 }
 
+bool x86_has_modrm(struct code code)
+{
+    return shape_of(code).has_modrm;
+}
+
 void x86_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
               void (*found)(void *context, uint64_t from, uint64_t to), void *context)
 {

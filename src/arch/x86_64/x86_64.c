@@ -48,6 +48,7 @@ const struct arch arch_x86_64 = {
     .pc_column = 16,
 
     .same_but_for_distance = x86_same_but_for_distance,
+    .tokenize = x86_tokenize,
 
     .uses_frame = x86_uses_frame,
     .can_promote = x86_can_promote,

@@ -38,6 +38,7 @@ uint32_t x86_registers_read(const struct full_insn *insn);
 uint32_t x86_registers_written(const struct full_insn *insn);
 /* Where the distance to a PC-relative memory operand is, in the instruction. */
 unsigned x86_displacement_offset(struct code code);
+bool x86_has_modrm(struct code code);
 
 void x86_decode(struct code code, struct insn *insn);
 /* The same without the cache, which is tested against this. */
@@ -69,3 +70,4 @@ void x86_fill_with_nops(uint8_t *out, size_t size);
 unsigned x86_stack_steps(const struct op *op, struct stack_step steps[STACK_STEP_LIMIT]);
 
 bool x86_same_but_for_distance(struct code a, struct code b);
+void x86_tokenize(struct code code, const struct insn *insn, struct insn_tokens *tokens);
