@@ -2,6 +2,7 @@
 
 static struct {
     argument_vector skip, only, disabled_passes, dumped_stages;
+    const char *debug_file;
     uint64_t function_limit, growth_percent, shuffle_seed;
     int block_order, function_order, folding;
     bool atomic, no_split, keep_slots, keep_calls, time_stages;
@@ -14,6 +15,9 @@ const struct option selection_options[] = {
     {"only", .value = "NAMES", .help = "rewrite only these functions", .list = &parsed.only},
     {"max-functions", .value = "N", .help = "rewrite only the first N functions, to bisect a fault",
      .number = &parsed.function_limit},
+    {"debug-file", .value = "FILE",
+     .help = "the binary's separate debug file, or none (default: look where gdb does)",
+     .text = &parsed.debug_file},
     {0},
 };
 
@@ -44,8 +48,7 @@ const struct option layout_options[] = {
      .choice = &parsed.block_order, .choices = BLOCK_ORDERS},
     {"function-order", .value = "HOW", .help = "how to order the functions (default: cdsort)",
      .choice = &parsed.function_order, .choices = FUNCTION_ORDERS},
-    {"fold", .value = "WHEN",
-     .help = "fold identical functions; auto does so unless there is DWARF",
+    {"fold", .value = "WHEN", .help = "fold identical functions (default: auto, which is on)",
      .choice = &parsed.folding, .choices = SWITCH_SETTINGS},
     {"no-split", .help = "do not split cold code out of hot functions", .flag = &parsed.no_split},
     {"keep-slots", .help = "do not retarget vtable entries or bypass the PLT",
@@ -53,7 +56,7 @@ const struct option layout_options[] = {
     {"keep-calls", .help = "turn off inlining and indirect-call promotion",
      .flag = &parsed.keep_calls},
     {"max-growth", .value = "PERCENT",
-     .help = "the budget for new code, as a share of the file's size",
+     .help = "the budget for new code, as a share of the loaded size",
      .number = &parsed.growth_percent, .limit = 10000},
     {"shuffle", .value = "SEED", .help = "lay the code out at random, for testing",
      .number = &parsed.shuffle_seed},
@@ -67,6 +70,7 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .only = {parsed.only.items, parsed.only.count},
         .has_function_limit = parsed.function_limit != UINT64_MAX,
         .function_limit = parsed.function_limit,
+        .debug_file = parsed.debug_file,
         .disabled_passes = {parsed.disabled_passes.items, parsed.disabled_passes.count},
         .dumped_stages = {parsed.dumped_stages.items, parsed.dumped_stages.count},
         .times_stages = parsed.time_stages,

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/inputs.h"
+#include "base/path.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@ enum {
     COMPRESSION_RATIO_LIMIT = 2000,
 };
 
-bool debug_file_open(struct debug_file *file, const char *path, struct error *err)
+static bool open_elf(struct debug_file *file, const char *path, struct error *err)
 {
     /* A profile may name anything, and opening a pipe or a device could block. */
     struct stat status;
@@ -27,7 +28,6 @@ bool debug_file_open(struct debug_file *file, const char *path, struct error *er
     file->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (file->fd < 0)
         return FAIL_ERRNO(err, path, "open it");
-    inputs_add_open(file->fd);
     elf_version(EV_CURRENT);
     file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (file->elf && gelf_getehdr(file->elf, &(GElf_Ehdr){0}))
@@ -36,6 +36,14 @@ bool debug_file_open(struct debug_file *file, const char *path, struct error *er
     close(file->fd);
     file->elf = NULL;
     return FAIL(err, path, "name a program or a shared library", "it is not an ELF file");
+}
+
+bool debug_file_open(struct debug_file *file, const char *path, struct error *err)
+{
+    if (!open_elf(file, path, err))
+        return false;
+    inputs_add_open(file->fd);
+    return true;
 }
 
 void debug_file_close(struct debug_file *file)
@@ -76,70 +84,74 @@ bool debug_file_has_dwarf(const struct debug_file *file)
     return false;
 }
 
+bool debug_link_matches(const struct debug_link *link, const struct build_id *id, const void *bytes,
+                        size_t size)
+{
+    if (id->size && link->id.size)
+        return build_id_equal(id, &link->id);
+    return bytes && link->name && libdeflate_crc32(0, bytes, size) == link->checksum;
+}
+
 struct search {
-    struct build_id id;
-    const char *link; /* may be NULL */
-    GElf_Word link_checksum;
-    struct stat binary;
-    struct debug_file *found;
+    const struct debug_link *link;
+    const char *binary;
+    char *found;
 };
 
-static bool belongs_to_binary(const struct search *search, const struct debug_file *candidate)
-{
-    struct stat status;
-    if (fstat(candidate->fd, &status) != 0 ||
-        (status.st_dev == search->binary.st_dev && status.st_ino == search->binary.st_ino))
-        return false;
-    struct build_id id = debug_file_build_id(candidate);
-    if (id.size && search->id.size)
-        return build_id_equal(&id, &search->id);
-    size_t size;
-    const char *bytes = elf_rawfile(candidate->elf, &size);
-    return bytes && search->link && libdeflate_crc32(0, bytes, size) == search->link_checksum;
-}
-
-/* Frees the path. */
-static bool try_path(const struct search *search, char *path)
+/* Takes the path over. */
+static bool try_path(struct search *search, char *path)
 {
     struct error ignored;
-    bool ok =
-        debug_file_open(search->found, path, &ignored) && belongs_to_binary(search, search->found);
-    if (!ok)
-        debug_file_close(search->found);
-    free(path);
-    return ok;
+    struct debug_file candidate = {0};
+    if (!is_same_file(path, search->binary) && open_elf(&candidate, path, &ignored)) {
+        struct build_id id = debug_file_build_id(&candidate);
+        size_t size = 0;
+        const char *bytes = elf_rawfile(candidate.elf, &size);
+        search->found = debug_link_matches(search->link, &id, bytes, size) ? path : NULL;
+    }
+    debug_file_close(&candidate);
+    if (!search->found)
+        free(path);
+    return search->found;
 }
 
-static bool try_root(const struct search *search, const char *root, const char *folder)
+static bool try_root(struct search *search, const char *root, const char *folder)
 {
-    struct build_id_text id = build_id_text(&search->id);
-    if (search->id.size &&
+    const struct debug_link *link = search->link;
+    struct build_id_text id = build_id_text(&link->id);
+    if (link->id.size &&
         try_path(search, format_string("%s/.build-id/%.2s/%s.debug", root, id.text, id.text + 2)))
         return true;
-    return search->link &&
-           (try_path(search, format_string("%s%s/%s", root, folder, search->link)) ||
-            try_path(search, format_string("%s/%s", root, search->link)));
+    return link->name && (try_path(search, format_string("%s%s/%s", root, folder, link->name)) ||
+                          try_path(search, format_string("%s/%s", root, link->name)));
+}
+
+char *debug_file_locate(const struct debug_link *link, const char *binary)
+{
+    struct search search = {link, binary, NULL};
+    char *resolved = realpath(binary, NULL), *folder = folder_of(resolved ?: binary);
+    if (link->name && !try_path(&search, format_string("%s/%s", folder, link->name)))
+        try_path(&search, format_string("%s/.debug/%s", folder, link->name));
+
+    const char *extra = getenv("HONE_DEBUG_PATH");
+    char *roots = format_string("%s:" DEBUG_ROOT, extra ? extra : ""), *rest = roots;
+    for (const char *root; !search.found && (root = strsep(&rest, ":"));)
+        if (*root)
+            try_root(&search, root, folder);
+    free(roots);
+    free(folder);
+    free(resolved);
+    return search.found;
 }
 
 bool debug_file_find_separate(const struct debug_file *binary, const char *path,
                               struct debug_file *found)
 {
-    struct search search = {.id = debug_file_build_id(binary), .found = found};
-    search.link = dwelf_elf_gnu_debuglink(binary->elf, &search.link_checksum);
-    char *folder = fstat(binary->fd, &search.binary) == 0 ? realpath(path, NULL) : NULL;
-    if (!folder)
-        return false;
-    *strrchr(folder, '/') = '\0';
-    bool ok =
-        search.link && (try_path(&search, format_string("%s/%s", folder, search.link)) ||
-                        try_path(&search, format_string("%s/.debug/%s", folder, search.link)));
-
-    const char *extra = getenv("HONE_DEBUG_PATH");
-    char *roots = format_string("%s:/usr/lib/debug", extra ? extra : ""), *rest = roots;
-    for (const char *root; !ok && (root = strsep(&rest, ":"));)
-        ok = *root && try_root(&search, root, folder);
-    free(roots);
-    free(folder);
+    struct debug_link link = {.id = debug_file_build_id(binary)};
+    link.name = dwelf_elf_gnu_debuglink(binary->elf, &link.checksum);
+    char *located = debug_file_locate(&link, path);
+    bool ok = located && debug_file_open(found, located, &(struct error){0});
+    free(located);
     return ok;
 }
 

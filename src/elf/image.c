@@ -137,6 +137,14 @@ struct cursor image_build_id(const struct image *image)
     return cursor_make(NULL, 0);
 }
 
+uint64_t image_loaded_size(const struct image *image)
+{
+    uint64_t size = 0;
+    for (uint32_t i = 0; i < image->segment_count; i++)
+        size += image->segments[i].p_type == PT_LOAD ? image->segments[i].p_filesz : 0;
+    return size;
+}
+
 void image_identity(const struct image *image, uint8_t identity[IMAGE_IDENTITY_SIZE])
 {
     uint64_t low = 0, high = 0;

@@ -10,10 +10,10 @@ enum { IMAGE_IDENTITY_SIZE = 16, SYNTHETIC_SECTION_LIMIT = 64 };
 
 struct symbol_table {
     const Elf64_Sym *symbols;
-    size_t count;
+    size_t count, local_count;
     const char *names; /* ends with a zero */
     size_t names_size;
-    uint32_t section; /* 0 if there is no table */
+    uint32_t section; /* 0 if there is no table, or if it is a separate debug file's */
 };
 
 /* It may point into itself, so it must not be copied. */
@@ -37,6 +37,11 @@ struct image {
 
 bool image_parse(struct image *image, const char *path, const void *data, size_t size,
                  struct error *err);
+
+/* For a file that holds only debug information, or for any other ELF file whose segments do not
+ * matter. Reads the sections and `symtab`. */
+bool image_parse_debug_file(struct image *image, const char *path, const void *data, size_t size,
+                            struct error *err);
 
 static inline bool image_is_relocatable(const struct image *image)
 {
@@ -71,6 +76,9 @@ bool symbol_is_in_code(const struct image *image, const Elf64_Sym *symbol);
 
 /* Empty without one. */
 struct cursor image_build_id(const struct image *image);
+
+/* The bytes of the file that are loaded, which stripping does not change. */
+uint64_t image_loaded_size(const struct image *image);
 
 /* A hash of the code and its addresses, which stripping does not change. */
 void image_identity(const struct image *image, uint8_t identity[IMAGE_IDENTITY_SIZE]);

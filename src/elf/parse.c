@@ -121,7 +121,7 @@ static bool check_section(struct image *image, const Elf64_Shdr *section, struct
         return true;
     if (!range_fits(section->sh_offset, section->sh_size, image->size))
         return is_cut(image, "its sections do", err);
-    if ((section->sh_flags & SHF_ALLOC) && section->sh_size &&
+    if (image->segment_count && (section->sh_flags & SHF_ALLOC) && section->sh_size &&
         !section_matches_segment(image, section))
         return is_inconsistent(image, "a section lies outside its segment", err);
     if (section_is_code(section)) {
@@ -173,10 +173,14 @@ static bool read_sections(struct image *image, struct error *err)
         image->section_names =
             image_section_bytes(image, &image->sections[image->header->e_shstrndx]);
     }
-    if (image->code_end == 0)
-        return FAIL(err, image->path, "name the program, not its separate debug file",
-                    "it holds no code");
     return true;
+}
+
+static bool check_has_code(const struct image *image, struct error *err)
+{
+    return image->code_end ||
+           FAIL(err, image->path, "name the program, not its separate debug file",
+                "it holds no code");
 }
 
 static bool read_symbols(struct image *image, uint32_t type, struct symbol_table *table,
@@ -195,6 +199,7 @@ static bool read_symbols(struct image *image, uint32_t type, struct symbol_table
         *table = (struct symbol_table){
             .symbols = (const Elf64_Sym *)(image->data + section->sh_offset),
             .count = count,
+            .local_count = section->sh_info,
             .names = (const char *)image->data + names->sh_offset,
             .names_size = names->sh_size,
             .section = i,
@@ -223,7 +228,18 @@ bool image_parse(struct image *image, const char *path, const void *data, size_t
 {
     *image = (struct image){.path = path, .data = data, .size = size, .header = data};
     return check_is_elf(image, err) && check_type(image, err) && read_segments(image, err) &&
-           read_dynamic(image, err) && read_sections(image, err) &&
+           read_dynamic(image, err) && read_sections(image, err) && check_has_code(image, err) &&
            read_symbols(image, SHT_SYMTAB, &image->symtab, err) &&
            read_symbols(image, SHT_DYNSYM, &image->dynsym, err);
+}
+
+bool image_parse_debug_file(struct image *image, const char *path, const void *data, size_t size,
+                            struct error *err)
+{
+    *image = (struct image){.path = path, .data = data, .size = size, .header = data};
+    if (!check_is_elf(image, err))
+        return false;
+    if (image->header->e_shoff == 0 || image->header->e_shnum == 0)
+        return FAIL(err, path, "name a debug file", "it has no sections");
+    return read_sections(image, err) && read_symbols(image, SHT_SYMTAB, &image->symtab, err);
 }

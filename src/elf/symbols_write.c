@@ -63,12 +63,11 @@ void add_symbol_sections(struct extension *ext)
 static void rewrite_symtab(struct extension *ext, const uint32_t *new_index)
 {
     const struct symbol_table *old = &ext->input->symtab;
-    size_t old_locals = old->count ? ext->input->sections[old->section].sh_info : 0;
     struct buffer symbols = {0}, names = {0};
     buffer_reserve(&symbols, (old->count + ext->symbols.count + 2) * sizeof(Elf64_Sym));
     buffer_zeros(&symbols, sizeof(Elf64_Sym));
     buffer_bytes(&names, old->count ? old->names : "", old->count ? old->names_size : 1);
-    copy_symbols(ext, new_index, 1, old_locals, &symbols);
+    copy_symbols(ext, new_index, 1, old->local_count, &symbols);
     /* Without this they would seem to belong to the last source file. */
     Elf64_Sym no_file = {.st_info = ELF64_ST_INFO(STB_LOCAL, STT_FILE), .st_shndx = SHN_ABS};
     buffer_bytes(&symbols, &no_file, sizeof no_file);
@@ -83,7 +82,7 @@ static void rewrite_symtab(struct extension *ext, const uint32_t *new_index)
         buffer_bytes(&symbols, &symbol, sizeof symbol);
     }
     uint32_t locals = (uint32_t)(symbols.size / sizeof(Elf64_Sym));
-    copy_symbols(ext, new_index, MAXIMUM(old_locals, 1), old->count, &symbols);
+    copy_symbols(ext, new_index, MAXIMUM(old->local_count, 1), old->count, &symbols);
 
     struct output_section *strtab = extension_put(ext, ".strtab", &names);
     strtab->header.sh_type = SHT_STRTAB;

@@ -12,7 +12,7 @@ bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t
     static const struct stage LOAD = {"load", .dump = dump_functions};
     double start = monotonic_seconds();
     *rw = (struct rewrite){.settings = settings, .listener = listener};
-    if (!binary_open(&rw->binary, path, data, size, err) ||
+    if (!binary_open_with_debug_file(&rw->binary, path, data, size, settings->debug_file, err) ||
         !exclude_functions(&rw->selection, &rw->binary, settings->only, settings->skip,
                            settings->ignores_unmatched_names, err))
         return false;

@@ -156,6 +156,6 @@ bool run_finish(struct rewrite *rw, struct error *err)
 bool run_verify(struct rewrite *rw, struct error *err)
 {
     const struct image *input = &rw->binary.image;
-    return self_check((struct elf_bytes){input->path, input->data, input->size},
-                      (struct elf_bytes){input->path, rw->output.data, rw->output.size}, err);
+    return self_check((struct elf_bytes){input->path, input->data, input->size, &input->symtab},
+                      (struct elf_bytes){input->path, rw->output.data, rw->output.size, NULL}, err);
 }

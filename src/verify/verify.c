@@ -87,6 +87,8 @@ static bool open_files(struct verifier *v, struct elf_bytes original, struct elf
     if (!image_parse(&v->input, original.path, original.data, original.size, err) ||
         !image_parse(&v->output, output.path, output.data, output.size, err))
         return false;
+    if (original.symbols)
+        v->input.symtab = *original.symbols;
     v->arch = arch_for(&v->input, err);
     if (!v->arch || !find_added_sections(v, err))
         return false;

@@ -1,7 +1,7 @@
 /* The self-check: input bytes and output bytes in, a verdict out. It shares the parsers and the
  * decoder with the rewriter, and nothing else. docs/architecture.md states what it proves. */
 #pragma once
-#include "base/error.h"
+#include "elf/image.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -32,6 +32,7 @@ struct elf_bytes {
     const char *path;
     const void *data; /* aligned to 8 bytes */
     size_t size;
+    const struct symbol_table *symbols; /* of an original, to use in place of its own; or NULL */
 };
 
 /* False if the files cannot be compared at all. */

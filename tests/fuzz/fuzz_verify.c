@@ -129,7 +129,7 @@ static void replace_map(const struct pair *pair, const struct buffer *map, struc
 static struct elf_bytes take_bytes(struct buffer *buffer)
 {
     struct elf_bytes bytes = {"", memcpy(allocate(buffer->size, 1), buffer->data, buffer->size),
-                              buffer->size};
+                              buffer->size, NULL};
     buffer_free(buffer);
     return bytes;
 }

@@ -465,9 +465,9 @@ static void try_flip(const struct region *region, uint64_t bit, bool keeps_file)
     struct verdict verdict;
     struct error err;
     *byte ^= (uint8_t)(1U << bit % 8);
-    if (verify_files((struct elf_bytes){"", s.original_bytes.data, s.original_bytes.size},
-                     (struct elf_bytes){"", s.output_bytes.data, s.output_bytes.size}, &verdict,
-                     &err) &&
+    if (verify_files((struct elf_bytes){"", s.original_bytes.data, s.original_bytes.size, NULL},
+                     (struct elf_bytes){"", s.output_bytes.data, s.output_bytes.size, NULL},
+                     &verdict, &err) &&
         first_violated_rule(&verdict) == VERIFY_RULE_COUNT) {
         char name[32];
         snprintf(name, sizeof name, "survivor-%u", ++survivors);

@@ -1,20 +1,23 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "cli/options.h"
+#include "dwarf/separate_debug.h"
 #include "report/verdict.h"
 
-static bool verify_paths(const char *original_path, const char *output_path,
+static bool verify_paths(const char *original_path, const char *debug_path, const char *output_path,
                          struct verdict *verdict, struct error *err)
 {
-    struct file original, output;
-    if (!file_open(&original, original_path, err))
-        return false;
-    bool ok = file_open(&output, output_path, err);
-    if (ok) {
-        ok = verify_files((struct elf_bytes){original_path, original.data, original.size},
-                          (struct elf_bytes){output_path, output.data, output.size}, verdict, err);
-        file_close(&output);
-    }
+    struct file original = {0}, output = {0};
+    struct image image;
+    struct separate_debug debug = {0};
+    bool ok =
+        file_open(&original, original_path, err) && file_open(&output, output_path, err) &&
+        image_parse(&image, original_path, original.data, original.size, err) &&
+        separate_debug_open(&debug, &image, debug_path, err) &&
+        verify_files((struct elf_bytes){original_path, original.data, original.size, &image.symtab},
+                     (struct elf_bytes){output_path, output.data, output.size, NULL}, verdict, err);
+    separate_debug_close(&debug);
+    file_close(&output);
     file_close(&original);
     return ok;
 }
@@ -22,8 +25,13 @@ static bool verify_paths(const char *original_path, const char *output_path,
 static int run(int argc, char **argv)
 {
     bool as_json = false;
-    const struct option options[] = {{"json", .help = "print the result as JSON", .flag = &as_json},
-                                     {0}};
+    const char *debug_file = NULL;
+    const struct option options[] = {
+        {"debug-file", 0, "FILE", "the original's separate debug file, if the rewrite used one",
+         .text = &debug_file},
+        {"json", .help = "print the result as JSON", .flag = &as_json},
+        {0},
+    };
     argument_vector words =
         parse_arguments(&command_verify, options, SYNTAX_PLAIN, argc, argv).positional;
     if (words.count != 2)
@@ -31,7 +39,7 @@ static int run(int argc, char **argv)
     const char *original = words.items[0], *output = words.items[1];
     struct verdict verdict;
     struct error err;
-    if (!verify_paths(original, output, &verdict, &err))
+    if (!verify_paths(original, debug_file, output, &verdict, &err))
         return print_error(&err);
     struct buffer out = {0};
     (as_json ? render_verdict_json : render_verdict)(&out, &verdict, original, output);

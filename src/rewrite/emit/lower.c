@@ -146,8 +146,6 @@ static void lower_jump(struct lowering *l, uint32_t block, struct code jump, boo
         add_op(l, OP_JUMP_GOT, jump)->target = got_entry;
     else if (is_needed)
         aim(l, add_op(l, OP_JUMP, jump), edge_for_successor(l, block, true));
-    else if (l->plan->keeps_lines)
-        add_op(l, OP_NOP, jump);
 }
 
 static void count_edge(struct lowering *l, const struct block *block, bool is_taken,

@@ -67,7 +67,7 @@ static void map_fragment(uint64_t address, struct bytes ranges, struct code_map 
 {
     struct cursor in = cursor_make(ranges.data, ranges.size);
     for (struct map_range range = {.address = address}; unpack_range(&in, &range);) {
-        if (range.kind != RANGE_ADDED)
+        if (range.kind != RANGE_ADDED && !range.return_to)
             VECTOR_PUSH(&map->runs, (struct code_run){range.origin, range.address,
                                                       range.original_size, range.size});
         else if (range.address != address && map->runs.count &&
@@ -113,7 +113,7 @@ bool add_symbols_and_debug_info(struct emitter *e, struct error *err)
     add_address_map(e);
     const Elf64_Shdr *probes = image_section(&e->binary->image, SECTION_USDT_NOTES);
     bool has_probes = probes && probes->sh_type == SHT_NOTE && !(probes->sh_flags & SHF_ALLOC);
-    if (!has_probes && !e->plan->keeps_lines)
+    if (!has_probes && !image_has_dwarf(&e->binary->image))
         return true;
     struct code_map map = map_copies(e);
     if (has_probes) {
@@ -121,7 +121,7 @@ bool add_symbols_and_debug_info(struct emitter *e, struct error *err)
         extend_usdt_notes(image_section_bytes(&e->binary->image, probes), &map, &notes);
         extension_put(e->output, SECTION_USDT_NOTES, &notes);
     }
-    bool ok = !e->plan->keeps_lines || extend_dwarf(e, &map, err);
+    bool ok = !image_has_dwarf(&e->binary->image) || extend_dwarf(e, &map, err);
     code_map_free(&map);
     return ok;
 }

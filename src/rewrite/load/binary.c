@@ -29,9 +29,16 @@ static bool read_frames(struct binary *binary, struct error *err)
 bool binary_open(struct binary *binary, const char *path, const void *data, size_t size,
                  struct error *err)
 {
+    return binary_open_with_debug_file(binary, path, data, size, NULL, err);
+}
+
+bool binary_open_with_debug_file(struct binary *binary, const char *path, const void *data,
+                                 size_t size, const char *debug_path, struct error *err)
+{
     *binary = (struct binary){0};
     const struct image *image = &binary->image;
-    if (!image_parse(&binary->image, path, data, size, err))
+    if (!image_parse(&binary->image, path, data, size, err) ||
+        !separate_debug_open(&binary->debug, &binary->image, debug_path, err))
         return false;
     binary->arch = arch_for(image, err);
     if (!binary->arch || !check_rewritable(image, err) ||
@@ -59,6 +66,7 @@ void binary_free_references(struct binary *binary)
 void binary_close(struct binary *binary)
 {
     binary_free_references(binary);
+    separate_debug_close(&binary->debug);
     frames_free(&binary->frames);
     VECTOR_FREE(&binary->relocations);
     VECTOR_FREE(&binary->fragments);

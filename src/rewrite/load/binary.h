@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/table.h"
 #include "dwarf/frames.h"
+#include "dwarf/separate_debug.h"
 #include "rewrite/load/reason.h"
 
 /* A contiguous range of a function's code, with at most one unwind record. */
@@ -45,7 +46,8 @@ struct inner_reference {
 typedef VECTOR(struct inner_reference) reference_vector;
 
 struct binary {
-    struct image image;
+    struct image image; /* if it is stripped, with the symbols of `debug` */
+    struct separate_debug debug;
     const struct arch *arch;
     struct frames frames;
     relocation_vector relocations;
@@ -67,6 +69,9 @@ struct binary {
 /* Refuses what cannot be rewritten, and finds the functions. Close it even if this fails. */
 bool binary_open(struct binary *binary, const char *path, const void *data, size_t size,
                  struct error *err);
+/* The same with a separate debug file, as separate_debug_open takes it. */
+bool binary_open_with_debug_file(struct binary *binary, const char *path, const void *data,
+                                 size_t size, const char *debug_path, struct error *err);
 void binary_close(struct binary *binary);
 
 /* Frees the bitmaps and the inner references early. */

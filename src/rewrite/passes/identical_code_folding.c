@@ -164,8 +164,7 @@ static bool fold_round(struct folder *f)
 
 void fold_identical_code(struct plan *plan)
 {
-    enum switch_setting folding = plan->settings->folding;
-    if (folding == SWITCH_OFF || (folding == SWITCH_AUTO && plan->keeps_lines))
+    if (plan->settings->folding == SWITCH_OFF)
         return;
     struct folder f = {.plan = plan};
     for (size_t i = 0; i < plan->copied.count; i++)

@@ -32,6 +32,5 @@ static void thread_function(void *context, size_t index, unsigned worker)
 
 void thread_jumps(struct plan *plan)
 {
-    if (!plan->keeps_lines)
-        parallel_for(plan->copied.count, 256, thread_function, plan);
+    parallel_for(plan->copied.count, 256, thread_function, plan);
 }

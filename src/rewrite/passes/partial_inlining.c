@@ -176,8 +176,7 @@ static void inline_direct_calls(void *context, size_t index, unsigned worker)
 
 void inline_partially(struct plan *plan)
 {
-    /* A debugger could not stop in an inlined function, nor show its frame. */
-    if (plan->settings->keeps_calls || plan->keeps_lines || !plan->binary->arch->uses_frame)
+    if (plan->settings->keeps_calls || !plan->binary->arch->uses_frame)
         return;
     parallel_for(plan->copied.count, 128, build_body, plan);
     parallel_for(plan->copied.count, 128, inline_direct_calls, plan);

@@ -95,16 +95,18 @@ static void make_offers(void *context, size_t index, unsigned worker)
     }
 }
 
-/* The new unwind tables repeat the old. */
+/* The new unwind tables repeat the old. Symbols and debug information do not count, so that they
+ * make no difference to the code. */
 static int64_t room_for_copies(const struct plan *plan)
 {
     const struct image *image = &plan->binary->image;
     const Elf64_Shdr *frames = image_section(image, ".eh_frame");
+    uint64_t percent = image_loaded_size(image) / 100;
     uint64_t fixed =
         (frames ? frames->sh_size : 0) + plan->binary->frames.fdes.count * BYTES_PER_FRAME;
     if (plan->settings->has_growth_limit)
-        return (int64_t)(image->size / 100 * plan->settings->growth_percent - fixed);
-    return MAXIMUM((int64_t)(image->size / 100 * DEFAULT_GROWTH_PERCENT - fixed), SMALLEST_BUDGET);
+        return (int64_t)(percent * plan->settings->growth_percent - fixed);
+    return MAXIMUM((int64_t)(percent * DEFAULT_GROWTH_PERCENT - fixed), SMALLEST_BUDGET);
 }
 
 static void accept(const struct offer *offer, int64_t *room)

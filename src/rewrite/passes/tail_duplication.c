@@ -174,7 +174,7 @@ static void duplicate_in_function(void *context, size_t index, unsigned worker)
 
 void duplicate_tails(struct plan *plan)
 {
-    if (plan->keeps_lines || plan->settings->block_order == BLOCKS_UNCHANGED)
+    if (plan->settings->block_order == BLOCKS_UNCHANGED)
         return;
     struct duplicator workers[WORKER_LIMIT];
     for (unsigned i = 0; i < WORKER_LIMIT; i++)

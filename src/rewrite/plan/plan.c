@@ -43,7 +43,6 @@ void plan_create(struct plan *plan, const struct cfgs *cfgs, const struct counts
         .profile = counts ? counts->profile : NULL,
         .settings = settings,
         .is_estimate = counts && counts->is_estimate,
-        .keeps_lines = image_has_dwarf(&binary->image),
         .functions = ALLOCATE(struct planned_function, binary->functions.count),
         .least_saving = LEAST_SAVING,
     };

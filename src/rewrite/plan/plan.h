@@ -95,7 +95,6 @@ struct plan {
     const struct rewrite_settings *settings;
     const struct placed *sizes; /* NULL until the fragments have been measured */
     bool is_estimate;           /* as in struct counts */
-    bool keeps_lines; /* every source line keeps an instruction that a debugger can stop at */
 
     /* What passes write. */
     struct planned_function *functions;         /* for each function of the binary */

@@ -17,6 +17,8 @@ struct rewrite_settings {
     bool has_function_limit;
     uint64_t function_limit;
 
+    const char *debug_file; /* as separate_debug_open takes it */
+
     /* For looking into the stages. Each list holds names of stages, with commas. */
     struct name_lists disabled_passes, dumped_stages;
     bool times_stages;
@@ -26,12 +28,12 @@ struct rewrite_settings {
     enum block_order block_order;
     enum function_order function_order;
     bool keeps_cold_blocks_inline;
-    enum switch_setting folding; /* by default, only in a file without DWARF */
+    enum switch_setting folding; /* on by default */
     bool keeps_vtables_and_plt;  /* leaves vtables and calls through the PLT as they are */
     bool counts_mix;             /* fills the report's `mix` */
     bool keeps_calls;            /* inlines no call, and promotes no indirect one */
     bool has_growth_limit;
-    uint64_t growth_percent; /* of the file */
+    uint64_t growth_percent; /* of the bytes that the input loads */
     uint64_t shuffle_seed;   /* for testing: unless 0, every choice is made at random */
 };
 

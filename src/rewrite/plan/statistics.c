@@ -105,14 +105,13 @@ static void count_plan_block(const struct placed *placed, const struct output_fr
                      : is_tail_call(block) ? 0
                                            : counts->taken);
     }
-    if (block->exit == EXIT_JUMP && !plan->keeps_lines)
+    if (block->exit == EXIT_JUMP)
         sum->counts[STAT_INSTRUCTIONS] -= counts->count;
     uint64_t jumps = !exit.needs_jump           ? 0
                      : block->exit == EXIT_JUMP ? counts->count
                      : exit.jump_is_taken_edge  ? counts->taken
                                                 : counts->next;
-    if (block->exit != EXIT_JUMP || !plan->keeps_lines)
-        sum->counts[STAT_INSTRUCTIONS] += jumps;
+    sum->counts[STAT_INSTRUCTIONS] += jumps;
     if (!exit.jump_is_taken_edge || !is_tail_call(block))
         count_jump(sum, jumps);
 }

@@ -22,7 +22,7 @@ file_names() { sed 's|.*/||; s/:.*//'; }
 
 while read -ra build; do
   check_build debugged.cc "${build[@]}"
-  optimize app --skip _start # which has no DWARF
+  optimize app --keep-calls --skip _start # which has no DWARF
   instructions -j .hone.text app.fast >copies
   (($(wc -l <copies) > 50)) || die "few instructions were copied"
   cut -d' ' -f1 copies | tee new | xargs hone map app.fast >old

@@ -25,6 +25,7 @@ compare_values() {
 
 while read -ra build; do
   check_build debugged.cc "${build[@]}"
+  optimize app --keep-calls --disable-pass tail-duplication,jump-threading
   watch ./app
   expect_match app.frames 'inner.* inlined'
   watch ./app.fast
