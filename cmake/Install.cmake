@@ -31,7 +31,7 @@ endif()
 
 file(RELATIVE_PATH libraries_to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 file(RELATIVE_PATH libraries_to_command ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-foreach(library profile heap jit)
+foreach(library profile heap jit alloc)
   configure_file(packaging/hone-${library}.pc.in ${made}/hone-${library}.pc @ONLY)
   install(FILES ${made}/hone-${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
@@ -51,5 +51,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 # By hand, as dpkg-shlibdeps stops at the runtimes for other architectures. A test checks the list.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libc6 (>= 2.36), libcjson1, libdeflate0, libdw1, libelf1, libmd0, libxxhash0, libzstd1, libzydis4.0")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libmimalloc2.0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "linux-perf, parallel")
 include(CPack)

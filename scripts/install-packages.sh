@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages of the named groups that are missing. The group G is every file
-# scripts/packages/G.txt and G-*.txt, with one package on a line.
+# scripts/packages/G.txt and G-*.txt, with one package on a line. NAME:arm64 is a library for
+# programs that run under qemu; on another architecture it is unpacked under /usr/local/lib/hone-arm64.
 set -euo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/packages"
@@ -13,14 +14,24 @@ if ! command -v dpkg-query >/dev/null; then
   echo "Not a Debian system; install the equivalents of: ${wanted[*]}" >&2
   exit 0
 fi
-mapfile -t missing < <(
-  dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u |
-    comm -13 - <(printf '%s\n' "${wanted[@]}")
-)
-((${#missing[@]})) || exit 0
 
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
+foreign_root=/usr/local/lib/hone-arm64
+for i in "${!wanted[@]}"; do
+  [[ ${wanted[i]} == *:arm64 ]] || continue
+  name=${wanted[i]%:*}
+  wanted[i]=$name
+  [[ $(dpkg --print-architecture) == arm64 || -d $foreign_root/usr/share/doc/$name ]] ||
+    "${as_root[@]}" ../../bench/workloads/unpack-arm64.sh $foreign_root "$name"
+done
+
+mapfile -t missing < <(
+  dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u |
+    comm -13 - <(printf '%s\n' "${wanted[@]}" | sort -u)
+)
+((${#missing[@]})) || exit 0
+
 echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get -qq update
 

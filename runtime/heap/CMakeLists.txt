@@ -1,5 +1,5 @@
 # libhone-heap.so and libhone-heap-libc.so, for each target.
-file(GLOB sources CONFIGURE_DEPENDS *.c ../store/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ../modules/*.c ../store/*.c)
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set(link_flags -shared -Wl,--version-script=${symbols},-z,defs,-z,now,-z,nodelete)
 # The compiler must not turn the body of calloc or strlen into a call of itself.
@@ -28,6 +28,6 @@ foreach(target IN LISTS HONE_TARGETS)
 endforeach()
 
 # Gives the linters a command line for each source.
-file(GLOB own_sources CONFIGURE_DEPENDS *.c libc/*.c)
+file(GLOB own_sources CONFIGURE_DEPENDS *.c libc/*.c ../modules/*.c)
 add_library(hone_heap_sources OBJECT EXCLUDE_FROM_ALL ${own_sources})
 target_include_directories(hone_heap_sources PRIVATE ..)

@@ -2,7 +2,7 @@
  * 64 bytes around each address that it touches. The counters of the heap are mapped from the file;
  * all others are scratch. */
 #pragma once
-#include "attributes.h"
+#include "modules/attributes.h"
 #include "format.h"
 
 /* 0 until an instrumented object has been initialized. */

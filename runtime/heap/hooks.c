@@ -7,7 +7,8 @@
 #include "accesses.h"
 #include "allocator.h"
 #include "interfaces.h"
-#include "rebind.h"
+#include "modules/modules.h"
+#include "recorder.h"
 
 #include <string.h>
 
@@ -102,7 +103,9 @@ static uintptr_t call_hook(const struct hook *hook, const struct caller *caller,
     }
     if (effect == DESTROYS_HEAP && hook->walk_heap && arguments[1])
         hook->walk_heap(arguments[1], true, release_visited, NULL);
-    if (effect == DESTROYS_HEAP || !recorder_wants(caller))
+    /* An allocator that is built on this one, as libhone-alloc is, may make it call itself. */
+    bool is_own_call = recorder.allocator && code_range_holds(&hook->code, caller->return_address);
+    if (effect == DESTROYS_HEAP || is_own_call || !recorder_wants(caller))
         return call_target(hook, arguments);
     return call_allocation(hook, caller, arguments);
 }

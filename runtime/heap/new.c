@@ -6,7 +6,8 @@
  * had at start-up, are served here. */
 #include "accesses.h"
 #include "allocator.h"
-#include "rebind.h"
+#include "modules/modules.h"
+#include "recorder.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The state of one process. A fork wipes it, so the child starts a record of its own at its first
  * allocation, with every lock free. */
 #pragma once
-#include "attributes.h"
+#include "modules/attributes.h"
 #include "format.h"
 #include "hash_table.h"
 #include "spin.h"

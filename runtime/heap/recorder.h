@@ -3,16 +3,8 @@
 #pragma once
 #include "addresses.h"
 #include "blocks.h"
+#include "modules/modules.h"
 #include "stacks.h"
-
-struct code_range {
-    uintptr_t start, size;
-};
-
-static inline bool code_range_holds(const struct code_range *range, uintptr_t address)
-{
-    return address - range->start < range->size;
-}
 
 struct recorder_thread {
     /* The code of the allocator that a wrapper is calling now, or NULL. */

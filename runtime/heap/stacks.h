@@ -1,6 +1,6 @@
 /* From the registers at an allocation to its context. */
 #pragma once
-#include "attributes.h"
+#include "modules/attributes.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -36,6 +36,12 @@ static const struct library {
         .flags = "-I{include} {lib}/libhone-jit.a -pthread",
         .rustc_flags = "-Lnative={lib} -lstatic=hone-jit",
     },
+    {
+        .name = "alloc",
+        .file = "hone/{target}/libhone-alloc.so.1",
+        .flags = "-Wl,--push-state,--no-as-needed {lib}/hone/{target}/libhone-alloc.so.1 "
+                 "-Wl,--pop-state -Wl,-rpath,{lib}/hone/{target}",
+    },
 };
 
 struct places {
@@ -163,11 +169,12 @@ const struct command command_flags = {
     .name = "flags",
     .rank = 80,
     .summary = "print the flags that link one of hone's libraries",
-    .usage = "profile|heap|jit [--target ARCH] [--rustc]",
+    .usage = "profile|heap|jit|alloc [--target ARCH] [--rustc]",
     .details =
         "  profile   a runtime for clang's and rustc's counters, whose counts survive a kill\n"
         "  heap      profiles allocations, and accesses under clang -fmemory-profile\n"
         "  jit       describes JIT-compiled code to perf\n"
+        "  alloc     mimalloc, with an operator new that takes MemProf's hot and cold hints\n"
         "\n"
         "The flags go last on the compiler's command line.\n",
     .examples = "  clang -fprofile-generate app.c $(hone flags profile)\n"

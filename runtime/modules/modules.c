@@ -1,4 +1,6 @@
-#include "rebind.h"
+#include "modules.h"
+
+#include "store/system.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -47,12 +49,13 @@ static void read_dynamic_section(struct dynamic_module *module, const Elf64_Dyn 
 struct visitor {
     void (*visit)(const struct dynamic_module *, void *);
     void *context;
+    bool has_met_this_library;
 };
 
 static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    const struct visitor *visitor = context;
+    struct visitor *visitor = context;
     const Elf64_Dyn *dynamic = NULL;
     uintptr_t low = UINTPTR_MAX, high = 0;
     for (const Elf64_Phdr *s = info->dlpi_phdr; s < info->dlpi_phdr + info->dlpi_phnum; s++) {
@@ -67,7 +70,10 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
     struct dynamic_module module = {.info = info,
                                     .range = {low, high - low},
                                     .is_program = (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR)};
-    if (dynamic && !code_range_holds(&module.range, (uintptr_t)__ehdr_start)) {
+    module.follows_this_library = visitor->has_met_this_library;
+    if (code_range_holds(&module.range, (uintptr_t)__ehdr_start)) {
+        visitor->has_met_this_library = true;
+    } else if (dynamic) {
         read_dynamic_section(&module, dynamic);
         visitor->visit(&module, visitor->context);
     }
@@ -76,7 +82,7 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 
 void for_each_module(void (*visit)(const struct dynamic_module *, void *), void *context)
 {
-    dl_iterate_phdr(visit_module, &(struct visitor){visit, context});
+    dl_iterate_phdr(visit_module, &(struct visitor){visit, context, false});
 }
 
 /* The table has four counts, a Bloom filter of 64-bit words, the buckets and the chains. */
@@ -144,6 +150,28 @@ bool module_write(const struct dynamic_module *module, uint64_t *word, uint64_t 
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
     if (is_protected)
         SYSTEM_CALL(CALL_MPROTECT, page, page_size, usual);
+    return true;
+}
+
+bool module_redirect(const struct dynamic_module *module, const struct redirection *redirections,
+                     size_t count)
+{
+    uintptr_t page_size = getauxval(AT_PAGESZ), start = UINTPTR_MAX, end = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Sym *symbol = module_function(module, redirections[i].name);
+        if (!symbol)
+            return false;
+        start = (uintptr_t)symbol < start ? (uintptr_t)symbol : start;
+        end = (uintptr_t)(symbol + 1) > end ? (uintptr_t)(symbol + 1) : end;
+    }
+    int usual = protection_at(module->info, start, page_size);
+    start &= -page_size;
+    if (SYSTEM_CALL(CALL_MPROTECT, start, end - start, usual | PROT_WRITE) != 0)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        module_function(module, redirections[i].name)->st_value =
+            redirections[i].target - module->info->dlpi_addr;
+    SYSTEM_CALL(CALL_MPROTECT, start, end - start, usual);
     return true;
 }
 

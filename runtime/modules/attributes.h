@@ -1,4 +1,4 @@
-/* Linkage of the heap runtime's symbols. */
+/* Linkage of the symbols of a shared runtime. */
 #pragma once
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -1,14 +1,24 @@
-/* Redirects a function of a loaded library, for calls that symbol interposition does not reach. */
+/* Finds the functions of loaded modules without allocating, and redirects them for the calls that
+ * symbol interposition does not reach. */
 #pragma once
-#include "recorder.h"
-
 #include <link.h>
+#include <stdbool.h>
+
+struct code_range {
+    uintptr_t start, size;
+};
+
+static inline bool code_range_holds(const struct code_range *range, uintptr_t address)
+{
+    return address - range->start < range->size;
+}
 
 /* A loaded module's dynamic linking tables. */
 struct dynamic_module {
     const struct dl_phdr_info *info;
     struct code_range range;
     bool is_program;
+    bool follows_this_library; /* in the order of loading */
     Elf64_Sym *symbols;
     const char *names;
     const uint32_t *gnu_hash;
@@ -29,6 +39,16 @@ bool some_library_may_define(const char *name);
 
 /* Stores a word in the module, even if its page is read-only. False if the system refuses. */
 bool module_write(const struct dynamic_module *module, uint64_t *word, uint64_t value);
+
+struct redirection {
+    const char *name;
+    uintptr_t target;
+};
+
+/* Makes later look-ups of these functions in the module give the targets. It changes all of them,
+ * or none if the system refuses. */
+bool module_redirect(const struct dynamic_module *module, const struct redirection *redirections,
+                     size_t count);
 
 /* Passes each address that the loader has bound a symbol to through `replace`, which returns 0 to
  * leave it. False if some could not be written. */

@@ -1,0 +1,8 @@
+/* The allocator "mimalloc" of `hone tune --allocator`. */
+#include "alloc/variant.h"
+
+bool wants_huge_pages(char **environment)
+{
+    (void)environment;
+    return false;
+}
