@@ -77,6 +77,18 @@ char *arena_string(struct arena *arena, const char *text, size_t length)
     return copy;
 }
 
+void arena_adopt(struct arena *arena, struct arena *from)
+{
+    if (!from->chunk)
+        return;
+    struct arena_chunk *oldest = from->chunk;
+    while (oldest->previous)
+        oldest = oldest->previous;
+    oldest->previous = arena->chunk;
+    *arena = *from;
+    *from = (struct arena){0};
+}
+
 static void free_chunks(struct arena_chunk *chunk)
 {
     while (chunk) {

@@ -21,6 +21,9 @@ __attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const voi
 /* Adds the terminating zero. */
 char *arena_string(struct arena *arena, const char *text, size_t length);
 
+/* Takes over the allocations of `from`, which is then empty. */
+void arena_adopt(struct arena *arena, struct arena *from);
+
 /* Forgets every allocation, but keeps the newest chunk for use again. */
 void arena_reset(struct arena *arena);
 void arena_free(struct arena *arena);

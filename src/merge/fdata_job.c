@@ -66,11 +66,20 @@ static bool judge_match(const struct binary *binary, const char *path, struct fd
     if (unmatched > match.matched)
         return FAIL(err, path,
                     binary->image.symtab.count
-                        ? "give a profile of this very build"
+                        ? "give a profile of this very build; or add --stale, and name the "
+                          "profiled one with --old-binary"
                         : "give the binary with its symbols, and a profile of that build",
                     "it is a profile of another binary, as %s", finding.cause);
     tell_error(listener, &finding);
     return true;
+}
+
+uint64_t count_fdata_matches(const struct binary *binary, const struct fdata *fdata)
+{
+    struct edge_profile unused = {0};
+    uint64_t matched = match_fdata(binary, fdata, &unused).matched;
+    edge_profile_free(&unused);
+    return matched;
 }
 
 bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,

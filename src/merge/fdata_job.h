@@ -13,6 +13,8 @@ bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight
 bool load_as_fdata(struct fdata *sum, const struct file *file, const struct listener *listener,
                    struct error *err);
 
+uint64_t count_fdata_matches(const struct binary *binary, const struct fdata *fdata);
+
 /* Adds the entries that match the binary to `profile`, and warns of the others. Fails if most
  * entries do not match. */
 bool train_with_fdata(const struct binary *binary, const struct fdata *fdata,

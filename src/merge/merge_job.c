@@ -4,6 +4,7 @@
 #include "base/lines.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "merge/edges_job.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -188,6 +189,16 @@ static void drop_empty_inputs(struct merge_job *job)
     job->inputs.count = kept;
 }
 
+/* For one binary, recordings may join a sum of earlier ones. */
+static const struct profile_kind *kind_for_both(const struct merge_job *job,
+                                                const struct profile_kind *a,
+                                                const struct profile_kind *b)
+{
+    bool has_edges = a == &kind_edges || b == &kind_edges,
+         has_perf = a == &kind_perf || b == &kind_perf;
+    return job->binaries.count == 1 && has_edges && has_perf ? &kind_perf : common_kind(a, b);
+}
+
 bool merge_job_survey(struct merge_job *job, struct error *err)
 {
     const char *example = NULL;
@@ -195,7 +206,7 @@ bool merge_job_survey(struct merge_job *job, struct error *err)
         const struct profile_kind *kind = survey_input(job, i);
         if (!kind)
             continue;
-        const struct profile_kind *both = job->kind ? common_kind(job->kind, kind) : kind;
+        const struct profile_kind *both = job->kind ? kind_for_both(job, job->kind, kind) : kind;
         if (!both)
             return FAIL(err, job->inputs.items[i].path, "merge each kind by itself",
                         "it is %s, but %s is %s", kind->title, example, job->kind->title);
@@ -213,7 +224,7 @@ bool merge_job_run(struct merge_job *job, struct error *err)
     bool ok =
         (job->kind ? merge_verdict(job, err) : merge_job_survey(job, err)) && job->kind &&
         (!job->accepts_kind || job->accepts_kind(job->kind, job->inputs.items[0].path, err)) &&
-        job->kind->merge(job, err);
+        (job->training.allows_stale ? merge_for_binary : job->kind->merge)(job, err);
     for (size_t i = 0; i < job->skipped.count && job->skip_bad; i++)
         tell_warning(job->listener, "skipped %s: %s", job->skipped.items[i].path,
                      job->skipped.items[i].fault->cause);

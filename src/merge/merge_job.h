@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/listener.h"
 #include "merge/kind.h"
-#include "profile/edges/edges.h"
+#include "merge/training_data.h"
 
 #include <stdatomic.h>
 
@@ -26,6 +26,7 @@ struct llvm_settings {
 struct merge_summary {
     enum { SUM_EDGES, SUM_FDATA, SUM_LLVM } format;
     struct edge_profile edges;
+    struct match_report match;
     struct fdata_summary {
         bool has_samples;
         uint64_t lines, unfinished, overflows;
@@ -46,6 +47,7 @@ struct merge_job {
     const char *skip_flag;        /* the flag that messages suggest for skipping; may be NULL */
     bool for_viewing;             /* the output is only for show or diff */
     const_string_vector binaries; /* --binary */
+    struct training_settings training;
     struct llvm_settings llvm;
     const struct listener *listener;
     /* Called once the inputs' kind is known, and may refuse it. May be NULL. */

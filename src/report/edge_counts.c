@@ -48,8 +48,8 @@ static uint64_t make_rows(const struct edge_profile *profile, row_vector *rows)
         struct row *target = row_at(profile, rows, edge->to);
         if (source && edge->kind != EDGE_RETURN)
             source->branches = add_saturating(source->branches, (uint64_t)edge->count);
-        bool is_arrival =
-            edge->kind == EDGE_ENTRY || (!profile->is_complete && edge->kind < EDGE_RETURN);
+        bool is_arrival = edge->kind == EDGE_ENTRY ||
+                          (!edge_profile_lists_every_edge(profile) && edge->kind < EDGE_RETURN);
         if (target && is_arrival &&
             edge->to == profile->functions.items[target - rows->items].address)
             target->calls = add_saturating(target->calls, (uint64_t)edge->count);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/llvm/version.h"
 #include "report/edge_counts.h"
+#include "report/match_summary.h"
 
 #include <inttypes.h>
 
@@ -49,6 +50,10 @@ void describe_merge(const struct merge_summary *summary, struct buffer *text, st
     switch (summary->format) {
     case SUM_EDGES:
         describe_edge_totals(&summary->edges, text, json);
+        if (json)
+            match_report_json(&summary->match, json);
+        else
+            match_report_text(&summary->match, text);
         break;
     case SUM_FDATA:
         describe_fdata(&summary->fdata, text, json);

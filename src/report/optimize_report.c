@@ -1,6 +1,7 @@
 #include "report/optimize_report.h"
 
 #include "base/text.h"
+#include "report/match_summary.h"
 
 #include <inttypes.h>
 
@@ -54,6 +55,7 @@ void optimize_totals_json(const struct optimize_report *report, struct json *jso
     json_unsigned(json, "processes", report->processes);
     json_unsigned(json, "unfinished", report->unfinished);
     json_bool(json, "estimated_from_samples", report->is_estimate);
+    match_report_json(&report->match, json);
     json_double(json, "optimized_percent",
                 percent(report->optimized_instructions, report->profiled_instructions));
     json_unsigned(json, "unmeasured_functions", report->unmeasured_functions);
@@ -135,6 +137,7 @@ static void list_left_alone(const struct optimize_report *report, struct buffer 
 
 static void list_totals(const struct optimize_report *report, struct buffer *out)
 {
+    match_report_text(&report->match, out);
     buffer_printf(
         out, "Optimized %s function%s, with %.1f%% of the %s instructions; %s of them folded.\n",
         grouped(report->copied + report->folded).text, plural(report->copied + report->folded),

@@ -1,5 +1,6 @@
 /* The driver that copies the code which a profile saw, and lays it out for speed. */
 #pragma once
+#include "rewrite/counts/stale/transfer.h"
 #include "rewrite/plan/statistics.h"
 #include "rewrite/rewrite.h"
 
@@ -21,6 +22,7 @@ struct optimize_report {
     bool is_estimate; /* from samples, so only the ratios of its counts have meaning */
     VECTOR(struct function_report) functions; /* hottest first */
     uint64_t processes, unfinished;
+    struct match_report match; /* of the stale profiles; the caller fills it */
     uint64_t profiled_instructions, optimized_instructions;
     uint64_t unmeasured_functions, unmeasured_calls; /* in neither of those sums */
     struct code_coverage coverage;

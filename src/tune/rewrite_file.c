@@ -1,9 +1,10 @@
 #include "tune/rewrite_file.h"
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/path.h"
-#include "merge/training_data.h"
 #include "tune/binary_output.h"
+#include "tune/original.h"
 
 #include <unistd.h>
 
@@ -35,6 +36,16 @@ static bool check_pattern(const char *pattern, const char *input, const char *ou
                 "the profile would take the place of a binary");
 }
 
+static bool open_input(struct rewrite *rw, const struct file *file,
+                       const struct rewrite_settings *settings, const struct listener *listener,
+                       struct error *err)
+{
+    bool ok = rewrite_open(rw, file->path, file->data, file->size, settings, listener, err);
+    if (!ok)
+        point_to_original(file->path, err);
+    return ok;
+}
+
 bool instrument_file(const char *input, const char *output, const char *pattern,
                      const struct rewrite_settings *settings, struct instrument_report *report,
                      const struct listener *listener, struct error *err)
@@ -47,7 +58,7 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
         default_pattern(&made, output);
     struct rewrite rw;
     tell_progress(listener, "instrumenting %s", input);
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, listener, err) &&
+    bool ok = open_input(&rw, &file, settings, listener, err) &&
               instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
               write_binary(input, output, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
@@ -57,7 +68,16 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
     return ok;
 }
 
-bool optimize_file(const char *input, const const_string_vector *profiles, const char *output,
+/* It comes before the rewrite, which frees parts of the binary that signatures need. */
+static void pack_profile(const struct binary *binary, struct edge_profile *profile,
+                         struct buffer *out)
+{
+    describe_binary(binary, profile);
+    edge_profile_write_merged(profile, out);
+    signatures_free(&profile->signatures);
+}
+
+bool optimize_file(const char *input, const struct profile_request *profiles, const char *output,
                    const struct rewrite_settings *settings, struct optimize_report *report,
                    const struct listener *listener, struct error *err)
 {
@@ -67,16 +87,34 @@ bool optimize_file(const char *input, const const_string_vector *profiles, const
         return false;
     struct rewrite rw;
     struct edge_profile profile = {0};
+    struct match_report match = {0};
+    struct buffer saved = {0};
     tell_progress(listener, "optimizing %s", input);
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, listener, err) &&
-              read_training_data(&rw.binary, profiles, &profile, listener, err) &&
-              optimize_binary(&rw, &profile, report, err) &&
-              write_binary(input, output, rw.output.data, rw.output.size, listener, err);
+    bool ok = open_input(&rw, &file, settings, listener, err) &&
+              read_training_data(&rw.binary, &profiles->paths, &profiles->training, &profile,
+                                 &match, listener, err);
+    if (ok && profiles->saved_path)
+        pack_profile(&rw.binary, &profile, &saved);
+    ok = ok && optimize_binary(&rw, &profile, report, err) &&
+         (!saved.size || write_whole_file(profiles->saved_path, saved.data, saved.size, err)) &&
+         write_binary(input, output, rw.output.data, rw.output.size, listener, err);
+    report->match = match;
+    buffer_free(&saved);
     tell_progress_end(listener);
     rewrite_close(&rw);
     edge_profile_free(&profile);
     file_close(&file);
     return ok;
+}
+
+bool check_saved_profile(const char *path, const char *binary, const char *output, const char *page,
+                         struct error *err)
+{
+    if (path && (strcmp(path, "-") == 0 || is_same_file(path, binary) ||
+                 is_same_file(path, output) || (page && is_same_file(path, page))))
+        return FAIL(err, path, "give the profile a file of its own",
+                    "the profile would take the place of another file, or of the result");
+    return !path || output_check(path, err);
 }
 
 bool check_not_refused(const char *input, const struct rewrite_settings *settings,
@@ -86,7 +124,7 @@ bool check_not_refused(const char *input, const struct rewrite_settings *setting
     if (!file_open(&file, input, err))
         return false;
     struct rewrite rw;
-    bool ok = rewrite_open(&rw, input, file.data, file.size, settings, NULL, err);
+    bool ok = open_input(&rw, &file, settings, NULL, err);
     rewrite_close(&rw);
     file_close(&file);
     return ok;

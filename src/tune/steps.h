@@ -19,7 +19,7 @@ struct target {
     struct tuned_file file;
     double time_percent; /* NAN if unknown */
     const char *versions[VERSION_COUNT];
-    const char *raw_profiles, *profile;
+    const char *raw_profiles, *profile, *signed_profile;
     struct edge_sum warm_up; /* the counts at the end of the warm-up */
     struct optimize_report report;
     bool stays_original; /* for now, while a fault is being looked for */

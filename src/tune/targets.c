@@ -33,6 +33,7 @@ static bool add_target(struct tuning *t, const char *path, double time_percent, 
         .time_percent = time_percent,
         .raw_profiles = scratch_path(t, "%zu.raw", number),
         .profile = scratch_path(t, "%zu.hprof", number),
+        .signed_profile = scratch_path(t, "%zu.signed.hprof", number),
     };
     for (enum version version = 0; version < VERSION_COUNT; version++)
         target.versions[version] = scratch_path(t, "%zu.%s", number, VERSION_NAMES[version]);

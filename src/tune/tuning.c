@@ -1,5 +1,6 @@
 #include "tune/steps.h"
 
+#include "base/output.h"
 #include "base/temporary.h"
 #include "base/text.h"
 #include "tune/binary_output.h"
@@ -45,7 +46,10 @@ static bool check_paths(const struct tuning_request *request, struct error *err)
 static bool optimize_target(struct tuning *t, struct target *target, struct error *err)
 {
     tell_step(t->listener, "optimizing %s", target->path);
-    const_string_vector profiles = {.items = &target->profile, .count = 1};
+    struct profile_request profiles = {
+        {.items = &target->profile, .count = 1},
+        .saved_path =
+            t->request->writes_bundle || t->request->saved_profile ? target->signed_profile : NULL};
     return optimize_file(target->path, &profiles, target->versions[TUNED], &t->settings,
                          &target->report, NULL, err);
 }
@@ -91,7 +95,7 @@ static struct bundle_file describe_target(const struct target *target)
     return (struct bundle_file){
         .file = target->file,
         .tuned_path = copy_string(target->versions[TUNED]),
-        .profile_path = copy_string(target->profile),
+        .profile_path = copy_string(target->signed_profile),
         .time_percent = target->time_percent,
         .optimized_percent = percent(report->optimized_instructions, report->profiled_instructions),
         .unmeasured_functions = (double)report->unmeasured_functions,
@@ -125,6 +129,15 @@ static void fill_result(struct tuning *t)
     }
 }
 
+static bool save_profile(const char *path, const char *source, struct error *err)
+{
+    struct file file = {0};
+    bool ok = !path ||
+              (file_open(&file, source, err) && write_whole_file(path, file.data, file.size, err));
+    file_close(&file);
+    return ok;
+}
+
 static bool write_output(struct tuning *t, struct error *err)
 {
     const struct tuning_request *request = t->request;
@@ -133,9 +146,11 @@ static bool write_output(struct tuning *t, struct error *err)
             return false;
     fill_result(t);
     if (request->writes_bundle)
-        return bundle_write(&t->result->bundle, err);
+        return save_profile(request->saved_profile, t->targets.items[0].signed_profile, err) &&
+               bundle_write(&t->result->bundle, err);
     const struct target *target = &t->targets.items[0];
-    return copy_binary(target->path, request->output, target->versions[TUNED], t->listener, err);
+    return save_profile(request->saved_profile, target->signed_profile, err) &&
+           copy_binary(target->path, request->output, target->versions[TUNED], t->listener, err);
 }
 
 static void tuning_free(struct tuning *t)

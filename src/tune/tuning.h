@@ -9,7 +9,8 @@
 struct tuning_request {
     const_string_vector binaries; /* if there are none, the command's CPU time decides */
     const char *output;
-    bool writes_bundle; /* otherwise there is one binary, and `output` is a file */
+    bool writes_bundle;        /* otherwise there is one binary, and `output` is a file */
+    const char *saved_profile; /* gets the profile of the one binary; may be NULL */
     char **command;
     const char *placeholder; /* applies only if there is one binary */
     double least_percent;    /* of the CPU time, for a file to be chosen */

@@ -50,7 +50,7 @@ static void rewrite_sample(const char *target, bool is_counting, const char *inp
     struct optimize_report optimized = {0};
     struct error err;
     char *profile = format_string(FUZZ_SAMPLES "/subject-%s.hprof", target);
-    const_string_vector profiles = {(const char *[]){profile}, 1, 1};
+    struct profile_request profiles = {.paths = {(const char *[]){profile}, 1, 1}};
     require(is_counting
                 ? instrument_file(input, output, "pattern", &settings, &counted, NULL, &err)
                 : optimize_file(input, &profiles, output, &settings, &optimized, NULL, &err),

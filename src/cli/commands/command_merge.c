@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "cli/profile_options.h"
 #include "report/merge_summary.h"
+#include "tune/original.h"
 
 static void write_json(const struct merge_job *job, struct json *json)
 {
@@ -56,6 +57,10 @@ static int run(int argc, char **argv)
          .flag = &job.as_text},
         {"binary", 'b', "FILE", "a profiled binary, for inputs that need it; may repeat",
          .list = &job.binaries},
+        {"stale", .help = "match the edge profiles of other builds to --binary",
+         .flag = &job.training.allows_stale},
+        {"old-binary", 0, "FILE", "the profiled file, if an input needs it; may repeat",
+         .list = &job.training.old_binaries},
         {.more = kind_options(TASK_MERGE)},
         {"json", .help = "print the result as JSON", .flag = &as_json},
         {.more = jobs_options},
@@ -66,6 +71,10 @@ static int run(int argc, char **argv)
         return usage_error(&command_merge, "name the profiles to merge, or their folder");
     if (!job.output)
         return usage_error(&command_merge, "name the output with -o");
+    if (job.training.allows_stale && (job.binaries.count != 1 || job.as_text))
+        return usage_error(&command_merge, job.as_text
+                                               ? "--stale cannot be combined with --text"
+                                               : "--stale needs the newest build as --binary");
     bool to_standard_output = strcmp(job.output, "-") == 0;
     if (to_standard_output && as_json)
         return usage_error(&command_merge, "--json and the profile cannot share standard output");
@@ -75,6 +84,8 @@ static int run(int argc, char **argv)
     struct error err;
     bool ok = merge_job_add_all(&job, &given.positional, &weighted, &lists, &err) &&
               merge_job_run(&job, &err);
+    if (!ok && job.binaries.count == 1 && strcmp(err.file, job.binaries.items[0]) == 0)
+        point_to_original(job.binaries.items[0], &err);
     if (ok && !to_standard_output) {
         if (as_json)
             write_json(&job, &(struct json){.out = &result});
@@ -95,9 +106,12 @@ const struct command command_merge = {
     .details =
         "An INPUT is a profile or a folder of profiles; `hone show --help` lists the kinds.\n"
         "Empty files are skipped. A damaged file fails the merge, unless --skip-bad leaves it\n"
-        "out entirely. To keep a running total, name the earlier sum as an INPUT and as OUT.\n",
-    .examples = "  hone merge profiles/ -o app.profile\n"
-                "  hone merge *.profraw --skip-bad -o app.profdata\n"
-                "  find . -name '*.profraw' | hone merge --input-list - -o app.profdata\n",
+        "out entirely. To keep a running total, name the earlier sum as an INPUT and as OUT.\n"
+        "With --binary, a sum of edge profiles holds what `hone optimize --stale` needs.\n",
+    .examples =
+        "  hone merge profiles/ -o app.profile\n"
+        "  hone merge --stale --binary app old.hprof --weighted-input 4,new.hprof -o app.hprof\n"
+        "  hone merge *.profraw --skip-bad -o app.profdata\n"
+        "  find . -name '*.profraw' | hone merge --input-list - -o app.profdata\n",
     .run = run,
 };

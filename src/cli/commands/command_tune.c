@@ -28,6 +28,8 @@ static void parse(struct choices *c, int argc, char **argv)
         {"runs", 0, "N", "measured runs of each version (default: 10; 0 measures nothing)",
          .number = &r->pairs, .limit = PAIR_LIMIT},
         {"report", 0, "PAGE", "also write the result as an HTML page", .text = &c->page},
+        {"save-profile", 0, "FILE", "keep BINARY's profile, for `hone optimize --stale`",
+         .text = &r->saved_profile},
         {"min-share", 0, "PERCENT", "tune the files with this much of the CPU time (default: 0.5)",
          .decimal = &r->least_percent},
         {"in-place", .help = "replace the real files during each run; for containers",
@@ -91,6 +93,9 @@ static const char *find_mistake(const struct choices *c)
         return "a bundle holds at most 1,024 files";
     if (r->binaries.count != 1 && strcmp(r->command[0], r->placeholder) == 0)
         return "a placeholder needs exactly one binary before --; write the program's name instead";
+    if (r->saved_profile && r->binaries.count != 1)
+        return "--save-profile needs exactly one binary before --; a bundle keeps its profiles "
+               "anyway";
     if (c->least_speed_up && r->least_speed_up == 0)
         return "--min-speed-up takes a ratio or a percentage, such as 1.05 or 5%";
     if (c->least_speed_up && r->pairs < 2)
@@ -122,6 +127,8 @@ static bool tune_and_print(const struct choices *c, struct error *err)
     protect_command_inputs(r->command);
     bool ok = check_tuning_page(c->page, r->writes_bundle ? r->output : r->binaries.items[0],
                                 r->output, err) &&
+              (!r->saved_profile || check_saved_profile(r->saved_profile, r->binaries.items[0],
+                                                        r->output, c->page, err)) &&
               tune(r, &result, err);
     if (ok)
         (c->as_json ? tuning_result_json : tuning_result_text)(r, &result, &out);

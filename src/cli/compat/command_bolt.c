@@ -27,7 +27,7 @@ enum { SWITCHED_OFF = 1 };
 
 struct request {
     const char *input, *output, *profile_path;
-    argument_vector profiles;
+    struct profile_request profiles;
     struct bolt_selection skipped, only;
     uint64_t function_limit, thread_count;
     int block_order, function_order, folding, splitting, plt_calls, promotion;
@@ -122,8 +122,8 @@ static argument_vector parse(struct request *r, int argc, char **argv)
         {"conservative-instrumentation",
          .help = "use atomic counters, which are exact with threads", .flag = &r->is_conservative},
         {"data", 'b', "PROFILE", "fdata, or anything else that `hone optimize` takes; may repeat",
-         .list = &r->profiles},
-        {"perfdata", 'p', "FILE", "a perf.data file", .list = &r->profiles},
+         .list = &r->profiles.paths},
+        {"perfdata", 'p', "FILE", "a perf.data file", .list = &r->profiles.paths},
         {"reorder-blocks", 0, "HOW", "how to order the blocks of a function",
          .choice = &r->block_order, .choices = BLOCK_ORDERS},
         {"reorder-functions", 0, "HOW", "how to order the functions", .choice = &r->function_order,
@@ -171,7 +171,7 @@ static int run(int argc, char **argv)
         return usage_error(&command_bolt, "name one binary");
     if (!r.output)
         return usage_error(&command_bolt, "name the output with -o");
-    if (!r.instruments && r.profiles.count == 0)
+    if (!r.instruments && r.profiles.paths.count == 0)
         return usage_error(&command_bolt, "name a profile with --data, or add --instrument");
     if (r.instruments && !*r.profile_path)
         return usage_error(&command_bolt, "--instrumentation-file needs a path");

@@ -81,7 +81,9 @@ bool edge_profile_claim(struct edge_profile *profile, const uint8_t identity[IMA
                         const char *binary_name, const char *path, struct error *err)
 {
     if (edge_profile_is_of_another(profile, identity))
-        return FAIL(err, path, "keep each binary's profiles apart, and train again after a rebuild",
+        return FAIL(err, path,
+                    "keep each binary's profiles apart; to sum several builds of one, add --stale "
+                    "and name the newest with --binary",
                     "it is a profile of another binary: of %s, whose code differs from that of %s",
                     binary_name, profile->binary_name);
     if (is_known(identity))
@@ -97,9 +99,14 @@ bool edge_profile_merge(struct edge_profile *into, const struct edge_profile *fr
     if (!edge_profile_claim(into, from->identity, from->binary_name ? from->binary_name : "", path,
                             err))
         return false;
-    into->is_complete = into->edges.count == 0
-                            ? from->is_complete
-                            : into->is_complete && (from->is_complete || from->edges.count == 0);
+    if (into->edges.count == 0 || from->edges.count > 0) {
+        bool is_first = into->edges.count == 0;
+        bool lists_all = edge_profile_lists_every_edge(from) &&
+                         (is_first || edge_profile_lists_every_edge(into));
+        into->is_complete = from->is_complete && (is_first || into->is_complete);
+        into->is_transferred = lists_all && !into->is_complete;
+    }
+    signatures_merge(&into->signatures, &from->signatures);
     into->processes = add_saturating(into->processes, from->processes);
     into->unfinished = add_saturating(into->unfinished, from->unfinished);
     into->sharers = add_saturating(into->sharers, from->sharers);
@@ -157,7 +164,7 @@ void edge_profile_drop_implied(struct edge_profile *profile)
     struct table entries = {0};
     struct edge *edges = profile->edges.items;
     /* Entry edges have no source, so they come first. */
-    for (uint32_t i = 0; profile->is_complete && i < profile->edges.count; i++) {
+    for (uint32_t i = 0; edge_profile_lists_every_edge(profile) && i < profile->edges.count; i++) {
         if (edges[i].kind == EDGE_ENTRY)
             table_intern(&entries, edges[i].to, i);
         uint32_t entry = edges[i].kind <= EDGE_CALL ? table_find(&entries, edges[i].to) : NO_INDEX;
@@ -167,7 +174,7 @@ void edge_profile_drop_implied(struct edge_profile *profile)
             edges[entry].count -= MINIMUM(edges[entry].count, edges[i].count);
     }
     table_free(&entries);
-    profile->is_complete = false;
+    profile->is_complete = profile->is_transferred = false;
     edge_profile_settle(profile);
 }
 
@@ -192,6 +199,7 @@ void edge_profile_free(struct edge_profile *profile)
     VECTOR_FREE(&profile->edges);
     VECTOR_FREE(&profile->functions);
     VECTOR_FREE(&profile->idle_targets);
+    signatures_free(&profile->signatures);
     table_free(&profile->edge_index);
     table_free(&profile->function_index);
     arena_free(&profile->strings);

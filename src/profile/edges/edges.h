@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/vector.h"
 #include "elf/image.h"
+#include "profile/edges/signatures.h"
 
 /* Stored in files: never renumber. `from` is the address of the instruction that control left. */
 enum edge_kind {
@@ -47,9 +48,13 @@ struct edge_profile {
     uint64_t lost_targets; /* indirect transfers whose destination found no room */
     /* Every edge that ran is there, returns too. Otherwise the missing ones are inferred. */
     bool is_complete;
+    /* It lists its edges as a complete one does, but some come from another build. They are hints,
+     * and prove nothing about this one. */
+    bool is_transferred;
     bool is_symbolic; /* it came from names and offsets, and its addresses are made up */
     VECTOR(struct edge) edges;
     VECTOR(struct profiled_function) functions;
+    struct signatures signatures; /* may be empty */
 
     /* For writing fdata, whose blocks start only where jumps go. Reading a raw file then lists the
      * targets of the jumps that never ran, and makes plain falling through an EDGE_RETURN. */
@@ -59,6 +64,11 @@ struct edge_profile {
     struct table edge_index, function_index;
     struct arena strings;
 };
+
+static inline bool edge_profile_lists_every_edge(const struct edge_profile *profile)
+{
+    return profile->is_complete || profile->is_transferred;
+}
 
 /* Sums saturate. */
 void edge_profile_add(struct edge_profile *profile, struct edge edge);

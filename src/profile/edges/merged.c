@@ -1,15 +1,20 @@
 /* A merged edge profile: "honeprof", a 32-bit version, then one zstd frame. Numbers in it are
  * ULEB128, or SLEB128 where they may be negative:
  *
- *     identity (16 bytes), binary's name, complete (0 or 1), processes, unfinished, lost targets
+ *     identity (16 bytes), binary's name, enum coverage, processes, unfinished, lost targets
  *     function count, each: address - the last one's, size, name, local rank, instructions
  *     edge count, each: from - the last one's, kind, to - from (or, if from is 0, - the last to),
- * count */
+ *                       count
+ *     in version 2: signatures (signatures_file.c)
+ *
+ * A profile that needs nothing of version 2 is written as version 1, which 0.1.0 reads. */
 #include "base/compress.h"
 #include "profile/edges/edges.h"
 
 static const char MAGIC[] = "honeprof";
-enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION = 1 };
+enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION = 2 };
+
+enum coverage { COVERAGE_PARTIAL = 0, COVERAGE_COMPLETE = 1, COVERAGE_TRANSFERRED = 2 };
 
 bool is_merged_edge_profile(const uint8_t *data, size_t size)
 {
@@ -53,16 +58,21 @@ static void write_edges(const struct edge_profile *profile, struct buffer *out)
 void edge_profile_write_merged(const struct edge_profile *profile, struct buffer *out)
 {
     struct buffer body = {0};
+    uint32_t version = profile->signatures.functions.count || profile->is_transferred ? 2 : 1;
     buffer_bytes(&body, profile->identity, IMAGE_IDENTITY_SIZE);
     buffer_string(&body, profile->binary_name ? profile->binary_name : "");
-    buffer_uleb(&body, profile->is_complete);
+    buffer_uleb(&body, profile->is_complete      ? COVERAGE_COMPLETE
+                       : profile->is_transferred ? COVERAGE_TRANSFERRED
+                                                 : COVERAGE_PARTIAL);
     buffer_uleb(&body, profile->processes);
     buffer_uleb(&body, profile->unfinished);
     buffer_uleb(&body, profile->lost_targets);
     write_functions(profile, &body);
     write_edges(profile, &body);
+    if (version >= 2)
+        signatures_write(&profile->signatures, &body);
     buffer_text(out, MAGIC);
-    buffer_u32(out, VERSION);
+    buffer_u32(out, version);
     compress_frame(body.data, body.size, out);
     buffer_free(&body);
 }
@@ -94,17 +104,21 @@ static void read_edges(struct edge_profile *profile, struct cursor *in)
     }
 }
 
-static bool read_body(struct edge_profile *profile, struct cursor in)
+static bool read_body(struct edge_profile *profile, uint32_t version, struct cursor in)
 {
     cursor_copy(&in, profile->identity, IMAGE_IDENTITY_SIZE);
     const char *name = cursor_string(&in);
     profile->binary_name = arena_string(&profile->strings, name, strlen(name));
-    profile->is_complete = cursor_uleb(&in) != 0;
+    uint64_t coverage = cursor_uleb(&in);
+    profile->is_complete = coverage == COVERAGE_COMPLETE;
+    profile->is_transferred = coverage == COVERAGE_TRANSFERRED;
     profile->processes = cursor_uleb(&in);
     profile->unfinished = cursor_uleb(&in);
     profile->lost_targets = cursor_uleb(&in);
     read_functions(profile, &in);
     read_edges(profile, &in);
+    if (version >= 2)
+        signatures_read(&profile->signatures, &in);
     return !in.failed && cursor_left(&in) == 0;
 }
 
@@ -114,13 +128,13 @@ bool edge_profile_read_merged(struct edge_profile *profile, const uint8_t *data,
     struct cursor in = cursor_make(data, size);
     cursor_bytes(&in, MAGIC_SIZE);
     uint32_t version = cursor_u32(&in);
-    if (!in.failed && version != VERSION)
+    if (!in.failed && (version == 0 || version > VERSION))
         return FAIL(err, path, "upgrade hone",
-                    "it is an edge profile of version %u, and this hone reads version %d", version,
-                    VERSION);
+                    "it is an edge profile of version %u, and this hone reads up to version %d",
+                    version, VERSION);
     struct buffer body = {0};
     bool ok = expand_frame(cursor_slice(&in, cursor_left(&in)), &body) &&
-              read_body(profile, cursor_make(body.data, body.size));
+              read_body(profile, version, cursor_make(body.data, body.size));
     buffer_free(&body);
     return ok || FAIL(err, path, "copy or merge it again", "the edge profile is cut or damaged");
 }

@@ -79,6 +79,12 @@ bool edge_sum_is_foreign(const struct edge_sum *sum, const struct file *file)
            edge_profile_is_of_another(&sum->profile, raw.head.identity);
 }
 
+const char *raw_binary_name(const struct file *file)
+{
+    return cursor_string_at(cursor_make(file->data, file->size),
+                            sizeof(struct pool_header) + sizeof(struct raw_head));
+}
+
 static void add_target(struct edge_sum *sum, uint64_t key, uint64_t count)
 {
     uint32_t index = table_intern(&sum->target_index, key, (uint32_t)sum->targets.count);

@@ -40,6 +40,9 @@ bool is_edge_profile(const uint8_t *data, size_t size);
 /* Whether it is a raw profile, and of another binary than the sum is. */
 bool edge_sum_is_foreign(const struct edge_sum *sum, const struct file *file);
 
+/* Of a raw profile's binary; "" if the file is damaged. */
+const char *raw_binary_name(const struct file *file);
+
 /* If it fails it has added nothing. */
 bool edge_sum_add(struct edge_sum *sum, const struct file *file, uint64_t weight,
                   struct error *err);

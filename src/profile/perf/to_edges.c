@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "profile/perf/module_files.h"
+#include "profile/perf/tuned_code.h"
 
 #include <sys/stat.h>
 
@@ -10,7 +11,8 @@ enum { LONGEST_RUN = 16 << 10 };
 
 struct converter {
     const struct perf_profile *recording;
-    const struct image *binary;
+    const struct image *binary;     /* the file that ran */
+    const struct tuned_code *tuned; /* NULL if that is the original */
     const struct arch *arch;
     struct edge_profile *profile;
     bool *is_binary;     /* for each module */
@@ -29,33 +31,41 @@ static bool is_same_file(const struct perf_module *module, const char *path)
     return same;
 }
 
-static bool find_modules(struct converter *c, struct error *err)
+bool is_recorded_module(const struct perf_module *module, const struct image *binary)
 {
-    const struct perf_profile *recording = c->recording;
-    struct cursor note = image_build_id(c->binary);
+    struct cursor note = image_build_id(binary);
+    struct build_id id = build_id_make(note.data, note.size);
+    return module->kind == MODULE_FILE &&
+           (module->build_id.size ? is_recorded_build(module, &id)
+                                  : is_same_file(module, binary->path));
+}
+
+bool explain_missing_module(const struct perf_profile *recording, const struct image *binary,
+                            struct error *err)
+{
+    struct cursor note = image_build_id(binary);
     struct build_id id = build_id_make(note.data, note.size);
     const struct perf_module *namesake = NULL, *hottest = NULL;
-    bool found = false;
     for (size_t i = 0; i < recording->modules.count; i++) {
         const struct perf_module *module = &recording->modules.items[i];
         if (module->kind != MODULE_FILE)
             continue;
-        bool same_file = is_same_file(module, c->binary->path);
-        c->is_binary[i] = module->build_id.size ? is_recorded_build(module, &id) : same_file;
-        found |= c->is_binary[i];
-        namesake = same_file ? module : namesake;
+        namesake = is_same_file(module, binary->path) ? module : namesake;
         hottest = !hottest || module->self.samples > hottest->self.samples ? module : hottest;
     }
-    if (found)
-        return true;
     if (namesake)
-        return FAIL(err, recording->path, "optimize the build that was recorded, or record again",
+        return FAIL(err, recording->path,
+                    "record again; or name the file that ran with --old-binary, and add --stale if "
+                    "it is not a tuned file of this build",
                     "it is of another build of %s: its build id is %s, and this one's is %s",
-                    c->binary->path, build_id_text(&namesake->build_id).text,
+                    binary->path, build_id_text(&namesake->build_id).text,
                     id.size ? build_id_text(&id).text : "missing");
-    return FAIL(err, recording->path, "record a command that runs this binary",
-                "%s did not run in it; the busiest binary that did is %s", c->binary->path,
-                hottest ? hottest->path : "unknown");
+    return FAIL(
+        err, recording->path,
+        "record a command that runs this binary; for an earlier build, add --stale and name "
+        "it with --old-binary",
+        "%s did not run in it; the busiest binary that did is %s", binary->path,
+        hottest ? hottest->path : "unknown");
 }
 
 static uint64_t address_of_offset(const struct image *binary, uint64_t offset)
@@ -82,7 +92,7 @@ static bool find_addresses(struct converter *c, struct error *err)
         *(c->addresses[i] == ELSEWHERE ? &outside : &inside) += place->self.samples;
     }
     return outside <= inside / 100 ||
-           FAIL(err, recording->path, "record the binary as it was before hone rewrote it",
+           FAIL(err, recording->path, "name the file that ran with --old-binary",
                 "its samples of %s lie outside that file's code, so they are of another version",
                 c->binary->path);
 }
@@ -119,13 +129,15 @@ static void add_taken(struct converter *c, uint64_t from, uint64_t to, uint64_t 
 {
     if (from == ELSEWHERE) {
         if (to != ELSEWHERE && !follows_call(c, to))
-            add_edge(c, from, to, count, EDGE_CALL);
+            add_edge(c, from, c->tuned ? original_address(c->tuned, to) : to, count, EDGE_CALL);
         return;
     }
     struct insn insn = instruction_at(c, from);
     if (insn_is_direct(&insn) && insn.target != to)
         return;
-    if (insn.kind == INSN_CALL || insn.kind == INSN_INDIRECT_CALL)
+    if (c->tuned && insn.kind >= INSN_JUMP && insn.kind <= INSN_RETURN)
+        add_original_edges(c->tuned, from, to, count, c->profile);
+    else if (insn.kind == INSN_CALL || insn.kind == INSN_INDIRECT_CALL)
         add_edge(c, from, to, count, EDGE_CALL);
     else if (insn_is_direct(&insn) || insn.kind == INSN_INDIRECT_JUMP)
         add_edge(c, from, to, count, EDGE_BRANCH);
@@ -141,16 +153,22 @@ static void add_run(struct converter *c, uint64_t start, uint64_t last, uint64_t
     uint64_t at = start;
     for (struct insn insn; at < last; at += insn.size) {
         insn = instruction_at(c, at);
-        if (insn.kind == INSN_BRANCH) {
+        if ((insn.kind >= INSN_JUMP && insn.kind <= INSN_RETURN && insn.kind != INSN_BRANCH) ||
+            insn.kind == INSN_INVALID)
+            return;
+        /* In a tuned file, any two neighbours may have had a jump between them. */
+        if (insn.kind == INSN_BRANCH || c->tuned) {
             VECTOR_PUSH(&c->passed, at);
             VECTOR_PUSH(&c->passed, at + insn.size);
-        } else if ((insn.kind >= INSN_JUMP && insn.kind <= INSN_RETURN) ||
-                   insn.kind == INSN_INVALID) {
-            return;
         }
     }
-    for (size_t i = 0; at == last && i < c->passed.count; i += 2)
-        add_edge(c, c->passed.items[i], c->passed.items[i + 1], count, EDGE_BRANCH);
+    for (size_t i = 0; at == last && i < c->passed.count; i += 2) {
+        if (c->tuned)
+            add_original_edges(c->tuned, c->passed.items[i], c->passed.items[i + 1], count,
+                               c->profile);
+        else
+            add_edge(c, c->passed.items[i], c->passed.items[i + 1], count, EDGE_BRANCH);
+    }
 }
 
 static bool has_branch_records(const struct converter *c)
@@ -173,36 +191,36 @@ static void add_branch_records(struct converter *c)
     }
 }
 
-static bool add_samples(struct converter *c, struct error *err)
+static void add_samples(struct converter *c)
 {
-    uint64_t total = 0;
     for (size_t i = 0; i < c->recording->places.count; i++) {
-        if (c->addresses[i] == ELSEWHERE)
-            continue;
-        uint64_t samples = c->recording->places.items[i].self.samples;
-        add_edge(c, 0, c->addresses[i], samples, EDGE_SAMPLE);
-        total += samples;
+        uint64_t address = c->tuned ? original_address(c->tuned, c->addresses[i]) : c->addresses[i];
+        if (address != ELSEWHERE)
+            add_edge(c, 0, address, c->recording->places.items[i].self.samples, EDGE_SAMPLE);
     }
-    return total > 0 ||
-           FAIL(err, c->recording->path, "record a longer run, or sample more often with -F",
-                "none of its samples fell in %s", c->binary->path);
 }
 
-bool perf_to_edges(const struct perf_profile *recording, const struct image *binary,
-                   struct edge_profile *profile, struct error *err)
+bool perf_to_edges(const struct perf_profile *recording, const struct image *ran,
+                   const struct image *binary, struct edge_profile *profile, struct error *err)
 {
+    struct tuned_code tuned = {binary, arch_for(binary, err), {0}};
     struct converter c = {.recording = recording,
-                          .binary = binary,
-                          .arch = arch_for(binary, err),
+                          .binary = ran,
+                          .tuned = ran == binary ? NULL : &tuned,
+                          .arch = tuned.arch,
                           .profile = profile,
                           .is_binary = ALLOCATE(bool, recording->modules.count),
                           .addresses = ALLOCATE(uint64_t, recording->places.count)};
-    bool ok = c.arch && find_modules(&c, err) && find_addresses(&c, err);
+    for (size_t i = 0; i < recording->modules.count; i++)
+        c.is_binary[i] = is_recorded_module(&recording->modules.items[i], ran);
+    bool ok = c.arch && (!c.tuned || address_map_read(ran, &tuned.ranges, err)) &&
+              find_addresses(&c, err);
     if (ok && has_branch_records(&c))
         add_branch_records(&c);
-    else if (ok)
-        ok = add_samples(&c, err);
+    else if (ok && (recording->branches.count == 0 || profile->edges.count == 0))
+        add_samples(&c);
     profile->processes = recording->process_count;
+    VECTOR_FREE(&tuned.ranges);
     VECTOR_FREE(&c.passed);
     free(c.addresses);
     free(c.is_binary);

@@ -25,7 +25,7 @@ struct edge_range edges_leaving(const struct edge_profile *profile, uint64_t sta
 static bool is_entry(const struct counts *counts, const struct edge *edge,
                      const struct function *target)
 {
-    if (edge->kind == EDGE_ENTRY || counts->profile->is_complete)
+    if (edge->kind == EDGE_ENTRY || edge_profile_lists_every_edge(counts->profile))
         return edge->kind == EDGE_ENTRY;
     return edge->kind == EDGE_CALL ||
            (edge->kind == EDGE_BRANCH && function_at(counts->cfgs->binary, edge->from) != target);
@@ -101,10 +101,10 @@ static void infer_rest(const struct edge_profile *profile, const struct cfg *cfg
     counts->count += counts->entries;
     counts->count =
         MAXIMUM(counts->count, block_calls(block) ? counts->taken : counts->taken + counts->next);
-    if (block->exit == EXIT_FALL ||
-        (block->exit == EXIT_BRANCH && counts->next == 0 && !profile->is_complete))
+    if (block->exit == EXIT_FALL || (block->exit == EXIT_BRANCH && counts->next == 0 &&
+                                     !edge_profile_lists_every_edge(profile)))
         counts->next = counts->count - counts->taken;
-    else if (block_calls(block) && counts->next == 0 && !profile->is_complete &&
+    else if (block_calls(block) && counts->next == 0 && !edge_profile_lists_every_edge(profile) &&
              block->next != NO_BLOCK)
         counts->next = counts->count;
     if (block->next != NO_BLOCK)
@@ -136,7 +136,7 @@ static void attach_entries(struct counts *counts)
     const struct binary *binary = counts->cfgs->binary;
     for (size_t i = 0; i < counts->profile->edges.count; i++) {
         const struct edge *edge = &counts->profile->edges.items[i];
-        if (counts->profile->is_complete && edge->from != 0)
+        if (edge_profile_lists_every_edge(counts->profile) && edge->from != 0)
             break;
         const struct function *target = function_at(binary, edge->to);
         const struct cfg *cfg = cfg_of(counts->cfgs, target);

@@ -21,3 +21,10 @@ hone optimize app -p counting.profile -o exact --json >exact.json
 jq -es 'all(.[0].before, .[0].after; .calls > 0) and (map(.before) as [$a, $b] |
   all("instructions", "calls", "indirect_calls", "taken_branches", "forward_branches";
     ($a[.] / $b[.] - 1 | fabs) < 0.05))' recorded.json exact.json || die "$(jq -c .before ./*.json)"
+
+echo "the records of a tuned file give the original's counts"
+hone optimize app -p fast.branches -o second --json >mapped.json
+(($(trace second) * 100 <= after * 105))
+cmp app.out second.out
+jq -es 'map(.before) as [$a, $b] | all("instructions", "calls", "taken_branches", "forward_branches";
+  ($a[.] / $b[.] - 1 | fabs) < 0.05)' mapped.json exact.json || die "$(jq -c .before mapped.json exact.json)"

@@ -43,8 +43,17 @@ expect_match summary '^Optimized [1-6] functions?, with (99|100)\.'
 ./pie.fast $rounds | cmp - expected.txt
 
 expect_failure 1 'pie did not run in it; the busiest binary that did is .*/app$' hone optimize pie -p app.data -o no
-record fast.data ./fast $rounds >/dev/null
-expect_failure 1 'another version|did not run in it' hone optimize app -p fast.data -o no
+
+echo "samples of a tuned file count as the original's"
+record fast.data -F 10000 ./fast $rounds >/dev/null
+hone optimize app -p fast.data -o second --json | jq -e '.estimated_from_samples and .optimized_percent > 99'
+takes_fewer_jumps second
+mv fast deployed
+expect_failure 1 'did not run in it' hone optimize app -p fast.data -o no
+hone optimize app -p fast.data --old-binary deployed -o again >/dev/null
+cmp second again
+expect_failure 1 'the original binary, which is .*/app$' hone optimize deployed -p fast.data -o no
+
 hone instrument app -o counting
 ./counting 1
 expect_failure 1 'cannot combine a sampled' hone optimize app -p app.data -p counting.profile -o no

@@ -1,0 +1,63 @@
+#include "merge/recordings.h"
+
+#include "elf/sections.h"
+#include "profile/perf/module_files.h"
+#include "profile/perf/to_edges.h"
+#include "profile/perf/tuned_code.h"
+
+struct search {
+    const struct perf_profile *recording;
+    const struct image *binary;
+    struct edge_profile *profile;
+    bool *is_taken; /* for each module */
+    bool is_found;
+};
+
+static bool add_modules_of(struct search *s, const struct image *ran, struct error *err)
+{
+    bool has_samples = false;
+    for (size_t i = 0; i < s->recording->modules.count; i++) {
+        if (!s->is_taken[i] && is_recorded_module(&s->recording->modules.items[i], ran))
+            has_samples = s->is_taken[i] = true;
+    }
+    s->is_found |= has_samples;
+    return !has_samples || perf_to_edges(s->recording, ran, s->binary, s->profile, err);
+}
+
+static bool add_if_tuned(struct search *s, const char *path, struct error *err)
+{
+    struct file file;
+    struct image image;
+    struct error unusable;
+    if (!is_regular_file(path) || !file_open(&file, path, &unusable))
+        return true;
+    bool ok = !image_parse(&image, path, file.data, file.size, &unusable) ||
+              !image_section(&image, SECTION_ADDRESS_MAP) ||
+              image_section(&image, SECTION_COUNTERS) || !is_rewrite_of(&image, s->binary) ||
+              add_modules_of(s, &image, err);
+    file_close(&file);
+    return ok;
+}
+
+bool add_recorded_binary(const struct perf_profile *recording, const struct image *binary,
+                         const const_string_vector *tuned_paths, struct edge_profile *profile,
+                         bool *is_found, struct error *err)
+{
+    struct search s = {recording, binary, profile, ALLOCATE(bool, recording->modules.count), false};
+    bool ok = true;
+    for (size_t i = 0; ok && i < tuned_paths->count; i++)
+        ok = add_if_tuned(&s, tuned_paths->items[i], err);
+    for (size_t i = 0; ok && i < recording->modules.count; i++) {
+        const struct perf_module *module = &recording->modules.items[i];
+        if (module->kind != MODULE_FILE || module->self.samples == 0)
+            continue;
+        char *cached = perf_cache_path(&module->build_id, "elf");
+        ok = (s.is_taken[i] || add_if_tuned(&s, module->path, err)) &&
+             (s.is_taken[i] || add_if_tuned(&s, cached, err));
+        free(cached);
+    }
+    ok = ok && add_modules_of(&s, binary, err);
+    *is_found = s.is_found;
+    free(s.is_taken);
+    return ok;
+}
