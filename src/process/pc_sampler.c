@@ -19,21 +19,40 @@ static const double DECAY = 0.98;
 
 enum { STOP_POLLS = 100, STOP_POLL_MICROSECONDS = 100 };
 
-static void add_time(struct pc_sampler *sampler, enum code_kind kind, const char *name,
-                     double seconds)
+static struct time_share *add_time(struct pc_sampler *sampler, enum code_kind kind,
+                                   const char *name, double seconds)
 {
     for (size_t i = 0; i < sampler->shares.count; i++) {
         struct time_share *share = &sampler->shares.items[i];
         if (share->kind == kind && strcmp(share->name, name) == 0) {
             share->seconds += seconds;
-            return;
+            return share;
         }
     }
-    VECTOR_PUSH(&sampler->shares, (struct time_share){kind, copy_string(name), seconds});
+    VECTOR_PUSH(&sampler->shares, (struct time_share){kind, copy_string(name), .seconds = seconds});
+    return &VECTOR_LAST(&sampler->shares);
+}
+
+static void add_program_time(struct pc_sampler *sampler, pid_t thread, double seconds)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/exe", thread);
+    char *program = realpath(link, NULL);
+    if (program)
+        add_time(sampler, CODE_FILE, program, 0)->process_seconds += seconds;
+    free(program);
+}
+
+static void add_file_time(struct pc_sampler *sampler, const char *name, uint64_t offset,
+                          double seconds)
+{
+    struct time_share *share = add_time(sampler, CODE_FILE, name, seconds);
+    VECTOR_PUSH(&share->offsets, offset);
 }
 
 /* `name` is the last field of a line of /proc/ID/maps. */
-static void add_mapping_time(struct pc_sampler *sampler, char *name, double seconds)
+static void add_mapping_time(struct pc_sampler *sampler, char *name, uint64_t offset,
+                             double seconds)
 {
     static const char DELETED[] = " (deleted)";
     size_t length = strlen(name), mark = strlen(DELETED);
@@ -44,8 +63,10 @@ static void add_mapping_time(struct pc_sampler *sampler, char *name, double seco
         add_time(sampler, CODE_KERNEL, "", seconds);
     else if (name[0] != '/' || strncmp(name, "/memfd:", 7) == 0 || strcmp(name, "/dev/zero") == 0)
         add_time(sampler, CODE_JIT, "", seconds);
+    else if (is_deleted)
+        add_time(sampler, CODE_DELETED, name, seconds);
     else
-        add_time(sampler, is_deleted ? CODE_DELETED : CODE_FILE, name, seconds);
+        add_file_time(sampler, name, offset, seconds);
     sampler->sample_count++;
 }
 
@@ -60,15 +81,19 @@ static void add_address_time(struct pc_sampler *sampler, pid_t thread, uint64_t 
     /* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
     for (size_t room = 0; getline(&line, &room, maps) > 0;) {
         char *at;
-        if (address < strtoull(line, &at, 16) || address >= strtoull(at + 1, &at, 16))
+        uint64_t start = strtoull(line, &at, 16), offset = 0;
+        if (address < start || address >= strtoull(at + 1, &at, 16))
             continue;
         for (int field = 0; field < 4; field++) {
+            offset = field == 1 ? strtoull(at, NULL, 16) : offset;
             at += strspn(at, " ");
             at += strcspn(at, " \n");
         }
         at += strspn(at, " ");
         at[strcspn(at, "\n")] = '\0';
-        add_mapping_time(sampler, at, seconds);
+        add_mapping_time(sampler, at, offset + address - start, seconds);
+        if (sampler->weighs_programs)
+            add_program_time(sampler, thread, seconds);
         break;
     }
     free(line);
@@ -224,6 +249,12 @@ double pc_sampler_tick(struct pc_sampler *sampler)
     return interval;
 }
 
+static void free_share(struct time_share *share)
+{
+    free(share->name);
+    VECTOR_FREE(&share->offsets);
+}
+
 /* A file may have run under several of its hard links. */
 static void join_hard_links(struct pc_sampler *sampler)
 {
@@ -233,7 +264,8 @@ static void join_hard_links(struct pc_sampler *sampler)
             if (shares[j].kind != CODE_FILE || !is_same_file(shares[i].name, shares[j].name))
                 continue;
             shares[j].seconds += shares[i].seconds;
-            free(shares[i].name);
+            shares[j].process_seconds += shares[i].process_seconds;
+            free_share(&shares[i]);
             shares[i] = shares[--sampler->shares.count];
             break;
         }
@@ -254,8 +286,10 @@ void pc_sampler_finish(struct pc_sampler *sampler)
         sampled += sampler->shares.items[i].seconds;
     /* A run of a few milliseconds may have been charged no user time at all. */
     sampler->user_seconds = fmax(sampler->user_seconds, SHORTEST_INTERVAL);
-    for (size_t i = 0; i < sampler->shares.count; i++)
+    for (size_t i = 0; i < sampler->shares.count; i++) {
         sampler->shares.items[i].seconds *= sampler->user_seconds / sampled;
+        sampler->shares.items[i].process_seconds *= sampler->user_seconds / sampled;
+    }
     if (sampler->system_seconds > 0)
         add_time(sampler, CODE_KERNEL, "", sampler->system_seconds);
     VECTOR_SORT(&sampler->shares, compare_shares);
@@ -264,7 +298,7 @@ void pc_sampler_finish(struct pc_sampler *sampler)
 void pc_sampler_free(struct pc_sampler *sampler)
 {
     for (size_t i = 0; i < sampler->shares.count; i++)
-        free(sampler->shares.items[i].name);
+        free_share(&sampler->shares.items[i]);
     VECTOR_FREE(&sampler->shares);
     VECTOR_FREE(&sampler->stopping);
     free_busy(&sampler->busy);

@@ -18,6 +18,8 @@ struct time_share {
     enum code_kind kind;
     char *name; /* the file; for CODE_HIDDEN the process's name; otherwise "" */
     double seconds;
+    u64_vector offsets;     /* in the file, of each sample */
+    double process_seconds; /* of the processes whose program it is, in whatever code they ran */
 };
 
 struct busy_process {
@@ -32,8 +34,10 @@ struct pc_sampler {
     /* Where ptrace is unavailable, whether to stop processes with SIGSTOP, which their parents can
      * see. */
     bool may_send_signals;
+    bool weighs_programs; /* fills `process_seconds` */
     size_t sample_count;
     double user_seconds, system_seconds; /* which the caller adds to after each run */
+    uint64_t page_faults;                /* likewise */
 
     VECTOR(struct time_share) shares;
     struct descendants descendants;

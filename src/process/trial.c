@@ -119,7 +119,8 @@ static bool reap(struct running *run)
 {
     int status;
     pid_t id;
-    while ((id = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    for (struct rusage usage; (id = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
+        run->trial->peak_bytes = MAXIMUM(run->trial->peak_bytes, (uint64_t)usage.ru_maxrss << 10);
         if (run->settings->sampler)
             pc_sampler_handle(run->settings->sampler, id, status);
         if (id == run->child && !WIFSTOPPED(status)) {
@@ -248,6 +249,7 @@ static bool run_to_the_end(struct running *run, struct error *err)
     if (s->sampler) {
         s->sampler->user_seconds += user;
         s->sampler->system_seconds += system;
+        s->sampler->page_faults += (uint64_t)(after.ru_minflt - before.ru_minflt);
     }
     run->trial->cpu_seconds = user + system;
     run->trial->leftovers = has_ended ? ended : 0;

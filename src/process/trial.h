@@ -40,6 +40,7 @@ struct trial {
     bool opened_watched; /* true, too, where the system cannot tell */
     size_t leftovers;    /* processes that were still running when the command ended */
     double cpu_seconds, wall_seconds;
+    uint64_t peak_bytes; /* the resident size of its largest process */
 };
 
 /* Fails only if the command cannot be run. A signal that ends hone first ends the command and all

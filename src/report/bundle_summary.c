@@ -48,6 +48,8 @@ static void add_caveats(const struct bundle_file *entry, struct buffer *out)
                       "%23s%.0f function%s ran without counters, and that share leaves %s out\n",
                       "", entry->unmeasured_functions, entry->unmeasured_functions == 1 ? "" : "s",
                       entry->unmeasured_functions == 1 ? "it" : "them");
+    if (entry->allocator != ALLOCATOR_GLIBC)
+        buffer_printf(out, "%23swith the allocator %s\n", "", ALLOCATOR_NAMES[entry->allocator]);
     /* Start-up code has no unwind records in most files, and is much of a very small one. */
     if (entry->visible_percent < LOW_VISIBLE_PERCENT && entry->file.original.size > SMALL_FILE_SIZE)
         buffer_printf(out, "%23shone sees only %.1f%% of its code\n", "", entry->visible_percent);
@@ -98,6 +100,8 @@ void bundle_file_json(const struct bundle_file *file, struct json *json)
     json_double(json, "visible_percent", file->visible_percent);
     json_unsigned(json, "original_size", file->file.original.size);
     json_unsigned(json, "tuned_size", file->file.tuned.size);
+    if (file->allocator != ALLOCATOR_GLIBC)
+        json_string(json, "allocator", ALLOCATOR_NAMES[file->allocator]);
 }
 
 void bundle_left_out_json(const struct bundle *bundle, struct json *json)

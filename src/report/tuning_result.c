@@ -1,6 +1,7 @@
 #include "report/tuning_result.h"
 
 #include "base/text.h"
+#include "report/allocator_choice.h"
 #include "report/bundle_summary.h"
 #include "report/optimize_report.h"
 
@@ -87,6 +88,7 @@ void tuning_result_text(const struct tuning_request *request, const struct tunin
     else
         optimize_report_text(&result->optimizations.items[0], out);
     buffer_u8(out, '\n');
+    allocator_choice_text(request, result, out);
     add_check(out, request, result);
     if (result->cpu.pairs > 0)
         add_measurement(out, result);
@@ -162,6 +164,7 @@ void tuning_result_json(const struct tuning_request *request, const struct tunin
     json_series(&json, "cpu_time", &result->cpu, true);
     json_series(&json, "wall_time", &result->wall, true);
     json_series(&json, "metric", &result->metric, false);
+    allocator_choice_json(request, result, &json);
     if (request->writes_bundle) {
         json_files(&json, result);
     } else {

@@ -1,5 +1,6 @@
 #include "report/verdict.h"
 
+#include "base/text.h"
 #include "report/json.h"
 
 #include <inttypes.h>
@@ -36,6 +37,11 @@ void render_verdict(struct buffer *out, const struct verdict *verdict, const cha
         buffer_printf(out, "  counters        %" PRIu64 "\n", verdict->counters);
     else
         buffer_printf(out, "  vtable entries  %" PRIu64 "\n", verdict->vtable_entries);
+    if (verdict->allocator_path[0]) {
+        buffer_text(out, "  allocator from  ");
+        buffer_printable(out, verdict->allocator_path);
+        buffer_u8(out, '\n');
+    }
 }
 
 static void add_violations(struct json *json, const struct verdict *verdict)
@@ -76,6 +82,8 @@ void render_verdict_json(struct buffer *out, const struct verdict *verdict, cons
         json_unsigned(&json, "jump_tables", verdict->jump_tables);
         json_unsigned(&json, "counters", verdict->counters);
         json_unsigned(&json, "vtable_entries", verdict->vtable_entries);
+        if (verdict->allocator_path[0])
+            json_string(&json, "allocator_path", verdict->allocator_path);
     }
     json_end_object(&json);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "elf/allocator_dependency.h"
 #include "rewrite/emit/encode.h"
 #include "rewrite/emit/inject.h"
 #include "rewrite/emit/jump_tables.h"
@@ -145,7 +146,9 @@ bool run_symbols(struct rewrite *rw, struct error *err)
 /* The self-check must not depend on the earlier stages, so their data is freed first. */
 bool run_finish(struct rewrite *rw, struct error *err)
 {
-    (void)err;
+    const char *allocator_path = rw->settings->allocator_path;
+    if (allocator_path && !add_allocator_dependency(&rw->output, allocator_path, err))
+        return false;
     emitter_free(&rw->emitter);
     plan_free(&rw->plan);
     cfgs_free(&rw->cfgs);

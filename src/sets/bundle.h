@@ -1,6 +1,7 @@
 /* A bundle is a folder of tuned files, their profiles and a manifest. docs/bundles.md describes the
  * format. */
 #pragma once
+#include "sets/allocator.h"
 #include "sets/tuned_file.h"
 
 enum { BUNDLE_FILE_LIMIT = 1024 };
@@ -13,6 +14,8 @@ struct bundle_file {
     /* What `optimized_percent` leaves out: functions that ran without counters, and the code that
      * hone cannot see. Either may be NAN. */
     double unmeasured_functions, visible_percent;
+    enum allocator allocator;
+    char *allocator_path; /* the folders that it looks in; NULL with glibc's as it is */
 };
 
 /* A file that was not tuned, or time that was spent in no file. */

@@ -23,6 +23,14 @@ static char *path_inside(const struct bundle *bundle, const char *name)
     return leaves ? NULL : format_string("%s/%s", bundle->folder, name);
 }
 
+static bool read_allocator(struct bundle_file *entry, const cJSON *object)
+{
+    const char *path = member_string(object, "allocator_path");
+    entry->allocator = allocator_named(member_string(object, "allocator") ?: "glibc");
+    entry->allocator_path = path ? copy_string(path) : NULL;
+    return entry->allocator < ALLOCATOR_COUNT && (entry->allocator == ALLOCATOR_GLIBC) == !path;
+}
+
 /* Returns the name of a member that is missing or malformed, or NULL. */
 static const char *read_file(struct bundle *bundle, const cJSON *object)
 {
@@ -35,6 +43,8 @@ static const char *read_file(struct bundle *bundle, const cJSON *object)
         .visible_percent = member_number(object, "visible_percent"),
     };
     const char *bad = tuned_file_from_json(&entry.file, object);
+    if (!read_allocator(&entry, object))
+        bad = "allocator";
     VECTOR_PUSH(&bundle->files, entry);
     return bad ?: !entry.tuned_path ? "file" : !entry.profile_path ? "profile" : NULL;
 }
@@ -113,6 +123,7 @@ void bundle_free(struct bundle *bundle)
         tuned_file_free(&bundle->files.items[i].file);
         free(bundle->files.items[i].tuned_path);
         free(bundle->files.items[i].profile_path);
+        free(bundle->files.items[i].allocator_path);
     }
     for (size_t i = 0; i < bundle->left_out.count; i++) {
         free(bundle->left_out.items[i].name);

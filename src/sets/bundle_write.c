@@ -144,6 +144,10 @@ static bool add_file(const struct bundle *bundle, struct bundle_file *entry, con
     add_figure(object, "optimized_percent", entry->optimized_percent);
     add_figure(object, "unmeasured_functions", entry->unmeasured_functions);
     add_figure(object, "visible_percent", entry->visible_percent);
+    if (entry->allocator != ALLOCATOR_GLIBC) {
+        cJSON_AddStringToObject(object, "allocator", ALLOCATOR_NAMES[entry->allocator]);
+        cJSON_AddStringToObject(object, "allocator_path", entry->allocator_path);
+    }
     free(file);
     free(profile);
     return ok;

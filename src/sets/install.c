@@ -9,6 +9,7 @@
 struct installation {
     struct bundle bundle;
     char *name; /* the bundle's absolute path */
+    const char *libraries;
     struct registry registry;
     const struct listener *listener;
 };
@@ -84,6 +85,15 @@ static bool install_file(struct installation *job, const struct bundle_file *sou
            registry_apply(&VECTOR_LAST(&job->registry.entries), &count, err);
 }
 
+static void provide_allocator(const struct installation *job, const struct bundle_file *source)
+{
+    struct error why;
+    if (source->allocator != ALLOCATOR_GLIBC &&
+        !install_allocator(job->registry.folder, job->libraries, source->tuned_path,
+                           source->allocator, source->allocator_path, &why))
+        warn_of_missing_allocator(tuned_file_path(&source->file), &why, job->listener);
+}
+
 static bool install_files(struct installation *job, status_vector *done, struct error *err)
 {
     size_t current = 0;
@@ -92,6 +102,8 @@ static bool install_files(struct installation *job, status_vector *done, struct 
         const char *path = tuned_file_path(&source->file);
         struct registry_entry *earlier = registry_find(&job->registry, path);
         enum file_state state = state_underneath(&source->file, earlier);
+        if (is_current(state))
+            provide_allocator(job, source);
         if (state == FILE_ORIGINAL && !install_file(job, source, earlier, err))
             return false;
         if (state == FILE_TUNED)
@@ -109,21 +121,24 @@ static bool install_files(struct installation *job, status_vector *done, struct 
                                "none of its files is current, so nothing was installed");
 }
 
-static void remove_idle_hook(const struct registry *registry)
+static void remove_what_is_idle(const struct registry *registry)
 {
-    if (registry->entries.count == 0)
-        apt_hook_remove();
+    if (registry->entries.count > 0)
+        return;
+    apt_hook_remove();
+    remove_allocators(registry->folder);
 }
 
-bool install_bundle(const char *folder, status_vector *done, const struct listener *listener,
-                    struct error *err)
+bool install_bundle(const char *folder, const char *libraries, status_vector *done,
+                    const struct listener *listener, struct error *err)
 {
-    struct installation job = {.name = absolute_name(folder), .listener = listener};
+    struct installation job = {
+        .name = absolute_name(folder), .libraries = libraries, .listener = listener};
     bool ok = bundle_read(&job.bundle, folder, err) && check_bundle(&job.bundle, err) &&
               registry_open(&job.registry, listener, err);
     if (ok) {
         ok = apt_hook_add(err) && install_files(&job, done, err);
-        remove_idle_hook(&job.registry);
+        remove_what_is_idle(&job.registry);
     }
     registry_close(&job.registry);
     bundle_free(&job.bundle);
@@ -162,7 +177,7 @@ static bool restore_files(struct installation *job, status_vector *done, struct 
         if (!ok)
             return false;
     }
-    remove_idle_hook(&job->registry);
+    remove_what_is_idle(&job->registry);
     return true;
 }
 

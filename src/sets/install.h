@@ -6,9 +6,9 @@
 #include "sets/status.h"
 
 /* Skips a file whose original has changed or is missing, with a warning. Fails if that leaves none.
- */
-bool install_bundle(const char *folder, status_vector *done, const struct listener *listener,
-                    struct error *err);
+ * `libraries` is as in allocator.h. */
+bool install_bundle(const char *folder, const char *libraries, status_vector *done,
+                    const struct listener *listener, struct error *err);
 
 /* Restores the files that were installed from `folder`, which need not exist any more, or from a
  * copy of it. With NULL, restores every installed file. */

@@ -20,7 +20,7 @@ static const double LOCK_WAIT_SECONDS = 10;
 /* An entry has this name while it is being made or removed. */
 static const char INCOMPLETE[] = "incomplete";
 
-static char *registry_folder(bool of_system)
+char *registry_folder(bool of_system)
 {
     return of_system ? copy_string(SYSTEM_REGISTRY)
                      : user_folder("XDG_STATE_HOME", ".local/state", "hone");

@@ -23,6 +23,9 @@ struct registry {
     VECTOR(struct registry_entry) entries;
 };
 
+/* Root's or the user's own. NULL if the user has no home. */
+char *registry_folder(bool of_system);
+
 /* Reads root's registry or the user's own, without changing it. A missing one is empty. */
 bool registry_read(struct registry *registry, bool of_system, struct error *err);
 

@@ -51,7 +51,17 @@ static bool enter_namespace(const char *folder, struct error *err)
                 strerror(errno));
 }
 
-bool enter_bundle(const char *folder, const struct listener *listener, struct error *err)
+static void provide_allocator(const struct bundle_file *entry, const char *libraries,
+                              const struct listener *listener)
+{
+    struct error why;
+    if (entry->allocator != ALLOCATOR_GLIBC &&
+        !mount_allocator(libraries, entry->tuned_path, entry->allocator, &why))
+        warn_of_missing_allocator(tuned_file_path(&entry->file), &why, listener);
+}
+
+bool enter_bundle(const char *folder, const char *libraries, const struct listener *listener,
+                  struct error *err)
 {
     struct bundle bundle;
     struct buffer unused = {0};
@@ -68,6 +78,8 @@ bool enter_bundle(const char *folder, const struct listener *listener, struct er
         }
         ok = (has_namespace || enter_namespace(folder, err)) && bind_file(entry, err);
         has_namespace = true;
+        if (ok)
+            provide_allocator(entry, libraries, listener);
     }
     if (ok && unused.size)
         tell_warning(listener, "not every tuned file is used: %s", (const char *)unused.data);

@@ -3,5 +3,7 @@
 #include "base/listener.h"
 
 /* Enters a private mount namespace, unless no file needs one. A file that cannot be used, such as
- * one whose original has changed, is left out; one warning names all of those. */
-bool enter_bundle(const char *folder, const struct listener *listener, struct error *err);
+ * one whose original has changed, is left out; one warning names all of those. `libraries` is
+ * as in allocator.h. */
+bool enter_bundle(const char *folder, const char *libraries, const struct listener *listener,
+                  struct error *err);

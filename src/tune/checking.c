@@ -62,8 +62,9 @@ bool run_baseline(struct tuning *t, struct error *err)
     uint64_t pairs = request->pairs, runs = UNMEASURED_RUNS + 2 * pairs;
     tell_note(t->listener,
               "the command will run %" PRIu64 "%s times: on the original, to train, to check, and "
-              "%" PRIu64 " pair%s to measure",
-              runs, t->finding_runs ? " more" : "", pairs, plural(pairs));
+              "%" PRIu64 " pair%s to measure%s",
+              runs, t->finding_runs ? " more" : "", pairs, plural(pairs),
+              request->tries_allocators ? "; and more to compare allocators" : "");
     if (t->mirror.filled_part_of_argument)
         tell_note(t->listener,
                   "%s within an argument stands for the binary too; --placeholder chooses another "
@@ -145,11 +146,16 @@ static enum outcome check_output(struct tuning *t, struct error *err)
     return RUN_FAILED;
 }
 
+enum outcome run_and_check(struct tuning *t, struct run *run, struct error *err)
+{
+    enum outcome outcome = run_and_compare_files(t, run, err);
+    return outcome == RUN_PASSED ? check_output(t, err) : outcome;
+}
+
 static enum outcome check(struct tuning *t, struct error *err)
 {
     struct run run = {TUNED, .step = t->is_isolating ? "finding the file at fault" : "checking"};
-    enum outcome outcome = run_and_compare_files(t, &run, err);
-    return outcome == RUN_PASSED ? check_output(t, err) : outcome;
+    return run_and_check(t, &run, err);
 }
 
 static void record(struct series *series, size_t pair, enum version version, double value)
@@ -235,5 +241,10 @@ bool check_and_measure(struct tuning *t, struct error *err)
     result->wall = make_series(request->pairs, false);
     if (request->metric)
         result->metric = make_series(request->pairs, request->metric->higher_is_better);
+    /* The code is checked first, so that no allocator gets the blame for it. */
+    t->allocator_runs = request->tries_allocators;
+    if (request->tries_allocators &&
+        !(pass_without_faulty_targets(t, check, check, err) && choose_allocator(t, err)))
+        return false;
     return pass_without_faulty_targets(t, check_then_measure, check, err);
 }

@@ -134,7 +134,8 @@ static bool run_once(struct tuning *t, struct run *run, struct error *err)
 {
     char label[96];
     uint64_t number = ++t->result->runs;
-    uint64_t planned = t->finding_runs + UNMEASURED_RUNS + 2 * t->request->pairs;
+    uint64_t planned =
+        t->finding_runs + t->allocator_runs + UNMEASURED_RUNS + 2 * t->request->pairs;
     snprintf(label, sizeof label, "run %" PRIu64 " of %" PRIu64 ": %s", number,
              MAXIMUM(number, planned), run->step);
     tell_step(t->listener, "%s", label);

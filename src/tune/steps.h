@@ -5,6 +5,7 @@
 #include "process/trial.h"
 #include "profile/edges/raw.h"
 #include "sets/registry.h"
+#include "tune/hazards.h"
 #include "tune/tuning.h"
 
 enum { UNMEASURED_RUNS = 3 }; /* the original, training and the check */
@@ -23,6 +24,13 @@ struct target {
     struct edge_sum warm_up; /* the counts at the end of the warm-up */
     struct optimize_report report;
     bool stays_original; /* for now, while a fault is being looked for */
+
+    /* With --allocator. versions[TUNED] is one of the first two. */
+    const char *without_allocator, *with_allocator;
+    const char *allocator_link; /* where `with_allocator` looks; NULL for a library */
+    struct hazards hazards;
+    enum allocator allocator;
+    char *allocator_path; /* where the output looks */
 };
 
 /* How the command gets to run the version under test. */
@@ -53,6 +61,7 @@ struct tuning {
     const struct sampler *perf;               /* with --sample */
     double original_seconds;                  /* of CPU time */
     unsigned finding_runs;
+    uint64_t allocator_runs; /* as far as they are planned */
     bool has_run_well, has_told_of_leftovers, is_warm, is_isolating;
 };
 
@@ -125,9 +134,25 @@ bool train(struct tuning *t, struct error *err);
 
 bool run_baseline(struct tuning *t, struct error *err);
 bool check_and_measure(struct tuning *t, struct error *err);
+/* Runs the tuned files, and compares what they print and write with the original's. */
+enum outcome run_and_check(struct tuning *t, struct run *run, struct error *err);
 
 typedef enum outcome tuning_test(struct tuning *t, struct error *err);
 /* Runs `test` until it passes. After a fault, it leaves out each target that makes `quick_test`
  * fail. */
 bool pass_without_faulty_targets(struct tuning *t, tuning_test *test, tuning_test *quick_test,
                                  struct error *err);
+
+/* allocator_choice.c */
+
+/* Fails, before any training, if --allocator could not work. */
+bool check_allocator_folders(struct tuning *t, struct error *err);
+/* Leaves the best allocator in place for the runs that follow. */
+bool choose_allocator(struct tuning *t, struct error *err);
+/* After the last run: makes each program look for its allocator outside the scratch folder. */
+bool fix_allocator_paths(struct tuning *t, struct error *err);
+
+/* allocator_hint.c */
+
+/* The sampler must be finished. */
+void hint_at_allocator(const struct tuning *t, const struct pc_sampler *sampler);

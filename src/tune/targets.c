@@ -51,6 +51,8 @@ void target_free(struct target *target)
     tuned_file_free(&target->file);
     edge_sum_free(&target->warm_up);
     optimize_report_free(&target->report);
+    hazards_free(&target->hazards);
+    free(target->allocator_path);
 }
 
 static void add_omission(struct tuning *t, const char *name, double time_percent,
@@ -115,9 +117,14 @@ static bool add_named_targets(struct tuning *t, struct error *err)
     return true;
 }
 
+static double total_seconds(const struct pc_sampler *sampler)
+{
+    return sampler->user_seconds + sampler->system_seconds;
+}
+
 static double percent_of_time(const struct pc_sampler *sampler, const struct time_share *share)
 {
-    return 100 * share->seconds / (sampler->user_seconds + sampler->system_seconds);
+    return 100 * share->seconds / total_seconds(sampler);
 }
 
 static const char *name_of(const struct time_share *share)
@@ -193,12 +200,15 @@ static bool add_found_targets(struct tuning *t, struct error *err)
 {
     struct timespec start;
     clock_gettime(CLOCK_REALTIME, &start);
-    struct pc_sampler sampler = {.may_send_signals = true};
+    struct pc_sampler sampler = {.may_send_signals = true,
+                                 .weighs_programs = t->request->tries_allocators};
     bool ok = sample_command(t, &sampler, err);
     for (size_t i = 0; ok && i < sampler.shares.count; i++) {
         const struct time_share *share = &sampler.shares.items[i];
         double time_percent = percent_of_time(&sampler, share);
-        const char *reason = reason_to_omit(t, share, time_percent, start);
+        /* A program chooses the allocator of its libraries, however little it does itself. */
+        double process_percent = 100 * share->process_seconds / total_seconds(&sampler);
+        const char *reason = reason_to_omit(t, share, fmax(time_percent, process_percent), start);
         if (reason) {
             add_omission(t, name_of(share), time_percent, reason);
         } else {
@@ -206,6 +216,8 @@ static bool add_found_targets(struct tuning *t, struct error *err)
             ok = add_target(t, share->name, time_percent, err);
         }
     }
+    if (ok)
+        hint_at_allocator(t, &sampler);
     pc_sampler_free(&sampler);
     return ok && (t->targets.count > 0 || explain_no_targets(t, err));
 }
@@ -256,4 +268,5 @@ void weigh_named_targets(struct tuning *t, struct pc_sampler *sampler)
                   named, t->targets.count == 1 ? t->targets.items[0].path : "the named files",
                   (const char *)elsewhere.data);
     buffer_free(&elsewhere);
+    hint_at_allocator(t, sampler);
 }

@@ -100,6 +100,8 @@ static struct bundle_file describe_target(const struct target *target)
         .optimized_percent = percent(report->optimized_instructions, report->profiled_instructions),
         .unmeasured_functions = (double)report->unmeasured_functions,
         .visible_percent = percent(report->coverage.bounded_size, report->coverage.code_size),
+        .allocator = target->allocator,
+        .allocator_path = target->allocator_path ? copy_string(target->allocator_path) : NULL,
     };
 }
 
@@ -177,10 +179,12 @@ bool tune(const struct tuning_request *request, struct tuning_result *result, st
                        .settings = request->settings};
     t.settings.ignores_unmatched_names = request->binaries.count != 1;
     adopt_orphans();
-    bool ok = check_paths(request, err) && make_scratch(&t, err) && prepare_placement(&t, err) &&
+    bool ok = check_paths(request, err) && make_scratch(&t, err) &&
+              check_allocator_folders(&t, err) && prepare_placement(&t, err) &&
               choose_targets(&t, err) && instrument_targets(&t, err) && run_baseline(&t, err) &&
               train(&t, err) && for_each_target(&t, optimize_target, err) &&
-              check_and_measure(&t, err) && check_speed_up(&t, err) && write_output(&t, err);
+              check_and_measure(&t, err) && check_speed_up(&t, err) &&
+              fix_allocator_paths(&t, err) && write_output(&t, err);
     if (!ok && is_in_scratch(&t, err->file) && strstr(err->cause, strerror(ENOSPC)))
         error_set(err, t.scratch, FULL_SCRATCH_REMEDY, "the temporary folder is full: %s",
                   err->cause);
@@ -200,6 +204,7 @@ void tuning_result_free(struct tuning_result *result)
     for (size_t i = 0; i < result->optimizations.count; i++)
         optimize_report_free(&result->optimizations.items[i]);
     VECTOR_FREE(&result->optimizations);
+    allocator_choice_free(&result->allocator);
     series_free(&result->cpu);
     series_free(&result->wall);
     series_free(&result->metric);

@@ -2,6 +2,7 @@
 #pragma once
 #include "process/comparison.h"
 #include "sets/bundle.h"
+#include "tune/allocator_choice.h"
 #include "tune/metric.h"
 #include "tune/paired.h"
 #include "tune/rewrite_file.h"
@@ -28,6 +29,10 @@ struct tuning_request {
     const struct output_metric *metric; /* may be NULL */
     double least_speed_up;              /* 0 for any */
 
+    bool tries_allocators;
+    double most_memory_percent; /* by which one may raise the peak; may be INFINITY */
+    const char *libraries;      /* hone's library folder */
+
     struct rewrite_settings settings;
     const struct listener *listener;
 };
@@ -48,7 +53,8 @@ struct tuning_result {
     enum output_check output;
     struct steady_lines steady;      /* if the output varies */
     struct series cpu, wall, metric; /* the times are in seconds; without a metric it is empty */
-    unsigned runs;                   /* of the command, all told */
+    struct allocator_choice allocator;
+    unsigned runs; /* of the command, all told */
 };
 
 /* Writes the output only if every step succeeds. Free the result either way. It may fork; see

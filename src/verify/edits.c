@@ -1,7 +1,7 @@
 /* Rule 3 for the loaded bytes: each one that changed belongs to a patch, a vtable entry, a hook of
  * the counting runtime or a known edit of a header. */
 #include "base/sort.h"
-#include "verify/checker.h"
+#include "verify/allocator.h"
 
 enum { WORD = 8 };
 
@@ -129,6 +129,8 @@ static bool is_dynamic_hook(struct editor *e, Elf64_Dyn old, Elf64_Dyn emitted)
 static bool check_dynamic_section(struct editor *e)
 {
     const struct image *input = &e->v->input, *output = &e->v->output;
+    if (has_new_string_table(e->v))
+        return (e->dynamic_size = check_allocator_dependency(e->c)) > 0;
     Elf64_Dyn old = {.d_tag = DT_NEEDED};
     for (size_t i = 0; i < MINIMUM(input->dynamic_count, output->dynamic_count); i++) {
         old = old.d_tag == DT_NULL ? old : input->dynamic[i];

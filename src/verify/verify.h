@@ -26,6 +26,7 @@ struct verdict {
     struct violation violations[VERIFY_RULE_COUNT];
     bool is_counting;
     uint64_t fragments, code_bytes, counters, patches, vtable_entries, jump_tables;
+    char allocator_path[1024]; /* the folders that were added to the run path; may be empty */
 };
 
 struct elf_bytes {

@@ -72,13 +72,11 @@ static void find_own_folder(void)
         path_beside(report_path, own.dli_fname, PROBE_REPORT);
 }
 
-static void *(*next_dlopen(void))(const char *, int)
-{
-    return dlsym(RTLD_NEXT, "dlopen");
-}
+/* glibc's own, in the version that every architecture has. */
+#define NEXT(function) ((__typeof__(&(function)))dlvsym(RTLD_NEXT, #function, "GLIBC_2.34"))
 
-/* Out of line, so that dlopen has no frame to keep. */
-__attribute__((noinline)) static void note_dlopen(const char *name, int flags)
+/* Out of line, so that its callers have no frame to keep. */
+__attribute__((noinline)) static void note_loader_call(const char *name, int flags)
 {
     int old_errno = errno;
     find_own_folder();
@@ -93,15 +91,28 @@ __attribute__((noinline)) static void note_dlopen(const char *name, int flags)
 /* The last call must be a jump, because dlopen searches the paths of the module that calls it. */
 EXPORTED void *dlopen(const char *name, int flags)
 {
-    note_dlopen(name, flags);
-    return next_dlopen()(name, flags);
+    note_loader_call(name, flags);
+    return NEXT(dlopen)(name, flags);
+}
+
+/* These two report a library that is gone by the exit, or whose process is killed. */
+EXPORTED void *dlsym(void *handle, const char *name)
+{
+    note_loader_call(NULL, 0);
+    return NEXT(dlsym)(handle, name);
+}
+
+EXPORTED int dlclose(void *handle)
+{
+    note_loader_call(NULL, 0);
+    return NEXT(dlclose)(handle);
 }
 
 static void look_for_fallback(void)
 {
     Dl_info libc;
     char path[PATH_MAX];
-    if (!dladdr(dlsym(RTLD_NEXT, "gnu_get_libc_version"), &libc))
+    if (!dladdr(NEXT(dlclose), &libc))
         return;
     path_beside(path, libc.dli_fname, FALLBACK_LIBRARY);
     if (access(path, R_OK) != 0)
@@ -111,9 +122,9 @@ static void look_for_fallback(void)
 /* Loaded like this, mimalloc serves nothing. */
 static void look_for_mimalloc(void)
 {
-    if (next_dlopen()(MIMALLOC_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
+    if (NEXT(dlopen)(MIMALLOC_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
         return;
-    void *handle = next_dlopen()(MIMALLOC_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+    void *handle = NEXT(dlopen)(MIMALLOC_LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     if (handle)
         dlinfo(handle, RTLD_DI_LINKMAP, &mimalloc_map);
     else

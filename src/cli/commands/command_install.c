@@ -1,4 +1,5 @@
 #include "cli/console.h"
+#include "cli/installed.h"
 #include "cli/options.h"
 #include "report/file_status.h"
 #include "sets/install.h"
@@ -20,12 +21,14 @@ static int run(int argc, char **argv)
     status_vector done = {0};
     struct buffer out = {0};
     struct error err;
+    char *libraries = find_library_folder("hone", &err);
     bool ok = reapplies ? reapply_installed(&done, &console, &err)
-                        : install_bundle(folders.items[0], &done, &console, &err);
+                        : install_bundle(folders.items[0], libraries, &done, &console, &err);
     if (ok || !as_json)
         describe_file_status(&done, WORDING_INSTALL, as_json, &out);
     print_result(&out);
     status_free(&done);
+    free(libraries);
     return ok ? STATUS_OK : print_error(&err);
 }
 

@@ -1,4 +1,5 @@
 #include "cli/console.h"
+#include "cli/installed.h"
 #include "cli/options.h"
 #include "sets/run.h"
 
@@ -18,7 +19,10 @@ static int run(int argc, char **argv)
     if (arguments.positional.count != 1)
         return usage_error(&command_run, "name one bundle, before --");
     struct error err;
-    if (!enter_bundle(arguments.positional.items[0], &console, &err))
+    char *libraries = find_library_folder("hone", &err);
+    bool ok = enter_bundle(arguments.positional.items[0], libraries, &console, &err);
+    free(libraries);
+    if (!ok)
         return print_error(&err);
     execvp(command[0], command);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;

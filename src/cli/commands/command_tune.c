@@ -1,10 +1,13 @@
 #include "base/inputs.h"
 #include "base/path.h"
 #include "cli/console.h"
+#include "cli/installed.h"
 #include "cli/rewrite_options.h"
 #include "process/command.h"
 #include "report/tuning_page.h"
 #include "report/tuning_result.h"
+
+#include <math.h>
 
 enum { DEFAULT_PAIRS = 10, PAIR_LIMIT = 100000 };
 static const double DEFAULT_LEAST_PERCENT = 0.5;
@@ -14,7 +17,7 @@ static const char *const DIRECTIONS[] = {"auto", "higher", "lower", NULL};
 
 struct choices {
     struct tuning_request request;
-    const char *page, *metric, *least_speed_up;
+    const char *page, *metric, *least_speed_up, *memory_growth;
     int direction;
     bool as_json;
 };
@@ -34,6 +37,11 @@ static void parse(struct choices *c, int argc, char **argv)
          .decimal = &r->least_percent},
         {"in-place", .help = "replace the real files during each run; for containers",
          .flag = &r->in_place},
+        {"allocator", .help = "also try mimalloc and huge pages for the heap, and keep the fastest",
+         .flag = &r->tries_allocators},
+        {"max-memory-growth", 0, "PERCENT",
+         "for --allocator: how much peak memory may grow (default: any)",
+         .text = &c->memory_growth},
         {"metric", 0, "REGEX", "compare a figure that COMMAND prints, instead of CPU time",
          .text = &c->metric},
         {"better", 0, "WAY", "for --metric; auto is lower for a time, and otherwise higher",
@@ -81,6 +89,14 @@ static double parse_ratio(const char *text)
     return value > 0 ? value : 0;
 }
 
+/* Takes 20 or 20%. Returns NAN for anything else. */
+static double parse_percent(const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    return end != text && value >= 0 && (!*end || strcmp(end, "%") == 0) ? value : NAN;
+}
+
 /* Returns what is wrong with the command line, or NULL. */
 static const char *find_mistake(const struct choices *c)
 {
@@ -100,6 +116,10 @@ static const char *find_mistake(const struct choices *c)
         return "--min-speed-up takes a ratio or a percentage, such as 1.05 or 5%";
     if (c->least_speed_up && r->pairs < 2)
         return "--min-speed-up needs --runs 2 or more";
+    if (isnan(r->most_memory_percent))
+        return "--max-memory-growth takes a percentage, such as 20%";
+    if (c->memory_growth && !r->tries_allocators)
+        return "--max-memory-growth needs --allocator";
     if (c->direction && !c->metric)
         return "--better needs --metric";
     if (r->samples && (r->warm_up_seconds > 0 || r->warm_up_text))
@@ -151,6 +171,7 @@ static int run(int argc, char **argv)
     struct tuning_request *r = &c.request;
     parse(&c, argc, argv);
     r->least_speed_up = c.least_speed_up ? parse_ratio(c.least_speed_up) : 0;
+    r->most_memory_percent = c.memory_growth ? parse_percent(c.memory_growth) : INFINITY;
     const char *mistake = find_mistake(&c);
     if (mistake)
         return usage_error(&command_tune, "%s", mistake);
@@ -164,7 +185,10 @@ static int run(int argc, char **argv)
 
     string_vector found = {0};
     find_binaries(&r->binaries, &found);
-    bool ok = tune_and_print(&c, &err);
+    char *libraries = r->tries_allocators ? find_library_folder("hone", &err) : NULL;
+    r->libraries = libraries;
+    bool ok = (libraries || !r->tries_allocators) && tune_and_print(&c, &err);
+    free(libraries);
     string_vector_free(&found);
     if (c.metric)
         metric_free(&metric);
@@ -175,7 +199,7 @@ const struct command command_tune = {
     .name = "tune",
     .rank = 10,
     .summary = "make a command faster: train, optimize, check and measure its binaries",
-    .usage = "[BINARY...] -o OUT [--runs N] [--report PAGE.html] -- COMMAND...",
+    .usage = "[BINARY...] -o OUT [--runs N] [--allocator] [--report PAGE.html] -- COMMAND...",
     .details =
         "COMMAND is typical work. It runs 3 + 2N times, and must succeed each time. OUT is\n"
         "written only if the tuned files give the originals' exit status and standard output.\n"
@@ -191,6 +215,7 @@ const struct command command_tune = {
     .examples =
         "  hone tune -o fast -- make -B\n"
         "  hone tune -o fast --metric 'tps = ([0-9.]+)' --min-speed-up 5% -- ./load-test.sh\n"
+        "  hone tune -o fast --allocator --max-memory-growth 25% -- perl report.pl\n"
         "  hone tune ./app -o app.fast -- {} input.txt\n",
     .run = run,
 };

@@ -33,8 +33,9 @@ struct rewrite_settings {
     bool counts_mix;             /* fills the report's `mix` */
     bool keeps_calls;            /* inlines no call, and promotes no indirect one */
     bool has_growth_limit;
-    uint64_t growth_percent; /* of the bytes that the input loads */
-    uint64_t shuffle_seed;   /* for testing: unless 0, every choice is made at random */
+    uint64_t growth_percent;    /* of the bytes that the input loads */
+    const char *allocator_path; /* folders in which a program looks for an allocator; may be NULL */
+    uint64_t shuffle_seed;      /* for testing: unless 0, every choice is made at random */
 };
 
 static inline uint64_t function_limit(const struct rewrite_settings *settings)

@@ -16,3 +16,12 @@ LIBRARY=${FLAGS[1]}
 preloaded() {
   if [[ ${#RUN[@]} == 0 ]]; then LD_PRELOAD=$LIBRARY "$@"; else run -E "LD_PRELOAD=$LIBRARY" "$@"; fi
 }
+
+# choose PROGRAM SCORES [OPTION...]: tunes a build of scored.c, whose scores stand in for its speed.
+# Leaves PROGRAM.fast, and the result in ./result.
+choose() {
+  local scores
+  read -ra scores <<<"$2"
+  hone tune "$1" -o "$1.fast" --allocator --runs 0 --metric 'score ([0-9]+)' "${@:3}" -- {} "${scores[@]}" \
+    >result 2>notes || die "hone tune $* failed: $(<notes)"
+}

@@ -1,0 +1,55 @@
+/* scored                          prints the name of its allocator
+ * scored A B C D [CHILD ARG...]   acts on the word for its allocator, in the order of NAMES: a number
+ *                                 is its score, "+N" also takes 64 MiB, and "crash" and "lie" fail
+ *                                 the check. It then becomes CHILD.
+ * HAZARD is a statement that the tests of hazards put in. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const NAMES[] = {"glibc", "glibc-huge", "mimalloc", "mimalloc-huge"};
+
+static int has_huge_pages(const void *block)
+{
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    int is_inside = 0, has_flag = 0;
+    unsigned long start, end;
+    for (char line[512]; fgets(line, sizeof line, maps);)
+        if (sscanf(line, "%lx-%lx ", &start, &end) == 2)
+            is_inside = (uintptr_t)block - start < end - start;
+        else if (is_inside && strncmp(line, "VmFlags:", 8) == 0)
+            has_flag = strstr(line, " hg") != NULL;
+    fclose(maps);
+    return has_flag;
+}
+
+char *volatile kept;
+
+int main(int argc, char **argv)
+{
+#ifdef HAZARD
+    HAZARD;
+#endif
+    /* Each allocator rounds the size up in its own way. */
+    int allocator = 2 * (malloc_usable_size(malloc(1)) == 16);
+    for (int i = 0; i < 100; i++)
+        kept = malloc(100000);
+    allocator += has_huge_pages(kept);
+    if (argc < 5)
+        return puts(NAMES[allocator]) < 0;
+
+    const char *word = argv[1 + allocator];
+    if (strcmp(word, "crash") == 0)
+        abort();
+    if (*word == '+')
+        memset(kept = malloc(64 << 20), 1, 64 << 20);
+    puts(strcmp(word, "lie") == 0 ? "wrong\nscore 99" : "right");
+    printf("score %d\n", atoi(word) ?: 99);
+    fflush(stdout);
+    return argc > 5 && execv(argv[5], argv + 5);
+}
