@@ -45,8 +45,8 @@ void code_coverage_text(const struct code_coverage *coverage, struct buffer *out
     uint64_t unseen = coverage->code_size - coverage->bounded_size;
     if (unseen > START_UP_CODE && unseen > coverage->code_size / 200)
         buffer_printf(out,
-                      "hone sees %.1f%% of the code. The other %s has neither unwind records nor "
-                      "symbols, so it is not counted and not optimized.\n",
+                      "hone sees %.1f%% of the code. The other %s is in no "
+                      "function that hone could find, so it is not counted and not optimized.\n",
                       percent(coverage->bounded_size, coverage->code_size), byte_size(unseen).text);
 }
 

@@ -23,9 +23,8 @@ static bool run_plan(struct rewrite *rw, struct error *err)
     const struct rewrite_settings *settings = rw->settings;
     if (rw->cfgs.functions.count == 0 && !settings->has_function_limit && !settings->skip.count &&
         !settings->only.count)
-        return FAIL(err, rw->binary.image.path,
-                    "build it with -fasynchronous-unwind-tables, or keep its symbols",
-                    "it has no function that unwind records or symbols bound");
+        return FAIL(err, rw->binary.image.path, "name a program or a library that has code",
+                    "it has no function that hone could count");
     plan_create(&rw->plan, &rw->cfgs, NULL, settings);
     return true;
 }

@@ -57,7 +57,7 @@ static bool are_same_insn(struct checker *c, struct code a, const struct insn *x
 }
 
 /* Compares up to the next transfer of control, and queues the successors. `end` is that of a's
- * function. */
+ * function, or NOWHERE if it has no bounds. */
 static bool compare_blocks(struct checker *c, struct address_pair pair, uint64_t end)
 {
     struct code a = old_code_at(c->v, pair.a), b = old_code_at(c->v, pair.b);
@@ -73,8 +73,9 @@ static bool compare_blocks(struct checker *c, struct address_pair pair, uint64_t
     } while (insn.kind < INSN_JUMP);
     if (insn.kind == INSN_JUMP || insn.kind == INSN_INDIRECT_JUMP || insn.kind == INSN_RETURN)
         return true;
-    /* A call, system call or trap that ends a function does not come back. */
-    if (a.address < end || insn.kind == INSN_BRANCH)
+    /* A call, system call or trap that ends a function does not come back. Without bounds, a trap
+     * is taken to end it. */
+    if ((a.address < end && (end != NOWHERE || insn.kind != INSN_TRAP)) || insn.kind == INSN_BRANCH)
         VECTOR_PUSH(&c->pending_pairs, (struct address_pair){a.address, b.address});
     return true;
 }
@@ -105,10 +106,11 @@ static bool compare_pair(struct checker *c, struct address_pair pair)
     if (table_intern(&c->equal_pairs, key, count) != count || are_one_call(v, pair))
         return true;
     struct address_span a = function_around(v, pair.a), b = function_around(v, pair.b);
-    if (a.end - a.start != b.end - b.start || pair.a - a.start != pair.b - b.start)
+    bool has_bounds = a.end && b.end;
+    if (has_bounds && (a.end - a.start != b.end - b.start || pair.a - a.start != pair.b - b.start))
         return false;
     c->met_bad_fold = true;
-    return have_same_unwind_rules(v, pair) && compare_blocks(c, pair, a.end);
+    return have_same_unwind_rules(v, pair) && compare_blocks(c, pair, has_bounds ? a.end : NOWHERE);
 }
 
 bool are_equivalent(struct checker *c, uint64_t a, uint64_t b)

@@ -3,6 +3,8 @@
 #include "base/sort.h"
 #include "verify/checker.h"
 
+enum { SMALLEST_WINDOW = 1 << 10, LARGEST_WINDOW = 1 << 16 };
+
 struct listed_insn {
     uint64_t address;
     uint32_t written;         /* registers; valid if `has_written` */
@@ -90,13 +92,29 @@ static uint64_t search_back(const struct verifier *v, struct listing *listing,
     return value;
 }
 
+/* For code without bounds. A listing from a wrong place falls into step within a few instructions.
+ */
+static struct address_span window_around(const struct verifier *v, uint64_t address, uint64_t reach)
+{
+    const Elf64_Phdr *segment = image_segment_at(&v->input, address);
+    if (!segment)
+        return (struct address_span){0};
+    uint64_t start = address - MINIMUM(reach, address - segment->p_vaddr);
+    return (struct address_span){align_up(start, v->arch->insn_alignment), address + reach};
+}
+
 uint64_t find_register_value(struct checker *c, uint64_t nearby, uint64_t address, uint8_t reg)
 {
     uint64_t value =
         search_back(c->v, &c->nearby, (struct address_span){nearby, address + 1}, address, reg);
-    return value != NOWHERE
-               ? value
-               : search_back(c->v, &c->function, function_around(c->v, address), address, reg);
+    if (value != NOWHERE)
+        return value;
+    struct address_span function = function_around(c->v, address);
+    if (function.end)
+        return search_back(c->v, &c->function, function, address, reg);
+    for (uint64_t reach = SMALLEST_WINDOW; value == NOWHERE && reach <= LARGEST_WINDOW; reach *= 8)
+        value = search_back(c->v, &c->function, window_around(c->v, address, reach), address, reg);
+    return value;
 }
 
 void listing_free(struct listing *listing)
@@ -126,6 +144,8 @@ const u64_vector *materialized_addresses(struct checker *c, uint64_t address, bo
     struct verifier *v = c->v;
     if (!in_whole_program) {
         struct address_span span = function_around(v, address);
+        if (!span.end)
+            span = window_around(v, address - address % SMALLEST_WINDOW, LARGEST_WINDOW);
         if (span.start != c->materialized_span.start || span.end != c->materialized_span.end) {
             c->materialized_span = span;
             c->materialized.count = 0;

@@ -91,7 +91,7 @@ function tuningNotices({ unmeasured_functions: functions, unmeasured_calls: call
   return [
     functions && notice(`${counted(functions, 'function')} ran without counters, called at least ${counted(calls, 'time')}. ` +
       'The shares on this page leave that time out. \u201cLeft alone\u201d has the reasons.'),
-    unseen > Math.max(START_UP_CODE, size / 200) && notice(`${bytes(unseen)} of the code has neither unwind records nor symbols, ` +
+    unseen > Math.max(START_UP_CODE, size / 200) && notice(`${bytes(unseen)} of the code is in no function that hone could find, ` +
       'so it is not counted and not optimized.'),
   ];
 }

@@ -211,6 +211,7 @@ static void add_block(struct builder *b, uint32_t offset)
         .first_fixup = (uint32_t)b->fixups.count,
         .target_fragment = NO_INDEX,
         .traits = (uint8_t)(places->marks | (offset >= b->parts[0].size ? BLOCK_IN_COLD_PART : 0) |
+                            (b->is_unproven ? BLOCK_UNCERTAIN : 0) |
                             (insn->kind == INSN_MARKER ? BLOCK_HAS_MARKER : 0) |
                             (insn->kind == INSN_SIGN ? BLOCK_SIGNS : 0)),
     };
@@ -294,6 +295,9 @@ void publish_references(const struct builder *b)
         /* A copy goes back to the original there. */
         if (block_falls(block) && block->next == NO_BLOCK)
             bitmap_set(&b->references->referenced, block_end(block));
+        /* Real instructions may overlap what only seems to be code, so that is left to the scan. */
+        if (b->is_unproven)
+            continue;
         if (block->address != run_end) {
             bitmap_set_range(&b->references->decoded, run_start, run_end);
             run_start = block->address;

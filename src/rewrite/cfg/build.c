@@ -57,7 +57,8 @@ static void reach_secondary_entries(struct builder *b, struct code part)
 static enum reason reach_roots(struct builder *b)
 {
     enum reason reason = REASON_NONE;
-    reach(b, b->parts[0].address, BLOCK_ENTRY);
+    reach(b, b->parts[0].address,
+          b->cfg.parts[0]->traits & FRAGMENT_NO_ENTRY ? BLOCK_JOINED : BLOCK_ENTRY);
     for (unsigned part = 0; part < part_count(b->function); part++) {
         const struct fde *fde =
             fragment_fde(b->binary, function_part(b->binary, b->function, part));
@@ -207,6 +208,9 @@ static void build_one(void *context, size_t index, unsigned worker)
     /* The bounds of such a function cannot be trusted, so its bytes are left to the scan. */
     if (b->cfg.parts[0]->reason)
         return;
+    /* Only functions that ran get a graph, and a complete profile is certainly of this binary. */
+    b->is_unproven = (b->cfg.parts[0]->traits & FRAGMENT_UNPROVEN) &&
+                     !(results && b->cfgs->profile && b->cfgs->profile->is_complete);
     enum reason reason = build(b);
     publish_references(b);
     struct cfg *cfg = reason ? NULL : keep_cfg(b, &b->cfg);

@@ -45,6 +45,7 @@ struct builder {
     u64_vector addresses_taken;
     bool has_indirect_jump; /* anywhere in the sweep */
     bool is_clean;          /* nothing in the sweep suggests data */
+    bool is_unproven;       /* the whole function might be data */
 
     VECTOR(struct candidate) candidates;
     u64_vector late_targets;  /* entries of tables that were found only once there were blocks */

@@ -141,21 +141,63 @@ static void reach_pointed_places(struct builder *b, struct code part, uint16_t m
             reach_if_swept(b, at, marks);
 }
 
+/* Inferred bounds may take in data that the program points to, whatever that decodes as. A table of
+ * distances is different: its entries lead to instructions only where it was linked to. */
+static uint8_t doubt_about(const struct builder *b, bool is_by_pointer)
+{
+    bool is_inferred = b->cfg.parts[0]->traits & FRAGMENT_INFERRED;
+    return b->is_clean && !(is_inferred && is_by_pointer) ? 0 : BLOCK_UNCERTAIN;
+}
+
+/* Whether a label is certainly code, or runs on to such code or to a call of a function. */
+static bool leads_to_known_code(const struct builder *b, uint64_t address)
+{
+    enum { INSNS_EXAMINED = 32, LONG_JUMP = 4 };
+    for (unsigned i = 0; i < INSNS_EXAMINED && (marks_at(b, address) & MARK_SWEPT); i++) {
+        if ((marks_at(b, address) & (MARK_REACHED | BLOCK_UNCERTAIN)) == MARK_REACHED)
+            return true;
+        struct insn insn;
+        b->binary->arch->decode(code_at_offset(b, offset_of(b, address)), &insn);
+        const struct function *callee = function_at(b->binary, insn.target);
+        if (insn.kind == INSN_CALL)
+            return (callee && function_address(b->binary, callee) == insn.target) ||
+                   plt_got_entry_at(b->binary, insn.target);
+        if (insn.kind > INSN_BRANCH || (insn.kind == INSN_JUMP && insn.size < LONG_JUMP))
+            break;
+        address = insn.kind == INSN_JUMP ? insn.target : address + insn.size;
+    }
+    return false;
+}
+
+/* An array that holds one label of a function, and nothing but addresses of its instructions, is a
+ * table of labels. */
+static uint8_t doubt_about_entries(const struct builder *b, const struct candidate *candidate)
+{
+    uint8_t doubt = doubt_about(b, candidate->format.anchor == ANCHOR_NONE);
+    for (uint32_t i = 0; doubt && b->is_clean && i < candidate->count; i++) {
+        uint64_t target = candidate_target(b, candidate, i);
+        if (target != b->parts[0].address && leads_to_known_code(b, target))
+            return 0;
+    }
+    return doubt;
+}
+
 void reach_indirect_targets(struct builder *b)
 {
     b->candidates.count = 0;
     if (!b->has_indirect_jump)
         return;
     find_candidate_tables(b);
-    uint16_t doubt = b->is_clean ? 0 : BLOCK_UNCERTAIN;
     for (size_t i = 0; i < b->late_targets.count; i++)
-        reach_if_swept(b, b->late_targets.items[i], MARK_IN_TABLE | doubt);
-    for (size_t i = 0; i < b->candidates.count; i++)
-        for (uint32_t k = 0; k < b->candidates.items[i].count; k++)
-            reach_if_swept(b, candidate_target(b, &b->candidates.items[i], k),
-                           MARK_IN_TABLE | doubt);
+        reach_if_swept(b, b->late_targets.items[i], MARK_IN_TABLE | doubt_about(b, false));
+    for (size_t i = 0; i < b->candidates.count; i++) {
+        const struct candidate *candidate = &b->candidates.items[i];
+        uint16_t marks = MARK_IN_TABLE | doubt_about_entries(b, candidate);
+        for (uint32_t k = 0; k < candidate->count; k++)
+            reach_if_swept(b, candidate_target(b, candidate, k), marks);
+    }
     for (unsigned part = 0; part < part_count(b->function); part++)
-        reach_pointed_places(b, b->parts[part], MARK_ADDRESS_TAKEN | doubt);
+        reach_pointed_places(b, b->parts[part], MARK_ADDRESS_TAKEN | doubt_about(b, true));
     /* An address that the function takes inside itself may also be that of a constant. */
     for (size_t i = 0; i < b->addresses_taken.count; i++) {
         uint64_t address = b->addresses_taken.items[i];
@@ -169,7 +211,7 @@ void reach_indirect_targets(struct builder *b)
 
 void mark_address_taken_blocks(struct builder *b)
 {
-    uint8_t label = BLOCK_ADDRESS_TAKEN | (b->is_clean ? 0 : BLOCK_UNCERTAIN);
+    uint8_t label = BLOCK_ADDRESS_TAKEN | doubt_about(b, false);
     for (size_t i = 0; i < b->blocks.count; i++)
         if (marks_at(b, b->blocks.items[i].address) & MARK_ADDRESS_TAKEN)
             b->blocks.items[i].traits |= label;

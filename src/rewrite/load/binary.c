@@ -11,7 +11,9 @@ static bool read_frames(struct binary *binary, struct error *err)
     const struct image *image = &binary->image;
     const Elf64_Shdr *section = image_section(image, ".eh_frame");
     if (!section || !(section->sh_flags & SHF_ALLOC)) {
-        if (image_segment(image, PT_GNU_EH_FRAME))
+        /* objcopy leaves an empty index when it removes the sections. */
+        const Elf64_Phdr *index = image_segment(image, PT_GNU_EH_FRAME);
+        if (index && index->p_memsz > 0)
             return FAIL(err, image->path, "use the file as the linker wrote it",
                         "it has an unwind index but no .eh_frame section");
         return true;
@@ -49,6 +51,7 @@ bool binary_open_with_debug_file(struct binary *binary, const char *path, const 
     binary->referenced = bitmap_make(image->code_start, image->code_end);
     binary->address_taken = bitmap_make(image->code_start, image->code_end + 1);
     binary->materialized = bitmap_make(image->start, image->end);
+    binary->contains_v8 = has_read_only_string(image, "JSRunMicrotasks", "Entry");
     discover_functions(binary);
     pin_listed_functions(binary);
     return true;

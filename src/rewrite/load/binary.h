@@ -9,6 +9,15 @@
 #include "dwarf/separate_debug.h"
 #include "rewrite/load/reason.h"
 
+enum fragment_trait {
+    FRAGMENT_INFERRED = 1, /* its bounds come from its control flow; the rest are only for those */
+    FRAGMENT_UNPROVEN = 2, /* all of it might be data, unless it ran */
+    FRAGMENT_HAS_DATA = 4, /* some of it might be data */
+    FRAGMENT_NO_ENTRY =
+        8, /* its start may be a label, so the ways into its first bytes are unknown */
+    FRAGMENT_ENTERED_UNSEEN = 16, /* if it runs, the program may have computed its address */
+};
+
 /* A contiguous range of a function's code, with at most one unwind record. */
 struct fragment {
     uint64_t address;
@@ -19,6 +28,7 @@ struct fragment {
     uint32_t fde; /* or NO_INDEX */
     bool is_local, is_cold_part;
     uint8_t reason; /* enum reason; if set, its bounds or its bytes cannot be trusted */
+    uint8_t traits; /* enum fragment_trait */
 };
 
 struct function {
@@ -64,6 +74,8 @@ struct binary {
     struct bitmap materialized;
 
     uint32_t *first_fragment_of_page;
+    bool has_inferred_code;
+    bool contains_v8;
 };
 
 /* Refuses what cannot be rewritten, and finds the functions. Close it even if this fails. */
@@ -80,7 +92,7 @@ void binary_free_references(struct binary *binary);
 /* Sizes in bytes. The PLT and the padding between functions are in neither. */
 struct code_coverage {
     uint64_t code_size;
-    uint64_t bounded_size; /* the part that unwind records or symbols assign to functions */
+    uint64_t bounded_size; /* the part that lies in functions */
 };
 struct code_coverage measure_code_coverage(const struct binary *binary);
 

@@ -1,16 +1,15 @@
 /* Finds the functions. Unwind records bound nearly all code, even in a stripped binary; symbols add
- * names, secondary entries, and the functions that have no record. Code that neither covers is
- * never copied. A mistake about which fragments form one function costs only speed. */
+ * names, secondary entries, and the functions that have no record. The rest are inferred from the
+ * code itself. A mistake about which fragments form one function costs only speed. */
 #include "rewrite/load/functions.h"
 
 #include "base/sort.h"
 #include "dwarf/exceptions.h"
 #include "dwarf/unwind.h"
+#include "rewrite/load/inference.h"
 #include "rewrite/load/references.h"
 
 #include <dwarf.h>
-
-enum { FRAGMENT_SIZE_LIMIT = 256 << 20 };
 
 struct code_symbol {
     uint64_t address;
@@ -121,10 +120,11 @@ static void add_symbols_without_records(struct binary *binary, const symbol_vect
     VECTOR_SORT_BY_KEY(&binary->fragments);
 }
 
-static void index_fragments(struct binary *binary)
+void index_fragments(struct binary *binary)
 {
     const struct image *image = &binary->image;
     size_t pages = ((image->code_end - image->code_start) >> FRAGMENT_PAGE_BITS) + 1;
+    free(binary->first_fragment_of_page);
     binary->first_fragment_of_page = ALLOCATE(uint32_t, pages);
     uint32_t first = 0;
     for (size_t page = 0; page < pages; page++) {
@@ -170,6 +170,15 @@ static void note_reference(void *context, uint64_t from, uint64_t to)
         true;
 }
 
+static bool only_jumps_to(const struct binary *binary, const struct fragment *parent,
+                          const struct fragment *part)
+{
+    struct references found = {.binary = binary};
+    binary->arch->scan((struct code){parent->bytes, parent->address, parent->size}, false,
+                       part->address, part->address + part->size, note_reference, &found);
+    return found.is_jumped_to && !found.is_called;
+}
+
 static bool looks_like_cold_part(const struct binary *binary, const struct fragment *fragment)
 {
     return fragment->name ? strstr(fragment->name, ".cold") != NULL
@@ -213,10 +222,7 @@ static bool is_cold_part(const struct binary *binary, const struct fragment *par
     }
     if (part == parent + 1 || bitmap_test(&binary->pointed_to, part->address))
         return false;
-    struct references found = {.binary = binary};
-    binary->arch->scan((struct code){parent->bytes, parent->address, parent->size}, false,
-                       part->address, part->address + part->size, note_reference, &found);
-    return found.is_jumped_to && !found.is_called;
+    return only_jumps_to(binary, parent, part);
 }
 
 /* mold sorts the unwind records by section, so a cold part's record need not follow its function's.
@@ -237,7 +243,55 @@ static void adopt_stray_cold_parts(struct binary *binary, uint32_t *cold_part)
     }
 }
 
-static void form_functions(struct binary *binary)
+static void adopt_inferred_cold_parts(struct binary *binary, const cold_part_vector *inferred,
+                                      uint32_t *cold_part)
+{
+    for (size_t i = 0; i < inferred->count; i++) {
+        uint32_t parent = fragment_at(binary, inferred->items[i].parent),
+                 part = fragment_at(binary, inferred->items[i].part);
+        if (parent == NO_INDEX || part == NO_INDEX || cold_part[parent] || cold_part[part] ||
+            binary->fragments.items[parent].function == NO_INDEX ||
+            binary->fragments.items[part].reason)
+            continue;
+        cold_part[parent] = part + 1;
+        binary->fragments.items[part].function = NO_INDEX;
+    }
+}
+
+/* Without unwind records, a cold part follows from its name. Local names may repeat, so the
+ * function must also jump to it. */
+static void adopt_named_cold_parts(struct binary *binary, uint32_t *cold_part)
+{
+    struct fragment *fragments = binary->fragments.items;
+    VECTOR(struct sort_entry) parts = {0}; /* by a hash of their functions' names */
+    for (uint32_t i = 0; i < binary->fragments.count; i++) {
+        const char *name = fragments[i].fde == NO_INDEX ? fragments[i].name : NULL;
+        const char *suffix = name ? strstr(name, ".cold") : NULL;
+        if (!suffix || fragments[i].reason)
+            continue;
+        fragments[i].traits |= FRAGMENT_NO_ENTRY;
+        VECTOR_PUSH(&parts, (struct sort_entry){hash_bytes(name, (size_t)(suffix - name)), i});
+    }
+    VECTOR_SORT_BY_KEY(&parts);
+    for (uint32_t i = 0; parts.count > 0 && i < binary->fragments.count; i++) {
+        const struct fragment *parent = &fragments[i];
+        if (!parent->name || parent->fde != NO_INDEX || parent->reason ||
+            (parent->traits & FRAGMENT_NO_ENTRY))
+            continue;
+        uint64_t key = hash_bytes(parent->name, strlen(parent->name));
+        for (size_t k = COUNT_BELOW(parts.items, parts.count, key);
+             k < parts.count && parts.items[k].key == key && !cold_part[i]; k++) {
+            struct fragment *part = &fragments[parts.items[k].index];
+            if (part->function != NO_INDEX && only_jumps_to(binary, parent, part)) {
+                cold_part[i] = parts.items[k].index + 1;
+                part->function = NO_INDEX;
+            }
+        }
+    }
+    VECTOR_FREE(&parts);
+}
+
+static void form_functions(struct binary *binary, const cold_part_vector *inferred)
 {
     struct fragment *fragments = binary->fragments.items;
     uint32_t *cold_part = ALLOCATE(uint32_t, binary->fragments.count); /* plus one */
@@ -256,6 +310,8 @@ static void form_functions(struct binary *binary)
         }
     }
     adopt_stray_cold_parts(binary, cold_part);
+    adopt_named_cold_parts(binary, cold_part);
+    adopt_inferred_cold_parts(binary, inferred, cold_part);
     for (uint32_t i = 0; i < binary->fragments.count; i++)
         if (fragments[i].function != NO_INDEX)
             VECTOR_PUSH(&binary->functions,
@@ -299,8 +355,15 @@ void discover_functions(struct binary *binary)
     add_unwind_records(binary);
     add_symbols_without_records(binary, &symbols);
     index_fragments(binary);
+    u64_vector entries = {0};
+    cold_part_vector cold_parts = {0};
+    for (size_t i = 0; i < symbols.count; i++)
+        VECTOR_PUSH(&entries, symbols.items[i].address);
+    infer_functions(binary, &entries, &cold_parts);
     name_fragments(binary, &symbols);
     find_address_references(binary);
-    form_functions(binary);
+    form_functions(binary, &cold_parts);
+    VECTOR_FREE(&entries);
+    VECTOR_FREE(&cold_parts);
     VECTOR_FREE(&symbols);
 }

@@ -3,7 +3,6 @@
 #include "rewrite/load/pinning.h"
 
 #include "base/sort.h"
-#include "rewrite/load/refusals.h"
 #include "rewrite/load/scan.h"
 
 static void pin(struct binary *binary, uint64_t address, enum reason reason)
@@ -50,8 +49,7 @@ static void pin_bounded_sections(struct binary *binary)
     }
 }
 
-/* Mapping symbols mark data inside code. No patch may cover it, even if it decodes as code. */
-static void protect_mapped_data(struct binary *binary)
+void mark_mapped_data(const struct binary *binary, const struct bitmap *data)
 {
     const struct arch *arch = binary->arch;
     const struct image *image = &binary->image;
@@ -71,7 +69,7 @@ static void protect_mapped_data(struct binary *binary)
     VECTOR_SORT_BY_KEY(&marks);
     for (size_t i = 0; i < marks.count; i++)
         if (marks.items[i].index)
-            bitmap_set_range(&binary->referenced, marks.items[i].key,
+            bitmap_set_range(data, marks.items[i].key,
                              i + 1 < marks.count ? marks.items[i + 1].key : image->code_end);
     VECTOR_FREE(&marks);
 }
@@ -101,7 +99,7 @@ static void pin_patchable_functions(struct binary *binary)
 
 struct branch_targets {
     const struct binary *binary;
-    struct bitmap found;
+    struct bitmap wanted, found;
 };
 
 /* Any two bytes may look like a short jump, and assemblers put jumps into padding. */
@@ -110,12 +108,13 @@ static void note_branch_target(void *context, uint64_t from, uint64_t to, unsign
     (void)worker;
     const struct branch_targets *targets = context;
     const struct binary *binary = targets->binary;
-    uint32_t source = fragment_at(binary, from), target = fragment_at(binary, to);
-    if (target == NO_INDEX || target == source || binary->fragments.items[target].address != to)
+    uint32_t source = bitmap_test(&targets->wanted, to) ? fragment_at(binary, from) : NO_INDEX;
+    if (source == NO_INDEX || source == fragment_at(binary, to) ||
+        (binary->fragments.items[source].traits & FRAGMENT_UNPROVEN))
         return;
     struct insn insn;
     binary->arch->decode(code_at(binary, from), &insn);
-    if (insn.kind == INSN_CALL || (insn.kind == INSN_JUMP && insn.size > 2 && source != NO_INDEX))
+    if (insn.kind == INSN_CALL || (insn.kind == INSN_JUMP && insn.size > 2))
         bitmap_set(&targets->found, to);
 }
 
@@ -123,14 +122,22 @@ static void note_branch_target(void *context, uint64_t from, uint64_t to, unsign
 static void pin_unreferenced_functions(struct binary *binary)
 {
     const struct image *image = &binary->image;
-    struct branch_targets targets = {binary, bitmap_make(image->code_start, image->code_end)};
+    struct branch_targets targets = {binary, bitmap_make(image->code_start, image->code_end),
+                                     bitmap_make(image->code_start, image->code_end)};
+    for (size_t i = 0; i < binary->functions.count; i++) {
+        const struct fragment *first = function_part(binary, &binary->functions.items[i], 0);
+        if (!(first->traits & FRAGMENT_INFERRED) &&
+            !bitmap_test(&binary->pointed_to, first->address) &&
+            !bitmap_test(&binary->address_taken, first->address))
+            bitmap_set(&targets.wanted, first->address);
+    }
     scan_code(binary, NULL, image->code_start, image->code_end, note_branch_target, &targets);
     for (size_t i = 0; i < binary->functions.count; i++) {
-        uint64_t start = binary->fragments.items[binary->functions.items[i].fragments[0]].address;
-        if (!bitmap_test(&targets.found, start) && !bitmap_test(&binary->pointed_to, start) &&
-            !bitmap_test(&binary->address_taken, start))
+        uint64_t start = function_address(binary, &binary->functions.items[i]);
+        if (bitmap_test(&targets.wanted, start) && !bitmap_test(&targets.found, start))
             pin(binary, start, REASON_LOOKS_AT_ADDRESSES);
     }
+    bitmap_free(&targets.wanted);
     bitmap_free(&targets.found);
 }
 
@@ -144,8 +151,39 @@ static void pin_v8_builtins(struct binary *binary)
                                strncmp(fragment->name, "v8_Default_embedded_blob", 24) == 0))
             pin(binary, fragment->address, REASON_LOOKS_AT_ADDRESSES);
     }
-    if (has_read_only_string(&binary->image, "JSRunMicrotasks", "Entry"))
+    if (binary->contains_v8)
         pin_unreferenced_functions(binary);
+}
+
+static void pin_functions_entered_unseen(struct binary *binary)
+{
+    for (size_t i = 0; i < binary->functions.count; i++) {
+        struct function *function = &binary->functions.items[i];
+        if (function_part(binary, function, 0)->traits & FRAGMENT_ENTERED_UNSEEN)
+            function->reason = REASON_ENTERED_UNSEEN;
+    }
+}
+
+/* Compiled code calls the rest of its program every few functions. A long stretch that never does
+ * is a runtime's own, such as V8's built-ins, which the runtime may move, check, or search for
+ * return addresses. */
+static void pin_unconnected_stretches(struct binary *binary)
+{
+    enum { LONG_STRETCH = 64 << 10 };
+    const struct fragment *fragments = binary->fragments.items;
+    uint64_t start = binary->image.code_start;
+    for (size_t i = 0, first = 0, count = binary->fragments.count; i <= count; i++) {
+        if (i < count && ((fragments[i].traits & FRAGMENT_UNPROVEN) ||
+                          (!(fragments[i].traits & FRAGMENT_INFERRED) &&
+                           binary->functions.items[fragments[i].function].reason)))
+            continue;
+        uint64_t end = i < count ? fragments[i].address : binary->image.code_end;
+        for (; end - start >= LONG_STRETCH && first < i; first++)
+            if (fragments[first].traits & FRAGMENT_UNPROVEN)
+                pin(binary, fragments[first].address, REASON_UNCONNECTED);
+        first = i + 1;
+        start = i < count ? end + fragments[i].size : end;
+    }
 }
 
 void pin_listed_functions(struct binary *binary)
@@ -161,7 +199,10 @@ void pin_listed_functions(struct binary *binary)
     pin_mapped_functions(binary, ".llvm_stackmaps");
     pin_mapped_functions(binary, ".llvm_faultmaps");
     pin_bounded_sections(binary);
-    protect_mapped_data(binary);
+    /* No patch may cover data, even if it decodes as code. */
+    mark_mapped_data(binary, &binary->referenced);
     pin_patchable_functions(binary);
     pin_v8_builtins(binary);
+    pin_functions_entered_unseen(binary);
+    pin_unconnected_stretches(binary);
 }

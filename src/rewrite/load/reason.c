@@ -15,6 +15,9 @@ const char *reason_text(enum reason reason)
         [REASON_RELOCATED_CODE] = "the loader writes into its code",
         [REASON_LOOKS_AT_ADDRESSES] = "the program or the kernel looks up addresses within it",
         [REASON_PATCHABLE] = "it was built to be patched while it runs",
+        [REASON_ENTERED_UNSEEN] =
+            "it has no unwind record or symbol, and its address may be computed",
+        [REASON_UNCONNECTED] = "it lies in embedded code that never calls the rest of the program",
         [REASON_UNMOVABLE_ENTRY] = "its first instruction has to run where it is",
         [REASON_TOO_LARGE] = "it is larger than 256 MiB",
         [REASON_OUT_OF_REACH] = "a copy could not reach all that it refers to",

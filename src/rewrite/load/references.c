@@ -47,7 +47,7 @@ struct word_scan {
 };
 
 /* Without relocations any word may be a pointer, at any alignment. In a section of code, that goes
- * for the bytes between functions. */
+ * for the bytes between functions, and for those that may be data. */
 static void scan_words(void *context, size_t index, unsigned worker)
 {
     const struct word_scan *scan = context;
@@ -58,8 +58,11 @@ static void scan_words(void *context, size_t index, unsigned worker)
     struct cursor data = image_section_bytes(&binary->image, section);
     for (size_t at = 0; at + WORD <= data.size; at++) {
         uint64_t value = load_u64(data.data + at);
-        if (value - binary->image.start <= binary->image.end - binary->image.start &&
-            fragment_at(binary, section->sh_addr + at) == NO_INDEX)
+        if (value - binary->image.start > binary->image.end - binary->image.start)
+            continue;
+        uint32_t home = fragment_at(binary, section->sh_addr + at);
+        if (home == NO_INDEX ||
+            (binary->fragments.items[home].traits & (FRAGMENT_UNPROVEN | FRAGMENT_HAS_DATA)))
             scan->visit(scan->context, section->sh_addr + at, value, worker);
     }
 }
@@ -328,6 +331,35 @@ static void find_offsets(struct finder *f)
         follow_offset_list(f, &lists->items[i]);
 }
 
+/* Inferred bounds may separate a case of a switch from its jump, so that no graph shows the way to
+ * it. A table that such code could use starts at an address that code materializes. */
+static void mark_possible_cases(const struct binary *binary, const Elf64_Shdr *section)
+{
+    const uint8_t *data = image_section_bytes(&binary->image, section).data;
+    uint64_t start = section->sh_addr, end = start + section->sh_size;
+    for (uint64_t table = bitmap_find(&binary->materialized, start, end, true), next; table < end;
+         table = next) {
+        next = bitmap_find(&binary->materialized, table + 1, end, true);
+        for (uint64_t at = table; at + 4 <= next; at += 4) {
+            uint64_t target = self_relative_target(data + (at - start), table);
+            if (!is_in_code(&binary->image, target))
+                break;
+            uint32_t home = fragment_at(binary, target);
+            if (home != NO_INDEX && (binary->fragments.items[home].traits & FRAGMENT_INFERRED))
+                bitmap_set(&binary->referenced, target);
+        }
+    }
+}
+
+static void find_possible_cases(const struct binary *binary)
+{
+    const struct image *image = &binary->image;
+    for (const Elf64_Shdr *section = image->sections;
+         section < image->sections + image->section_count; section++)
+        if (holds_program_data(image, section) && !(section->sh_flags & (SHF_WRITE | SHF_TLS)))
+            mark_possible_cases(binary, section);
+}
+
 /* Another module can name an exported symbol. A function symbol inside a function is an entry. */
 static void find_exported_addresses(struct finder *f)
 {
@@ -352,6 +384,8 @@ void find_address_references(struct binary *binary)
     for_each_stored_address(binary, note_stored_address, f);
     find_offsets(f);
     find_exported_addresses(f);
+    if (binary->has_inferred_code)
+        find_possible_cases(binary);
     for (unsigned worker = 0; worker < WORKER_LIMIT; worker++) {
         VECTOR_APPEND(&binary->inner_references, f->found[worker].items, f->found[worker].count);
         VECTOR_FREE(&f->found[worker]);

@@ -44,6 +44,11 @@ static const char *runtime_that_reads_return_addresses(const struct image *image
     return NULL;
 }
 
+bool has_managed_code(const struct image *image)
+{
+    return image_section(image, ".svm_heap") || has_symbol(image, "mono_aot_file_info");
+}
+
 bool check_rewritable(const struct image *image, struct error *err)
 {
     if (image_section(image, SECTION_CODE))

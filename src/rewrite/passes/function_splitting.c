@@ -45,7 +45,7 @@ static bool may_mix_parts(const struct binary *binary, const struct cfg *cfg)
         return true;
     const struct fde *a = fragment_fde(binary, cfg->parts[0]),
                      *b = fragment_fde(binary, cfg->parts[1]);
-    return a->cie == b->cie && !a->lsda && !b->lsda;
+    return a && b ? a->cie == b->cie && !a->lsda && !b->lsda : a == b;
 }
 
 static void form_fragments(struct splitter *s, struct arena *arena)

@@ -25,6 +25,9 @@ static bool may_fold(const struct binary *binary, const struct cfg *cfg)
         bool leaves = (block_falls(block) && block->next == NO_BLOCK && block->exit < EXIT_CALL) ||
                       (block_jumps(block) && block->taken == NO_BLOCK &&
                        function_at(binary, block_target(block)) == cfg->function);
+        /* Only a record or a symbol shows that a call ends the function, and so never returns. */
+        leaves |= block_calls(block) && block->next == NO_BLOCK &&
+                  (cfg->parts[0]->traits & FRAGMENT_INFERRED);
         if (leaves || (i > 0 && (block->traits & BLOCK_ROOTS)))
             return false;
     }

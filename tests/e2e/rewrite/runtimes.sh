@@ -36,3 +36,34 @@ $CC -O2 -fno-toplevel-reorder -s v8.c -o v8
 hone instrument v8 -o v8.counting >/dev/null
 expect_equal "$(run ./v8)" "JSRunMicrotasksEntry 2 3"
 expect_equal "$(run ./v8.counting)" "JSRunMicrotasksEntry 0 3"
+
+echo "so do those that have no unwind records, and call each other"
+cat >blob.c <<'END'
+#include <stdio.h>
+extern char etext[], blob[];
+typedef int entry(int (*callback)(void));
+/* The entry has an unwind record, and calls a chain of built-ins that ends at the callback. */
+#ifdef __x86_64__
+#define BUILTIN(call) "push %rbp\n" call "\npop %rbp\nret\n.balign 1024\n1:\n"
+#define CALL_NEXT BUILTIN("call 1f")
+#define CALL_BACK BUILTIN("call *%rdi")
+#else
+#define BUILTIN(call) "stp x29, x30, [sp, -16]!\n" call "\nldp x29, x30, [sp], 16\nret\n.balign 1024\n1:\n"
+#define CALL_NEXT BUILTIN("bl 1f")
+#define CALL_BACK BUILTIN("blr x0")
+#endif
+asm(".text\n.balign 1024\nblob:\n" CALL_NEXT ".cfi_startproc\n" CALL_NEXT ".cfi_endproc\n"
+    ".rept 80\n" CALL_NEXT ".endr\n" CALL_BACK);
+static int is_original(void) { return (char *)__builtin_return_address(0) < etext; }
+static volatile long offset = 1024;
+int main(void)
+{
+    printf("%s %d %d\n", "JSRunMicrotasksEntry", ((entry *)blob)(is_original), ((entry *)(blob + offset))(is_original));
+}
+END
+$CC -O2 -s blob.c -o blob
+hone instrument blob -o blob.counting >/dev/null
+expect_equal "$(run ./blob.counting)" "JSRunMicrotasksEntry 1 1"
+hone optimize blob -p blob.counting.profile -o blob.fast --shuffle 1 --json >report
+expect_equal "$(run ./blob.fast)" "JSRunMicrotasksEntry 1 1"
+expect_match report 'embedded code that never calls'

@@ -36,9 +36,8 @@ optimize app --json --max-growth 0
 expect_equal "$(field '[.functions_copied, .patches]')" '[0,0]'
 expect_output app.test ./app.fast test
 
-echo "code without unwind records"
-$CC -O0 -w -fno-asynchronous-unwind-tables -c "$PROGRAMS/dispatch.c"
-$CC -O2 -s dispatch.o "$PROGRAMS/main.c" -o bare
+echo "code in no function"
+echo 'asm(".text; .fill 40000, 1, 0xff"); int main(void) { return 0; }' | $CC -O2 -s -xc - -o bare
 hone instrument bare -o bare.counting >said
 expect_match said 'hone sees [0-9]\.[0-9]% of the code'
 expect_equal "$(hone instrument bare -o bare.counting --json | jq '.visible_percent < 10')" true
