@@ -57,7 +57,7 @@ static bool optimize_for_allocator(struct tuning *t, const struct target *target
     struct rewrite_settings settings = t->settings;
     settings.allocator_path = search_path;
     const char *profile = target->profile;
-    const_string_vector profiles = {.items = &profile, .count = 1};
+    struct profile_request profiles = {.paths = {.items = &profile, .count = 1}};
     return optimize_file(target->path, &profiles, output, &settings, report, NULL, err);
 }
 
