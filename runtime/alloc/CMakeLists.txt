@@ -22,12 +22,12 @@ endmacro()
 
 # The loader skips an auxiliary filter that is missing, so that is how mimalloc is named. It also
 # puts it before the library that names it. An empty library does that, so that mimalloc's own malloc
-# comes after hone's.
+# comes after hone's. Further arguments are objects.
 macro(link_on_mimalloc prefix name variant)
   hone_compile_runtime(variant_object ${target} ${CMAKE_CURRENT_SOURCE_DIR}/variants/${variant}.c)
   link_library(${prefix}libhone-mimalloc.so.1 ${filter_object}
                FLAGS -Wl,-soname,libhone-mimalloc.so.1,--auxiliary,${mimalloc})
-  link_library(${prefix}${name} ${common_objects} ${variant_object}
+  link_library(${prefix}${name} ${common_objects} ${variant_object} ${ARGN}
                ${folder}/${prefix}libhone-mimalloc.so.1
                FLAGS -Wl,-soname,libhone-alloc.so.1,-z,initfirst,--no-as-needed,-rpath,$ORIGIN)
 endmacro()
@@ -37,13 +37,14 @@ foreach(target IN LISTS HONE_TARGETS)
   set(libraries "")
   hone_compile_runtime(common_objects ${target} ${common_sources})
   hone_compile_runtime(filter_object ${target} ${CMAKE_CURRENT_SOURCE_DIR}/variants/filter.c)
+  hone_compile_runtime(pools_object ${target} ${CMAKE_CURRENT_SOURCE_DIR}/pools/mmap.c)
   link_on_mimalloc("" libhone-alloc.so.1 linked)
   link_on_mimalloc(allocators/mimalloc/ libanl.so.1 mimalloc)
-  link_on_mimalloc(allocators/mimalloc-huge/ libanl.so.1 mimalloc-huge)
+  link_on_mimalloc(allocators/mimalloc-huge/ libanl.so.1 mimalloc-huge ${pools_object})
 
   hone_compile_runtime(glibc_object ${target} ${CMAKE_CURRENT_SOURCE_DIR}/glibc/padded_heap.c)
   list(FILTER common_objects INCLUDE REGEX huge_pages)
-  link_library(allocators/glibc-huge/libanl.so.1 ${glibc_object} ${common_objects}
+  link_library(allocators/glibc-huge/libanl.so.1 ${glibc_object} ${common_objects} ${pools_object}
                FLAGS -Wl,-z,initfirst)
   hone_compile_runtime(probe_object ${target} ${CMAKE_CURRENT_SOURCE_DIR}/probe/probe.c)
   link_library(allocators/probe/libanl.so.1 ${probe_object})

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const char *const NAMES[] = {"glibc", "glibc-huge", "mimalloc", "mimalloc-huge"};
@@ -40,6 +41,11 @@ int main(int argc, char **argv)
     for (int i = 0; i < 100; i++)
         kept = malloc(100000);
     allocator += has_huge_pages(kept);
+    /* A pool of the program's own is treated like the heap, and a stack never is. */
+    int plain = MAP_PRIVATE | MAP_ANONYMOUS, writable = PROT_READ | PROT_WRITE;
+    if (has_huge_pages(mmap(NULL, 2 << 20, writable, plain, -1, 0)) != allocator % 2 ||
+        has_huge_pages(mmap(NULL, 8 << 20, writable, plain | MAP_STACK, -1, 0)))
+        abort();
     if (argc < 5)
         return puts(NAMES[allocator]) < 0;
 
