@@ -57,6 +57,7 @@ demo: all
 bench: all
 	bench/run.sh $(BUILD)/hone
 	bench/commands.sh $(BUILD)/hone
+	bench/allocator.sh $(BUILD)/hone
 
 sweep: all
 	@scripts/install-packages.sh stock sweep

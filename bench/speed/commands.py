@@ -12,12 +12,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import Command, absolute, paired_ratio, take_turns, timed
+from timing import Command, absolute, costs_in_turns, ratio_text, timed
 
 HERE = Path(__file__).resolve().parent
 SCRIPT = HERE.parent / "workloads" / "command.sh"
-NAMES = ["clang++", "make", "postgres", "cargo"]
+NAMES = ["clang++", "clang", "make", "postgres", "cargo"]
 START_UP_ROUNDS = 500
+TURN_SECONDS = 0.2
 
 
 def tune(hone: str, name: str, bundle: Path) -> float:
@@ -27,16 +28,6 @@ def tune(hone: str, name: str, bundle: Path) -> float:
     if status:
         sys.exit(f"{name} could not be tuned")
     return cost["cpu"]
-
-
-def time_round(commands: list[Command], work: Path) -> list[float]:
-    """Each command's CPU time. They must all print the same."""
-    records = [work / f"cost-{i}.json" for i in range(len(commands))]
-    outcomes = take_turns([[sys.executable, "-I", HERE / "timing.py", record, *command]
-                           for command, record in zip(commands, records)])
-    if outcomes[0][0] != 0 or len(set(outcomes)) != 1:
-        sys.exit(f"the commands failed or disagree: {outcomes}")
-    return [float(json.loads(record.read_text())["cpu"]) for record in records]
 
 
 def start_up_cost(hone: str, bundle: Path) -> float:
@@ -49,21 +40,12 @@ def start_up_cost(hone: str, bundle: Path) -> float:
                              for _ in range(START_UP_ROUNDS))
 
 
-def ratio_text(times: list[float], original: list[float]) -> str:
-    return "{ratio:.3f} ({low:.3f} to {high:.3f})".format(**paired_ratio(times, original))
-
-
 def measure(hone: str, name: str, rounds: int, work: Path) -> str:
     bundle = work / name
     tuning = tune(hone, name, bundle)
     plain: Command = [SCRIPT, name, "test"]
     commands: list[Command] = [plain, plain, [hone, "run", bundle, "--", *plain]]
-    times: list[list[float]] = [[] for _ in commands]
-    for number in range(rounds):
-        order = [(number + i) % len(commands) for i in range(len(commands))]
-        for which, seconds in zip(order, time_round([commands[i] for i in order], work)):
-            times[which].append(seconds)
-    original, control, tuned = times
+    original, control, tuned = ([run["cpu"] for run in runs] for runs in costs_in_turns(commands, rounds, TURN_SECONDS))
     files = json.loads((bundle / "manifest.json").read_text())["files"]
     cells = [name, ", ".join(Path(file["path"]).name for file in files), f"{tuning:.0f} s",
              f"{statistics.median(original):.2f} s", ratio_text(tuned, original),

@@ -11,6 +11,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -70,6 +71,21 @@ def give_turn(child: subprocess.Popen[bytes], seconds: float) -> None:
     os.close(ending)
 
 
+def costs_in_turns(commands: Sequence[Command], rounds: int, seconds: float) -> list[list[Cost]]:
+    """Each command's cost in each round of turns. They must all succeed and print the same."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(rounds):
+            order = [(number + i) % len(commands) for i in range(len(commands))]
+            outcomes = take_turns([[sys.executable, "-I", __file__, f"{folder}/{i}", *commands[i]] for i in order],
+                                  seconds)
+            if outcomes[0][0] != 0 or len(set(outcomes)) != 1:
+                sys.exit(f"the commands failed or disagree: {outcomes}")
+            for i in order:
+                costs[i].append(json.loads(Path(folder, str(i)).read_text()))
+    return costs
+
+
 def median_costs(rounds: int, commands: Sequence[Command]) -> list[Cost]:
     """Runs the commands in turn, and gives each one's median cost. They must succeed."""
     costs: list[list[Cost]] = [[] for _ in commands]
@@ -93,6 +109,10 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
         "low": medians[50] if enough else math.nan,
         "high": medians[-51] if enough else math.nan,
     }
+
+
+def ratio_text(numerators: Sequence[float], denominators: Sequence[float]) -> str:
+    return "{ratio:.3f} ({low:.3f} to {high:.3f})".format(**paired_ratio(numerators, denominators))
 
 
 if __name__ == "__main__":

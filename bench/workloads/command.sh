@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a whole command as a user would, with the system's own programs, and prints the SHA-256 of
-# what it made.   command.sh clang++|make|postgres|cargo train|test
+# what it made.   command.sh clang++|clang|make|postgres|cargo train|test
 #
 # "test" is held out from training.
 set -euo pipefail
@@ -19,6 +19,15 @@ build_library() {
   cat library.so
 }
 
+# Much of each run is start-up.
+compile_small_files() {
+  local source
+  for _ in {1..15}; do
+    for source in "$here/programs/small_c/$input"/*.c; do clang-22 -O2 -c "$source"; done
+  done
+  cat ./*.o
+}
+
 # Builds one of Debian's packaged crates, as the dependency of an empty one.
 build_crate() {
   local crate=aho-corasick
@@ -33,6 +42,7 @@ build_crate() {
 
 case $name in
 clang++) clang++-22 -O2 -std=c++20 -w -S "$here/inputs/compiler_$input.cpp" -o - ;;
+clang) compile_small_files ;;
 make) build_library ;;
 postgres) "$here/postgres.sh" "$input" /usr/lib/postgresql/15/bin/postgres ;;
 cargo) build_crate ;;
