@@ -48,9 +48,10 @@ def measure_command(hone: str, name: str, rounds: int, work: Path) -> Ratios:
     test: Command = [SOURCES / "command.sh", name, "test"]
     output_of(hone, "tune", "-o", work / "code", *train)
     choice = json.loads(output_of(hone, "tune", "-o", work / "both", "--allocator", *train))["allocator"]
-    prefixes = [[], [], *([hone, "run", str(work / bundle), "--"] for bundle in ("code", "both")),
-                *(["env", f"LD_PRELOAD={library}"] for library in PEERS.values())]
-    original, *others = costs_in_turns([[*prefix, *test] for prefix in prefixes], rounds, TURN_SECONDS)
+    commands = [test, test]
+    commands += [[hone, "run", work / bundle, "--", *test] for bundle in ("code", "both")]
+    commands += [["env", f"LD_PRELOAD={library}", *test] for library in PEERS.values()]
+    original, *others = costs_in_turns(commands, rounds, TURN_SECONDS)
     seconds = column(original, "cpu")
     print_row(name, f"{statistics.median(seconds):.2f} s, {peak_text(original)}", choice["chosen"],
               *(f"{ratio_text(column(runs, 'cpu'), seconds)}, {peak_text(runs)}" for runs in others))
