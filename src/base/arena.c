@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include "base/memory.h"
+#include "base/spill.h"
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
@@ -37,7 +38,7 @@ static void add_chunk(struct arena *arena, size_t needed)
     if (arena->chunk)
         size = MINIMUM(arena->chunk->size * 2, LARGEST_CHUNK_SIZE);
     size = MAXIMUM(size, needed + sizeof(struct arena_chunk));
-    struct arena_chunk *chunk = allocate_pages(size);
+    struct arena_chunk *chunk = spill_allocate(arena->spill, size);
     *chunk = (struct arena_chunk){arena->chunk, size};
     start_chunk(arena, chunk);
 }
@@ -89,12 +90,12 @@ void arena_adopt(struct arena *arena, struct arena *from)
     *from = (struct arena){0};
 }
 
-static void free_chunks(struct arena_chunk *chunk)
+static void free_chunks(struct spill *spill, struct arena_chunk *chunk)
 {
     while (chunk) {
         struct arena_chunk *previous = chunk->previous;
         ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
-        free_pages(chunk, chunk->size);
+        spill_free(spill, chunk, chunk->size);
         chunk = previous;
     }
 }
@@ -103,13 +104,13 @@ void arena_reset(struct arena *arena)
 {
     if (!arena->chunk)
         return;
-    free_chunks(arena->chunk->previous);
+    free_chunks(arena->spill, arena->chunk->previous);
     arena->chunk->previous = NULL;
     start_chunk(arena, arena->chunk);
 }
 
 void arena_free(struct arena *arena)
 {
-    free_chunks(arena->chunk);
+    free_chunks(arena->spill, arena->chunk);
     *arena = (struct arena){0};
 }

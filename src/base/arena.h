@@ -7,6 +7,7 @@ struct arena {
     struct arena_chunk *chunk;
     uint8_t *next;
     size_t room;
+    struct spill *spill; /* where its chunks come from; may be NULL */
 };
 
 /* Zeroed, aligned to 8 bytes and never NULL. */

@@ -50,14 +50,24 @@ static void keep_permissions(const struct output *out)
         fchmod(out->fd, (old.st_mode & DEFFILEMODE) | S_IRUSR | S_IWUSR);
 }
 
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
+static bool is_special_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 bool output_open(struct output *out, const char *path, struct error *err)
 {
     *out = (struct output){.path = path, .fd = -1};
-    struct stat status;
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+    if (is_standard_output(path)) {
         fflush(stdout);
         out->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    } else if (is_special_file(path)) {
         out->fd = open(path, O_WRONLY | O_CLOEXEC);
     } else if (!check_target(path, err)) {
         return false;
@@ -83,6 +93,31 @@ void output_write(struct output *out, const void *data, size_t size)
             done += (size_t)written;
         else if (errno != EINTR)
             out->write_errno = errno;
+    }
+}
+
+struct spill *spill_for_output(const char *path)
+{
+    if (is_standard_output(path) || is_special_file(path))
+        return spill_open(getenv("TMPDIR") ?: "/tmp");
+    char *folder = folder_of(path);
+    struct spill *spill = spill_open(folder);
+    free(folder);
+    return spill;
+}
+
+void output_write_spill(struct output *out, struct spill *spill, const void *data, size_t size)
+{
+    int fd = spill_file_of(spill, data);
+    if (fd >= 0 && out->target && !out->temporary) {
+        if (ftruncate(fd, (off_t)size) != 0 || dup3(fd, out->fd, O_CLOEXEC) < 0)
+            out->write_errno = errno;
+        keep_permissions(out);
+        return;
+    }
+    for (size_t done = 0; done < size; done += SPILL_STEP) {
+        spill_visit(spill, SPILL_STEP);
+        output_write(out, (const char *)data + done, MINIMUM(size - done, SPILL_STEP));
     }
 }
 

@@ -2,6 +2,7 @@
  * file system allows that, so not even SIGKILL leaves anything behind. */
 #pragma once
 #include "base/error.h"
+#include "base/spill.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +21,13 @@ bool output_open(struct output *out, const char *path, struct error *err);
 
 /* After a failure, later writes do nothing and output_commit reports it. */
 void output_write(struct output *out, const void *data, size_t size);
+
+/* A spill in the output's folder or, for a stream, under TMPDIR. May return NULL. */
+struct spill *spill_for_output(const char *path);
+
+/* Writes the whole content, which lies in that spill. The spill's file becomes the output if it
+ * can, so nothing may change the content afterwards. */
+void output_write_spill(struct output *out, struct spill *spill, const void *data, size_t size);
 
 /* Either one ends the output. */
 bool output_commit(struct output *out, struct error *err);

@@ -3,7 +3,6 @@
 #include "elf/sections.h"
 
 #include <assert.h>
-#include <sys/mman.h>
 #include <xxhash.h>
 
 enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16, HUGE_PAGE = 2 << 20 };
@@ -14,10 +13,7 @@ static uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64
     uint64_t start = align_up(ext->size, MAXIMUM(alignment, 1));
     if (start + size > ext->capacity) {
         size_t capacity = align_up(start + size + ext->size / 8, HUGE_PAGE);
-        ext->data = ext->data ? mremap(ext->data, ext->capacity, capacity, MREMAP_MAYMOVE)
-                              : allocate_pages(capacity);
-        if (ext->data == MAP_FAILED)
-            out_of_memory();
+        ext->data = spill_grow(ext->spill, ext->data, ext->capacity, capacity);
         ext->capacity = capacity;
     }
     ext->size = start + size;
@@ -80,7 +76,8 @@ static uint64_t copy_segments(struct extension *ext)
         if (segment.p_type == PT_LOAD && segment.p_filesz) {
             uint64_t end = segment.p_offset + segment.p_filesz;
             extension_grow(ext, 1, end - MINIMUM(end, ext->size));
-            memcpy(ext->data + segment.p_offset, input->data + offset, segment.p_filesz);
+            spill_copy(ext->spill, ext->data + segment.p_offset, input->data + offset,
+                       segment.p_filesz);
             input_end = MAXIMUM(input_end, offset + segment.p_filesz);
         }
         VECTOR_PUSH(&ext->segments, segment);
@@ -153,9 +150,9 @@ static void load_header_table(struct extension *ext)
 }
 
 bool extension_begin(struct extension *ext, const struct image *input, uint32_t page_size,
-                     uint32_t segment_count, struct error *err)
+                     uint32_t segment_count, struct spill *spill, struct error *err)
 {
-    *ext = (struct extension){.input = input, .page_size = page_size};
+    *ext = (struct extension){.input = input, .spill = spill, .page_size = page_size};
     uint32_t header_count = input->segment_count + segment_count +
                             !image_segment(input, PT_GNU_EH_FRAME) + !image_build_id(input).size;
     ext->header_table = place_header_table(input, header_count, page_size);
@@ -365,7 +362,7 @@ static void write_unloaded_section(struct extension *ext, struct output_section 
     section->header.sh_offset = (uint64_t)(place - ext->data);
     if (!content.data)
         return;
-    memcpy(place, content.data, content.size);
+    spill_copy(ext->spill, place, content.data, content.size);
     section->header.sh_size = content.size;
     buffer_free(&section->content);
 }
@@ -415,6 +412,18 @@ static void cover_header_table(struct extension *ext)
                            table->size - used);
 }
 
+static XXH128_hash_t hash_output(const struct extension *ext)
+{
+    XXH128_hash_t hash = {0};
+    for (size_t done = 0; done < ext->size; done += SPILL_STEP) {
+        spill_visit(ext->spill, SPILL_STEP);
+        XXH128_hash_t pair[] = {
+            hash, XXH3_128bits(ext->data + done, MINIMUM(ext->size - done, SPILL_STEP))};
+        hash = XXH3_128bits(pair, sizeof pair);
+    }
+    return hash;
+}
+
 static void renew_build_id(struct extension *ext)
 {
     struct image output;
@@ -422,7 +431,7 @@ static void renew_build_id(struct extension *ext)
     if (!image_parse(&output, "", ext->data, ext->size, &ignored))
         return;
     struct cursor id = image_build_id(&output);
-    XXH128_hash_t hash = XXH3_128bits(ext->data, ext->size);
+    XXH128_hash_t hash = hash_output(ext);
     for (size_t i = 0; i < id.size; i++)
         ext->data[(size_t)(id.data - ext->data) + i] =
             (uint8_t)XXH3_64bits_withSeed(&hash, sizeof hash, i);
@@ -449,7 +458,7 @@ void extension_finish(struct extension *ext)
 
 void extension_free(struct extension *ext)
 {
-    free_pages(ext->data, ext->capacity);
+    spill_free(ext->spill, ext->data, ext->capacity);
     for (size_t i = 0; i < ext->sections.count; i++)
         buffer_free(&ext->sections.items[i].content);
     VECTOR_FREE(&ext->segments);

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/spill.h"
 #include "base/vector.h"
 #include "elf/header_table.h"
 
@@ -23,6 +24,7 @@ struct extension {
     /* The file so far. Adding to it may move it. */
     uint8_t *data;
     size_t size, capacity;
+    struct spill *spill; /* holds `data`; may be NULL */
     struct header_table header_table;
     uint64_t next_address;
     uint32_t page_size;
@@ -35,7 +37,7 @@ struct extension {
 
 /* Makes room for `segment_count` more loaded segments. Free it even if this fails. */
 bool extension_begin(struct extension *ext, const struct image *input, uint32_t page_size,
-                     uint32_t segment_count, struct error *err);
+                     uint32_t segment_count, struct spill *spill, struct error *err);
 
 /* Where a section with these flags and alignment would go next. */
 uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uint64_t alignment);

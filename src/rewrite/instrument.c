@@ -73,6 +73,7 @@ static const struct stage STAGES[] = {
     {"counters", .pass = place_counters, dump_plan},
     {"counter-map", run_counter_map, .dump = dump_plan},
     {"measure", run_measure, .dump = dump_plan},
+    {"reach", run_reach, .dump = dump_plan},
     {"place", run_place, .dump = dump_plan},
     {"encode", run_encode, .dump = dump_sections},
     {"hooks", run_hooks, .dump = dump_sections},

@@ -1,6 +1,6 @@
 /* The driver that copies every function and adds counters. */
 #pragma once
-#include "rewrite/rewrite.h"
+#include "rewrite/reach.h"
 
 struct instrument_report {
     uint64_t functions, instrumented; /* without PLT entries */

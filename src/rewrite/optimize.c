@@ -30,7 +30,6 @@ static bool run_counts(struct rewrite *rw, struct error *err)
     return true;
 }
 
-/* The plan has counts of its own, so those of the graphs are freed. */
 static bool run_plan(struct rewrite *rw, struct error *err)
 {
     (void)err;

@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include "base/clock.h"
+#include "base/output.h"
 #include "rewrite/dump.h"
 #include "rewrite/stages.h"
 
@@ -20,6 +21,15 @@ bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t
     return true;
 }
 
+void rewrite_open_spills(struct rewrite *rw, const char *output)
+{
+    enum { LEAST_SPILLED_CODE = 8 << 20 };
+    if (rw->binary.image.code_end - rw->binary.image.code_start < LEAST_SPILLED_CODE)
+        return;
+    rw->output_spill = spill_for_output(output);
+    rw->block_spill = spill_for_output(output);
+}
+
 void rewrite_close(struct rewrite *rw)
 {
     extension_free(&rw->output);
@@ -31,4 +41,6 @@ void rewrite_close(struct rewrite *rw)
     VECTOR_FREE(&rw->profiled.entries);
     selection_free(&rw->selection);
     binary_close(&rw->binary);
+    spill_close(rw->output_spill);
+    spill_close(rw->block_spill);
 }

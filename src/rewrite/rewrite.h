@@ -13,6 +13,8 @@ struct rewrite {
     struct plan plan;
     struct emitter emitter;
     struct extension output; /* the new file */
+    /* NULL for a small binary. The second holds what a counting copy needs for each block. */
+    struct spill *output_spill, *block_spill;
 
     /* What only one of the drivers uses. */
     const char *pattern;
@@ -26,4 +28,7 @@ struct rewrite {
 bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t size,
                   const struct rewrite_settings *settings, const struct listener *listener,
                   struct error *err);
+/* Lets the rewrite of a large binary work in batches, with files beside the output that it is for.
+ */
+void rewrite_open_spills(struct rewrite *rw, const char *output);
 void rewrite_close(struct rewrite *rw);

@@ -93,6 +93,8 @@ bool run_stages(struct rewrite *rw, const struct stage *stages, size_t count, st
             stage->pass(&rw->plan);
         else if (!stage->run(rw, err))
             return false;
+        spill_end_batch(rw->block_spill);
+        spill_end_batch(rw->output_spill);
         report_stage(rw, stage, start);
     }
     return true;
@@ -101,7 +103,9 @@ bool run_stages(struct rewrite *rw, const struct stage *stages, size_t count, st
 bool run_cfg(struct rewrite *rw, struct error *err)
 {
     (void)err;
-    build_cfgs(&rw->cfgs, &rw->binary, &rw->selection.functions, rw->profile);
+    /* The passes that optimize go from function to function along calls, so not in batches. */
+    build_spilled_cfgs(&rw->cfgs, &rw->binary, &rw->selection.functions, rw->profile,
+                       rw->profile ? NULL : rw->block_spill);
     return true;
 }
 
@@ -120,7 +124,7 @@ bool run_measure(struct rewrite *rw, struct error *err)
 
 bool run_place(struct rewrite *rw, struct error *err)
 {
-    if (!begin_output(&rw->emitter, err))
+    if (!begin_output(&rw->emitter, rw->output_spill, err))
         return false;
     u32_vector out_of_reach = {0};
     for (; !place_fragments(&rw->emitter, &out_of_reach); out_of_reach.count = 0)
@@ -152,6 +156,8 @@ bool run_finish(struct rewrite *rw, struct error *err)
     emitter_free(&rw->emitter);
     plan_free(&rw->plan);
     cfgs_free(&rw->cfgs);
+    spill_close(rw->block_spill);
+    rw->block_spill = NULL;
     extension_finish(&rw->output);
     return true;
 }
@@ -160,5 +166,6 @@ bool run_verify(struct rewrite *rw, struct error *err)
 {
     const struct image *input = &rw->binary.image;
     return self_check((struct elf_bytes){input->path, input->data, input->size, &input->symtab},
-                      (struct elf_bytes){input->path, rw->output.data, rw->output.size, NULL}, err);
+                      (struct elf_bytes){input->path, rw->output.data, rw->output.size, NULL},
+                      rw->output_spill, err);
 }

@@ -74,8 +74,8 @@ static void give_rights(const char *original, const struct output *out, bool wit
     close(fd);
 }
 
-bool write_binary(const char *original, const char *output, const void *data, size_t size,
-                  const struct listener *listener, struct error *err)
+bool write_binary(const char *original, const char *output, struct spill *spill, const void *data,
+                  size_t size, const struct listener *listener, struct error *err)
 {
     bool is_in_place = replaces_original(original, output);
     if (is_in_place)
@@ -83,7 +83,7 @@ bool write_binary(const char *original, const char *output, const void *data, si
     struct output out;
     if (!output_open(&out, output, err))
         return false;
-    output_write(&out, data, size);
+    output_write_spill(&out, spill, data, size);
     struct buffer lost = {0};
     if (out.target)
         give_rights(original, &out, is_in_place, &lost);
@@ -106,7 +106,7 @@ bool copy_binary(const char *original, const char *output, const char *source,
 {
     struct file file;
     bool ok = file_open(&file, source, err) &&
-              write_binary(original, output, file.data, file.size, listener, err);
+              write_binary(original, output, NULL, file.data, file.size, listener, err);
     file_close(&file);
     return ok;
 }

@@ -36,13 +36,15 @@ static bool check_pattern(const char *pattern, const char *input, const char *ou
                 "the profile would take the place of a binary");
 }
 
-static bool open_input(struct rewrite *rw, const struct file *file,
+static bool open_input(struct rewrite *rw, const struct file *file, const char *output,
                        const struct rewrite_settings *settings, const struct listener *listener,
                        struct error *err)
 {
     bool ok = rewrite_open(rw, file->path, file->data, file->size, settings, listener, err);
     if (!ok)
         point_to_original(file->path, err);
+    else if (output)
+        rewrite_open_spills(rw, output);
     return ok;
 }
 
@@ -56,11 +58,13 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
     struct buffer made = {0};
     if (!pattern)
         default_pattern(&made, output);
-    struct rewrite rw;
+    struct rewrite rw = {0};
     tell_progress(listener, "instrumenting %s", input);
-    bool ok = open_input(&rw, &file, settings, listener, err) &&
-              instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
-              write_binary(input, output, rw.output.data, rw.output.size, listener, err);
+    bool ok =
+        check_room_for_counting(input, file.data, file.size, settings, err) &&
+        open_input(&rw, &file, output, settings, listener, err) &&
+        instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
+        write_binary(input, output, rw.output.spill, rw.output.data, rw.output.size, listener, err);
     tell_progress_end(listener);
     rewrite_close(&rw);
     buffer_free(&made);
@@ -90,14 +94,15 @@ bool optimize_file(const char *input, const struct profile_request *profiles, co
     struct match_report match = {0};
     struct buffer saved = {0};
     tell_progress(listener, "optimizing %s", input);
-    bool ok = open_input(&rw, &file, settings, listener, err) &&
+    bool ok = open_input(&rw, &file, output, settings, listener, err) &&
               read_training_data(&rw.binary, &profiles->paths, &profiles->training, &profile,
                                  &match, listener, err);
     if (ok && profiles->saved_path)
         pack_profile(&rw.binary, &profile, &saved);
-    ok = ok && optimize_binary(&rw, &profile, report, err) &&
-         (!saved.size || write_whole_file(profiles->saved_path, saved.data, saved.size, err)) &&
-         write_binary(input, output, rw.output.data, rw.output.size, listener, err);
+    ok =
+        ok && optimize_binary(&rw, &profile, report, err) &&
+        (!saved.size || write_whole_file(profiles->saved_path, saved.data, saved.size, err)) &&
+        write_binary(input, output, rw.output.spill, rw.output.data, rw.output.size, listener, err);
     report->match = match;
     buffer_free(&saved);
     tell_progress_end(listener);
@@ -124,7 +129,7 @@ bool check_not_refused(const char *input, const struct rewrite_settings *setting
     if (!file_open(&file, input, err))
         return false;
     struct rewrite rw;
-    bool ok = open_input(&rw, &file, settings, NULL, err);
+    bool ok = open_input(&rw, &file, NULL, settings, NULL, err);
     rewrite_close(&rw);
     file_close(&file);
     return ok;

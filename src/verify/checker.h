@@ -65,6 +65,7 @@ struct verifier {
     const struct arch *arch;
     const struct patterns *patterns;
     struct verdict *verdict;
+    struct spill *spill;  /* holds the output; may be NULL */
     struct code old_text; /* the input's largest executable segment */
     struct code new_text;
     struct address_span constants; /* the copied tables */

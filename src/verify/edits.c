@@ -236,6 +236,17 @@ static size_t count_equal_bytes(const uint8_t *a, const uint8_t *b, size_t size)
     return count;
 }
 
+/* The first offset from `offset` on at which the two differ, or their size. */
+static size_t find_difference(const struct verifier *v, struct code a, struct code b, size_t offset)
+{
+    for (size_t equal = SPILL_STEP; equal == SPILL_STEP; offset += equal) {
+        equal = count_equal_bytes(a.bytes + offset, b.bytes + offset,
+                                  MINIMUM(a.size - offset, SPILL_STEP));
+        spill_visit(v->spill, equal);
+    }
+    return offset;
+}
+
 /* check_headers has confirmed that the output loads all of it. */
 static bool check_segment(struct editor *e, const Elf64_Phdr *segment)
 {
@@ -244,8 +255,7 @@ static bool check_segment(struct editor *e, const Elf64_Phdr *segment)
     struct code emitted = {image_bytes_at(&v->output, old.address).data, old.address, old.size};
     const Elf64_Shdr *section = NULL;
     for (uint64_t done = 0; done < old.size;) {
-        size_t offset =
-            done + count_equal_bytes(old.bytes + done, emitted.bytes + done, old.size - done);
+        size_t offset = find_difference(v, old, emitted, done);
         uint64_t address = old.address + offset;
         if (offset == old.size)
             break;

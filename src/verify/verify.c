@@ -127,6 +127,7 @@ static void check_fragment(void *context, size_t index, unsigned worker)
     const struct verifier *v = c->v;
     const map_range_vector *ranges = &c->unpacked[0].ranges;
     unpack_fragment(c, &v->fragments.items[index]);
+    spill_visit(v->spill, c->fragment.end - c->fragment.start);
     VECTOR_RESET(&c->stack_changes, 0);
     VECTOR_RESET(&c->is_fallen_into, ranges->count);
     c->branches.count = 0;
@@ -228,12 +229,13 @@ static void free_verifier(struct verifier *v)
     free(v);
 }
 
-bool verify_files(struct elf_bytes original, struct elf_bytes output, struct verdict *verdict,
-                  struct error *err)
+static bool verify(struct elf_bytes original, struct elf_bytes output, struct spill *spill,
+                   struct verdict *verdict, struct error *err)
 {
     struct verifier *v = ALLOCATE(struct verifier, 1);
     *verdict = (struct verdict){0};
     v->verdict = verdict;
+    v->spill = spill;
     pthread_mutex_init(&v->lock, NULL);
     bool ok = open_files(v, original, output, err);
     if (ok) {
@@ -250,13 +252,20 @@ bool verify_files(struct elf_bytes original, struct elf_bytes output, struct ver
     return ok;
 }
 
-bool self_check(struct elf_bytes original, struct elf_bytes output, struct error *err)
+bool verify_files(struct elf_bytes original, struct elf_bytes output, struct verdict *verdict,
+                  struct error *err)
+{
+    return verify(original, output, NULL, verdict, err);
+}
+
+bool self_check(struct elf_bytes original, struct elf_bytes output, struct spill *spill,
+                struct error *err)
 {
     static const char REMEDY[] =
         "this is a fault in hone: please report it. Meanwhile --skip can leave the function out";
     struct verdict verdict;
     struct error cause;
-    if (!verify_files(original, output, &verdict, &cause))
+    if (!verify(original, output, spill, &verdict, &cause))
         return FAIL(err, original.path, REMEDY, "the self-check cannot read the output: %s",
                     cause.cause);
     enum verify_rule rule = first_violated_rule(&verdict);

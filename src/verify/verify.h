@@ -1,6 +1,7 @@
 /* The self-check: input bytes and output bytes in, a verdict out. It shares the parsers and the
  * decoder with the rewriter, and nothing else. docs/architecture.md states what it proves. */
 #pragma once
+#include "base/spill.h"
 #include "elf/image.h"
 
 #include <stddef.h>
@@ -43,5 +44,6 @@ bool verify_files(struct elf_bytes original, struct elf_bytes output, struct ver
 /* The first rule that is violated, or VERIFY_RULE_COUNT. */
 enum verify_rule first_violated_rule(const struct verdict *verdict);
 
-/* For the rewriter: any violation is an error, and a fault in hone. */
-bool self_check(struct elf_bytes original, struct elf_bytes output, struct error *err);
+/* For the rewriter: any violation is an error, and a fault in hone. `spill` holds the output. */
+bool self_check(struct elf_bytes original, struct elf_bytes output, struct spill *spill,
+                struct error *err);

@@ -182,7 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct elf_bytes a = take_bytes(&original), b = take_bytes(&output);
     struct error err;
-    require(self_check(a, b, &err) || is_edited, &err);
+    require(self_check(a, b, NULL, &err) || is_edited, &err);
     free((void *)a.data);
     free((void *)b.data);
     return 0;

@@ -186,8 +186,10 @@ static bool add_raw(struct edge_sum *sum, const struct file *file, uint64_t weig
         sum->head_path = copy_string(file->path);
         sum->counters = ALLOCATE(uint64_t, raw.head.counter_count);
     }
-    for (uint64_t i = 0; i < raw.pool.slot_count; i++)
+    for (uint64_t i = 0; i < raw.pool.slot_count; i++) {
+        file_release(file, 0, pool_slot_offset(&raw.pool, i));
         add_slot(sum, &raw.head, file->data + pool_slot_offset(&raw.pool, i), weight);
+    }
     return true;
 }
 

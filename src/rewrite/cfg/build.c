@@ -141,11 +141,13 @@ static void refuse_unsafe_guards(struct builder *b, const struct cfg *cfg)
     sort_unique(&b->refused_loads);
 }
 
-static struct cfg *keep_cfg(struct builder *b, const struct cfg *view)
+static struct cfg *keep_cfg(struct builder *b, const struct cfg *view, struct arena *block_arena)
 {
     struct cfg *cfg = arena_copy(b->arena, view, 1, sizeof *view);
-    cfg->blocks = arena_copy(b->arena, view->blocks, view->block_count + 1, sizeof *view->blocks);
-    cfg->fixups = ARENA_COPY_VECTOR(b->arena, &b->fixups);
+    visit_blocks(b->cfgs, cfg);
+    cfg->blocks =
+        arena_copy(block_arena, view->blocks, view->block_count + 1, sizeof *view->blocks);
+    cfg->fixups = ARENA_COPY_VECTOR(block_arena, &b->fixups);
     cfg->tables = ARENA_COPY_VECTOR(b->arena, &b->tables);
     cfg->table_sites = ARENA_COPY_VECTOR(b->arena, &b->table_sites);
     /* A failed guard goes to the original load, which no patch may cover or start at. */
@@ -213,7 +215,8 @@ static void build_one(void *context, size_t index, unsigned worker)
                      !(results && b->cfgs->profile && b->cfgs->profile->is_complete);
     enum reason reason = build(b);
     publish_references(b);
-    struct cfg *cfg = reason ? NULL : keep_cfg(b, &b->cfg);
+    struct cfg *cfg =
+        reason ? NULL : keep_cfg(b, &b->cfg, results ? &results->block_arenas[worker] : b->arena);
     if (!results) {
         arena_reset(b->arena);
         return;
@@ -229,7 +232,10 @@ static void find_missing_entries(void *context, size_t index, unsigned worker)
     struct job *job = context;
     const struct cfgs *cfgs = job->cfgs;
     const struct cfg *cfg = cfgs->of_function[job->functions->items[index]];
-    for (uint32_t i = 0; cfg && i < cfg->block_count; i++) {
+    if (!cfg)
+        return;
+    visit_blocks(cfgs, cfg);
+    for (uint32_t i = 0; i < cfg->block_count; i++) {
         const struct block *block = &cfg->blocks[i];
         const struct cfg *other =
             cfg_of(cfgs, function_of_fragment(cfgs->binary, block->target_fragment));
@@ -313,6 +319,12 @@ static void run_job(const struct cfgs *cfgs, struct cfgs *results, const u32_vec
 void build_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
                 const struct edge_profile *profile)
 {
+    build_spilled_cfgs(cfgs, binary, functions, profile, NULL);
+}
+
+void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
+                        const struct edge_profile *profile, struct spill *spill)
+{
     *cfgs = (struct cfgs){
         .binary = binary,
         .profile = profile,
@@ -321,7 +333,9 @@ void build_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector
         .flags_at_entry = ALLOCATE(_Atomic uint8_t, binary->fragments.count),
         .call_verdicts = ALLOCATE(_Atomic uint8_t, binary->fragments.count),
         .references = decoded_references_make(&binary->image),
+        .spill = spill,
     };
+    use_block_spill(cfgs, cfgs->block_arenas);
     VECTOR_APPEND(&cfgs->secondary_entries, binary->secondary_entries.items,
                   binary->secondary_entries.count);
     run_job(cfgs, cfgs, functions, &cfgs->references);
@@ -358,7 +372,9 @@ void cfgs_free(struct cfgs *cfgs)
     free((void *)cfgs->flags_at_entry);
     free((void *)cfgs->call_verdicts);
     decoded_references_free(&cfgs->references);
-    for (unsigned i = 0; i < WORKER_LIMIT; i++)
+    for (unsigned i = 0; i < WORKER_LIMIT; i++) {
         arena_free(&cfgs->arenas[i]);
+        arena_free(&cfgs->block_arenas[i]);
+    }
     *cfgs = (struct cfgs){0};
 }

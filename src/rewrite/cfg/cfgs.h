@@ -1,6 +1,7 @@
 /* The control-flow graphs of the selected functions, and what decoding them showed. */
 #pragma once
 #include "base/arena.h"
+#include "base/spill.h"
 #include "profile/edges/edges.h"
 #include "rewrite/cfg/cfg.h"
 
@@ -26,11 +27,17 @@ struct cfgs {
     secondary_entry_vector secondary_entries; /* those of the binary, and jumps between functions */
     struct decoded_references references;
     struct arena arenas[WORKER_LIMIT];
+
+    /* Holds the blocks, and what later stages keep for each block. May be NULL. */
+    struct spill *spill;
+    struct arena block_arenas[WORKER_LIMIT];
 };
 
 /* Where one function jumps into the middle of another, that address becomes a block. */
 void build_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
                 const struct edge_profile *profile);
+void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
+                        const struct edge_profile *profile, struct spill *spill);
 void cfgs_free(struct cfgs *cfgs);
 
 /* Decodes more functions only to add their references to `into`. */
@@ -43,6 +50,20 @@ void decoded_references_free(struct decoded_references *references);
 static inline const struct cfg *cfg_of(const struct cfgs *cfgs, const struct function *function)
 {
     return function ? cfgs->of_function[function_index(cfgs->binary, function)] : NULL;
+}
+
+/* A loop over all functions calls this for each whose blocks it uses, so that only a batch of them
+ * is in memory. */
+static inline void visit_blocks(const struct cfgs *cfgs, const struct cfg *cfg)
+{
+    spill_visit(cfgs->spill, cfg->block_count * sizeof *cfg->blocks);
+}
+
+/* Makes each worker's arena one for data that is kept for each block. */
+static inline void use_block_spill(const struct cfgs *cfgs, struct arena arenas[WORKER_LIMIT])
+{
+    for (unsigned i = 0; i < WORKER_LIMIT; i++)
+        arenas[i].spill = cfgs->spill;
 }
 
 /* The condition flags that are live on one of the two edges out of a block. */

@@ -118,6 +118,7 @@ struct sharing {
 static void mark_callees(struct sharing *s, const struct liveness *l, u32_vector *targets)
 {
     const struct cfg *cfg = l->cfg;
+    visit_blocks(s->cfgs, cfg);
     targets->count = 0;
     for (const struct block *block = cfg->blocks; block < cfg->blocks + cfg->block_count; block++) {
         if (block->target_fragment == NO_INDEX)

@@ -80,6 +80,7 @@ static void write_function(const struct map_writer *m, const struct planned_func
 {
     const struct cfg *cfg = function->cfg;
     struct record_writer w = {record, cfg, .end = planned_address(function)};
+    visit_blocks(m->e->plan->cfgs, cfg);
     record->size = 0;
     buffer_uleb(record, part_count(cfg->function));
     for (unsigned part = 0; part < part_count(cfg->function); part++) {

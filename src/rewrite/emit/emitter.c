@@ -12,10 +12,12 @@ void emitter_start(struct emitter *e, const struct plan *plan, struct extension 
         .counting = {.counters = 8},
         .output = output,
     };
+    use_block_spill(plan->cfgs, e->arenas);
     for (size_t i = 0; i < plan->copied.count; i++) {
         const struct planned_function *function = &plan->functions[plan->copied.items[i]];
         const struct cfg *cfg = function->cfg;
         struct placed_function *placed = placed_function(&e->placed, function);
+        visit_blocks(plan->cfgs, cfg);
         placed->offsets = ARENA_ARRAY(e->arenas, uint32_t, function->block_count);
         placed->table_addresses =
             ARENA_ARRAY(e->arenas, uint64_t, MAXIMUM(cfg->table_count, cfg->table_site_count));

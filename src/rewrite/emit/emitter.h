@@ -62,7 +62,7 @@ struct emitter {
     struct frames runtime_frames; /* the unwind records of the injected runtime */
 
     struct extension *output;
-    struct arena arenas[WORKER_LIMIT];
+    struct arena arenas[WORKER_LIMIT]; /* in the spill of the blocks */
 };
 
 /* The plan must have its fragments. */
@@ -86,6 +86,13 @@ static inline uint32_t fragment_size(const struct emitter *e,
                                      const struct output_fragment *fragment)
 {
     return placed_fragment(&e->placed, fragment)->size;
+}
+
+/* For a loop over all patches. */
+static inline void visit_patch(const struct emitter *e, const struct patch *patch)
+{
+    if (patch == e->plan->patches.items || patch[-1].function != patch->function)
+        visit_blocks(e->plan->cfgs, e->plan->functions[patch->function].cfg);
 }
 
 /* The unwind record of the original code that the fragment takes its CIE from; NULL without one. */

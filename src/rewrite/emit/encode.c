@@ -33,6 +33,7 @@ static void encode_fragment(void *context, size_t index, unsigned worker)
     lower_placed_fragment(l, e, fragment);
 
     uint64_t address = fragment_address(e, fragment), size = fragment_size(e, fragment);
+    spill_visit(e->output->spill, size);
     uint8_t *code = encoder->code + (address - e->code_start);
     for (size_t i = 0; i < l->ops.count; i++) {
         struct op *op = &l->ops.items[i];
@@ -89,6 +90,8 @@ static bool write_patches(struct emitter *e, struct error *err)
 {
     for (size_t i = 0; i < e->plan->patches.count; i++) {
         const struct patch *patch = &e->plan->patches.items[i];
+        visit_patch(e, patch);
+        spill_visit(e->output->spill, i ? patch->address - patch[-1].address : 0);
         struct op jump = {.target = patch_target(e, patch),
                           .form = patch_form(e->binary->arch, patch)};
         if ((patch->relay &&

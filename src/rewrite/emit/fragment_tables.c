@@ -170,7 +170,10 @@ static void write_runs(struct table_writer *w, const struct lowering *l)
             run.kind = RANGE_TABLE_LOAD;
         if (run.size == 0)
             continue;
-        if (open.size && continues(&open, &run)) {
+        /* A cold part may follow its function directly, and has an unwind record of its own. */
+        bool starts_part = l->cfg->parts[1] && (run.origin == l->cfg->parts[0]->address ||
+                                                run.origin == l->cfg->parts[1]->address);
+        if (open.size && !(starts_part && open.original_size) && continues(&open, &run)) {
             open.size += run.size;
             open.original_size += run.original_size;
             continue;

@@ -21,7 +21,7 @@ static int64_t distance_to(const struct emitter *e, uint64_t address)
 static int64_t put_constant(struct emitter *e, uint64_t *address, const void *data, size_t size)
 {
     if (size)
-        memcpy(extension_bytes(e->output, *address), data, size);
+        spill_copy(e->output->spill, extension_bytes(e->output, *address), data, size);
     *address += size;
     return distance_to(e, *address - size);
 }

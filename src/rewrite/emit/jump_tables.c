@@ -11,6 +11,7 @@ static void for_each_table(struct emitter *e, table_visitor *visit, void *contex
     for (size_t i = 0; i < e->plan->fragments.count; i++) {
         const struct output_fragment *fragment = e->plan->fragments.items[i];
         const struct cfg *cfg = fragment->function->cfg;
+        visit_blocks(e->plan->cfgs, cfg);
         uint64_t *addresses = placed_function(&e->placed, fragment->function)->table_addresses;
         for (uint32_t k = 0; k < cfg->table_site_count; k++) {
             const struct table_site *site = &cfg->table_sites[k];

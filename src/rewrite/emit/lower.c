@@ -303,6 +303,7 @@ static void lower_edge_blocks(struct lowering *l)
 void lower_fragment(struct lowering *l, const struct emitter *e,
                     const struct output_fragment *fragment, bool has_addresses)
 {
+    visit_blocks(e->plan->cfgs, fragment->function->cfg);
     l->e = e;
     l->plan = e->plan;
     l->binary = e->binary;

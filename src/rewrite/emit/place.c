@@ -39,6 +39,7 @@ static void assign_addresses(struct emitter *e)
         const struct output_fragment *fragment = e->plan->fragments.items[i];
         const struct fragment_state *state = state_of(e, fragment);
         struct placed_fragment *placed = placed_fragment(&e->placed, fragment);
+        visit_blocks(e->plan->cfgs, fragment->function->cfg);
         placed->address =
             address_for(state, address, MAXIMUM(state->alignment, e->binary->arch->insn_alignment));
         address = placed->address + placed->size;
@@ -46,11 +47,11 @@ static void assign_addresses(struct emitter *e)
     e->code_end = align_up(address + 1, SECTION_ALIGNMENT);
 }
 
-bool begin_output(struct emitter *e, struct error *err)
+bool begin_output(struct emitter *e, struct spill *spill, struct error *err)
 {
     /* Code and read-only data; a counting copy has writable data between them. */
     return extension_begin(e->output, &e->binary->image, e->binary->arch->page_size,
-                           is_instrumenting(e->plan) ? 3 : 2, err);
+                           is_instrumenting(e->plan) ? 3 : 2, spill, err);
 }
 
 bool place_fragments(struct emitter *e, u32_vector *out_of_reach)

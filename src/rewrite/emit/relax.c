@@ -107,6 +107,8 @@ static void measure_fragment(void *context, size_t index, unsigned worker)
     uint32_t *offsets = placed_function(&m->e->placed, l->function)->offsets;
     for (uint32_t i = 0; i < fragment->block_count; i++)
         offsets[fragment->blocks[i]] = label_offset(l, fragment->blocks[i]);
+    if (fragment == l->function->fragments)
+        placed_function(&m->e->placed, l->function)->entry_offset = offsets[0];
     for (uint32_t i = 0; i < l->edge_blocks.count; i++)
         if (l->edge_blocks.items[i].offset)
             *l->edge_blocks.items[i].offset = label_offset(l, l->function->block_count + i);

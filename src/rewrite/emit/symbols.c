@@ -40,6 +40,7 @@ static void write_map_frame(void *context, size_t index, unsigned worker)
          i < MINIMUM((index + 1) * FRAGMENTS_PER_FRAME, w->e->plan->fragments.count); i++) {
         const struct output_fragment *fragment = w->e->plan->fragments.items[i];
         struct bytes ranges = state_of(w->e, fragment)->map_ranges;
+        visit_blocks(w->e->plan->cfgs, fragment->function->cfg);
         address_map_add_fragment(&records, fragment_address(w->e, fragment), ranges.data,
                                  ranges.size);
     }
@@ -58,7 +59,7 @@ static void add_address_map(struct emitter *e)
     /* It is loaded, though nothing reads it at run time, because llvm-strip and eu-strip remove
      * other sections. */
     uint64_t address = extension_add(e->output, SECTION_ADDRESS_MAP, 0, 1, section.size);
-    memcpy(extension_bytes(e->output, address), section.data, section.size);
+    spill_copy(e->output->spill, extension_bytes(e->output, address), section.data, section.size);
     buffer_free(&section);
 }
 

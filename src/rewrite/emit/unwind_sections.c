@@ -22,6 +22,8 @@ static void add_fragment_frames(struct emitter *e, struct frames *frames)
         if (!original)
             continue;
         struct bytes table = state->exception_table;
+        visit_blocks(e->plan->cfgs, fragment->function->cfg);
+        spill_visit(e->output->spill, table.size);
         VECTOR_PUSH(&frames->fdes,
                     (struct fde){fragment_address(e, fragment), table.size ? table_address : 0,
                                  state->unwind_program.data, (uint32_t)state->unwind_program.size,
@@ -59,8 +61,8 @@ bool add_unwind_sections(struct emitter *e, struct error *err)
     struct buffer section = {0}, index = {0};
     bool ok = frames_write(&frames, address, &section, index_address, &index);
     extension_add(output, ".eh_frame", 0, 8, section.size);
-    memcpy(extension_bytes(output, address), section.data, section.size);
-    memcpy(extension_bytes(output, index_address), index.data, index.size);
+    spill_copy(output->spill, extension_bytes(output, address), section.data, section.size);
+    spill_copy(output->spill, extension_bytes(output, index_address), index.data, index.size);
     buffer_free(&section);
     buffer_free(&index);
     frames_free(&frames);

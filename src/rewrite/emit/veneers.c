@@ -75,6 +75,7 @@ static bool plan_veneer(const struct emitter *e, const struct op *op, uint64_t a
 static bool plan_patch_veneer(const struct emitter *e, const struct patch *patch,
                               struct veneer *veneer)
 {
+    visit_patch(e, patch);
     struct op jump = direct_jump(e, patch_destination(&e->placed, patch));
     *veneer = make_veneer(&jump, patch->is_distant, 0);
     veneer->is_hot = true;

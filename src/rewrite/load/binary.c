@@ -113,6 +113,14 @@ struct code_coverage measure_code_coverage(const struct binary *binary)
     return coverage;
 }
 
+/* Code at a fixed address below 2 GiB holds addresses as signed 32-bit numbers. */
+uint64_t room_in_reach(const struct image *image)
+{
+    const uint64_t reach = UINT64_C(1) << 31;
+    bool is_absolute = !image_is_relocatable(image) && image->end <= reach;
+    return (is_absolute ? 0 : image->start) + reach - image->end;
+}
+
 uint32_t *rank_local_names(const struct binary *binary)
 {
     const struct symbol_table *table = &binary->image.symtab;

@@ -96,6 +96,9 @@ struct code_coverage {
 };
 struct code_coverage measure_code_coverage(const struct binary *binary);
 
+/* How many bytes may follow the image and still be within 32-bit reach of all of it. */
+uint64_t room_in_reach(const struct image *image);
+
 /* For each fragment, its `local_rank` as a profile stores it. The caller frees the array. */
 uint32_t *rank_local_names(const struct binary *binary);
 

@@ -12,6 +12,16 @@ static bool mark_named(const struct binary *binary, const char *name, bool *is_n
         return function && (is_named[function_index(binary, function)] = true);
     }
     bool found = false;
+    if (strncmp(name, "0x", 2) == 0 && *end == '-') {
+        uint64_t limit = end[1] ? strtoull(end + 1, &end, 16) : UINT64_MAX;
+        bool is_range = !*end || strcmp(end, "-") == 0;
+        for (size_t i = 0; is_range && i < binary->functions.count; i++) {
+            uint64_t start = function_address(binary, &binary->functions.items[i]);
+            if (start >= address && start < limit)
+                found = is_named[i] = true;
+        }
+        return found;
+    }
     for (size_t i = 0; i < binary->fragments.count; i++) {
         const struct fragment *fragment = &binary->fragments.items[i];
         if (fragment->name && fnmatch(name, fragment->name, 0) == 0)

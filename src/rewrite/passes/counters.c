@@ -142,6 +142,7 @@ static void place_in_function(void *context, size_t index, unsigned worker)
     struct planned_function *function = &p->plan->functions[p->plan->copied.items[index]];
     const struct cfg *cfg = function->cfg;
     uint32_t buckets[BUCKET_COUNT];
+    visit_blocks(p->plan->cfgs, cfg);
     memset(buckets, 0xff, sizeof buckets);
     estimate_frequencies(p, cfg);
     list_candidates(p, cfg, buckets);

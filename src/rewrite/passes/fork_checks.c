@@ -8,7 +8,7 @@ static bool target_may_fork(const struct plan *plan, const bool *may_fork,
                             const struct block *block)
 {
     const struct planned_function *target =
-        planned(plan, function_of_fragment(plan->binary, block->target_fragment));
+        copy_of(plan, function_of_fragment(plan->binary, block->target_fragment));
     return !target || block_target(block) != planned_address(target) ||
            may_fork[planned_index(plan, target)];
 }
@@ -33,6 +33,7 @@ static bool *find_forking_functions(const struct plan *plan)
         for (size_t i = 0; i < before; i++) {
             uint32_t index = undecided.items[i];
             const struct cfg *cfg = plan->functions[index].cfg;
+            visit_blocks(plan->cfgs, cfg);
             bool leaves = false, has_tail_call = false;
             for (const struct block *block = cfg->blocks;
                  block < cfg->blocks + cfg->block_count && !leaves; block++) {
@@ -58,6 +59,7 @@ static void mark_calls(void *context, size_t index, unsigned worker)
     (void)worker;
     const struct marker *m = context;
     struct planned_function *function = &m->plan->functions[m->plan->copied.items[index]];
+    visit_blocks(m->plan->cfgs, function->cfg);
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = origin_of(function, i);
         if (block_calls(block) &&

@@ -13,6 +13,7 @@ void keep_original_order(struct plan *plan)
         ascending[i] = i;
     for (size_t i = 0; i < plan->copied.count; i++) {
         struct planned_function *function = &plan->functions[plan->copied.items[i]];
+        visit_blocks(plan->cfgs, function->cfg);
         uint32_t first_cold = function->cfg->first_cold_block;
         function->fragments =
             ARENA_ARRAY(plan->arenas, struct output_fragment, part_count(function->cfg->function));

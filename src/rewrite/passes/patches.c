@@ -128,6 +128,7 @@ static void add_sites(struct planner *p, uint32_t index)
 {
     const struct planned_function *function = &p->plan->functions[index];
     const struct cfg *cfg = function->cfg;
+    visit_blocks(p->plan->cfgs, cfg);
     bool patches_labels = is_instrumenting(p->plan) || jumps_to_original_blocks(function);
     for (uint32_t i = 0; i < cfg->block_count; i++) {
         const struct block *block = &cfg->blocks[i];
@@ -208,6 +209,8 @@ static void require_covered_blocks(struct plan *plan)
         const struct patch *patch = &plan->patches.items[i];
         const struct planned_function *patched = &plan->functions[patch->function];
         const struct cfg *cfg = patched->cfg;
+        if (i == 0 || patch[-1].function != patch->function)
+            visit_blocks(plan->cfgs, cfg);
         uint64_t start = cfg->blocks[patch->block].address,
                  size = patch->address + patch->size - start;
         for (uint32_t k = patch->block;

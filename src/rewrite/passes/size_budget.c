@@ -140,7 +140,8 @@ void apply_size_budget(struct plan *plan)
     VECTOR_RESET(&b.offers, 3 * functions->count);
     parallel_for(functions->count, 64, make_offers, &b);
     VECTOR_SORT_BY_KEY(&b.offers);
-    int64_t room = room_for_copies(plan);
+    /* Sizes are estimates, and later passes add code, so only half of the reach is used. */
+    int64_t room = MINIMUM(room_for_copies(plan), (int64_t)room_in_reach(&plan->binary->image) / 2);
     if (!plan->settings->has_growth_limit)
         accept_essentials(&b, &room);
     for (size_t i = 0; i < b.offers.count; i++) {

@@ -1,5 +1,11 @@
 #include "rewrite/plan/placed.h"
 
+static uint64_t entry_address(const struct placed *placed, const struct planned_function *function)
+{
+    return placed_fragment(placed, function->fragments)->address +
+           placed_function(placed, function)->entry_offset;
+}
+
 uint64_t entry_destination(const struct placed *placed, uint32_t fragment, uint64_t address)
 {
     const struct binary *binary = placed->plan->binary;
@@ -7,6 +13,8 @@ uint64_t entry_destination(const struct placed *placed, uint32_t fragment, uint6
     const struct planned_function *function = copy_of(placed->plan, named);
     if (!function)
         return address;
+    if (address == function_address(binary, named))
+        return entry_address(placed, function);
     uint32_t block = block_at(function->cfg, address - function_address(binary, named) +
                                                  planned_address(function));
     /* What was proved about the registers of a block holds only for its known predecessors. */

@@ -11,7 +11,8 @@ struct placed_fragment {
 };
 
 struct placed_function {
-    uint32_t *offsets; /* of each plan block in its fragment */
+    uint32_t *offsets;     /* of each plan block in its fragment */
+    uint32_t entry_offset; /* offsets[0], which callers need while `offsets` is out of memory */
     /* Of each jump table's copy, or 0 without one. When instrumenting, each table site has a table
      * of its own, whose entries lead to edge blocks. */
     uint64_t *table_addresses;

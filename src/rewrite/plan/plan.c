@@ -16,7 +16,8 @@ static void create_function(void *context, size_t index, unsigned worker)
     const struct creation *c = context;
     uint32_t member = c->plan->members.items[index];
     const struct cfg *cfg = c->plan->cfgs->of_function[member];
-    struct arena *arena = &c->plan->arenas[worker];
+    struct arena *arena = &c->plan->block_arenas[worker];
+    visit_blocks(c->plan->cfgs, cfg);
     struct planned_function *function = &c->plan->functions[member];
     *function =
         (struct planned_function){cfg, ARENA_ARRAY(arena, struct plan_block, cfg->block_count),
@@ -28,12 +29,11 @@ static void create_function(void *context, size_t index, unsigned worker)
     }
     if (!c->counts)
         return;
-    function->counts = function->origin_counts = arena_copy(
-        arena, c->counts->of_function[member], cfg->block_count, sizeof(struct block_counts));
+    function->counts = function->origin_counts = c->counts->of_function[member];
     function->instructions = executed_instructions(cfg, function->counts);
 }
 
-void plan_create(struct plan *plan, const struct cfgs *cfgs, const struct counts *counts,
+void plan_create(struct plan *plan, const struct cfgs *cfgs, struct counts *counts,
                  const struct rewrite_settings *settings)
 {
     const struct binary *binary = cfgs->binary;
@@ -55,6 +55,9 @@ void plan_create(struct plan *plan, const struct cfgs *cfgs, const struct counts
             VECTOR_PUSH(&plan->members, index);
     }
     VECTOR_APPEND(&plan->copied, plan->members.items, plan->members.count);
+    use_block_spill(cfgs, plan->block_arenas);
+    if (counts)
+        arena_adopt(plan->arenas, &counts->arena);
     parallel_for(plan->members.count, 256, create_function, &(struct creation){plan, counts});
 }
 
@@ -66,8 +69,10 @@ void plan_free(struct plan *plan)
     VECTOR_FREE(&plan->fragments);
     VECTOR_FREE(&plan->patches);
     VECTOR_FREE(&plan->vtable_entries);
-    for (unsigned i = 0; i < WORKER_LIMIT; i++)
+    for (unsigned i = 0; i < WORKER_LIMIT; i++) {
         arena_free(&plan->arenas[i]);
+        arena_free(&plan->block_arenas[i]);
+    }
     *plan = (struct plan){0};
 }
 

@@ -105,11 +105,12 @@ struct plan {
     VECTOR(struct vtable_entry) vtable_entries; /* sorted */
     /* The taken branches that a byte of extra code has to save in the profiled runs. */
     double least_saving;
-    struct arena arenas[WORKER_LIMIT];
+    struct arena arenas[WORKER_LIMIT], block_arenas[WORKER_LIMIT];
 };
 
-/* Starts with every block of every function to be copied. `counts` is NULL when instrumenting. */
-void plan_create(struct plan *plan, const struct cfgs *cfgs, const struct counts *counts,
+/* Starts with every block of every function to be copied. `counts` is NULL when instrumenting.
+ * The plan takes its memory over, so it can be read only until the first pass. */
+void plan_create(struct plan *plan, const struct cfgs *cfgs, struct counts *counts,
                  const struct rewrite_settings *settings);
 void plan_free(struct plan *plan);
 

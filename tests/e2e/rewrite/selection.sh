@@ -18,7 +18,10 @@ expect_equal "$(copied --only 'goto_by_*' --only "$(address_of twin_a app),exerc
   "exercise goto_by_address goto_by_difference twin_a"
 expect_equal "$(copied --only 'goto_*' --skip goto_by_address,goto_threaded)" \
   "goto_by_difference goto_compared"
+expect_equal "$(copied --only "$(address_of twin_a app)-$(printf %#x $(($(address_of twin_a app) + 1)))")" twin_a
+expect_failure 1 "no function matches '0x0-0xz'" optimize app --only 0x0-0xz
 all=$(copied)
+expect_equal "$(copied --only 0x0-)" "$all"
 expect_equal "$(copied --skip split_switch)" "${all/ split_switch/}"
 expect_match app.report 'split_switch.*--skip'
 expect_failure 1 "no function matches 'split_swicth'" optimize app --skip split_swicth
