@@ -1,12 +1,19 @@
 #include "cli/rewrite_options.h"
 
-static struct {
+#include <inttypes.h>
+
+#define DEFAULTS                                                   \
+    {                                                              \
+        .function_limit = UINT64_MAX, .growth_percent = UINT64_MAX \
+    }
+
+static struct parsed_options {
     argument_vector skip, only, disabled_passes, dumped_stages;
     const char *debug_file;
     uint64_t function_limit, growth_percent, shuffle_seed;
     int block_order, function_order, folding;
     bool atomic, no_split, keep_slots, keep_calls, time_stages;
-} parsed = {.function_limit = UINT64_MAX, .growth_percent = UINT64_MAX};
+} parsed = DEFAULTS;
 
 const struct option selection_options[] = {
     {"skip", .value = "NAMES",
@@ -85,4 +92,57 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .growth_percent = parsed.growth_percent,
         .shuffle_seed = parsed.shuffle_seed,
     };
+}
+
+/* --debug-file, the only text among them, names a file of one build. */
+static const struct option *const STORED_TABLES[] = {selection_options, layout_options};
+
+static void list_option(const struct option *option, string_vector *words)
+{
+    uint64_t unset = option->number == &parsed.shuffle_seed ? 0 : UINT64_MAX;
+    if (option->flag && *option->flag)
+        VECTOR_PUSH(words, format_string("--%s=true", option->name));
+    if (option->choice && *option->choice)
+        VECTOR_PUSH(words,
+                    format_string("--%s=%s", option->name, option->choices[*option->choice]));
+    if (option->number && *option->number != unset)
+        VECTOR_PUSH(words, format_string("--%s=%" PRIu64, option->name, *option->number));
+    for (size_t i = 0; option->list && i < option->list->count; i++)
+        VECTOR_PUSH(words, format_string("--%s=%s", option->name, option->list->items[i]));
+}
+
+void list_stored_options(string_vector *words)
+{
+    for (size_t i = 0; i < COUNT_OF(STORED_TABLES); i++)
+        for (const struct option *option = STORED_TABLES[i]; option->name; option++)
+            list_option(option, words);
+}
+
+static bool is_stored_option(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(STORED_TABLES) && strncmp(word, "--", 2) == 0; i++)
+        for (const struct option *option = STORED_TABLES[i]; option->name; option++)
+            if (!option->text && strncmp(word + 2, option->name, strlen(option->name)) == 0 &&
+                word[2 + strlen(option->name)] == '=')
+                return true;
+    return false;
+}
+
+bool parse_stored_options(const struct bundle *bundle, struct rewrite_settings *settings,
+                          struct error *err)
+{
+    const string_vector *words = &bundle->options;
+    for (size_t i = 0; i < words->count; i++)
+        if (!is_stored_option(words->items[i]))
+            return FAIL(err, bundle->folder, "upgrade hone, or tune it again",
+                        "it was tuned with '%s', which this hone does not know", words->items[i]);
+    char **argv = ALLOCATE(char *, words->count + 1);
+    for (size_t i = 0; i < words->count; i++)
+        argv[i] = words->items[i];
+    const struct option options[] = {{.more = selection_options}, {.more = layout_options}, {0}};
+    parsed = (struct parsed_options)DEFAULTS;
+    parse_arguments(&command_refresh, options, SYNTAX_PLAIN, (int)words->count, argv);
+    *settings = parsed_rewrite_settings();
+    free(argv);
+    return true;
 }

@@ -13,7 +13,8 @@ static const char HOOK[] = APT_SETTINGS "/80hone";
 
 static const char HOOK_TEXT[] =
     "// Written by `hone install`; `hone uninstall` removes it with the last tuned file.\n"
-    "// It puts a tuned file back only if dpkg has written the same original again.\n"
+    "// It puts a tuned file back if dpkg has written the same original again. It tunes an\n"
+    "// upgraded file only if its bundle was installed with --auto-refresh.\n"
     "DPkg::Post-Invoke { \"test ! -x " PROGRAM " || " PROGRAM " install --reapply || true\"; };";
 
 bool apt_hook_add(struct error *err)

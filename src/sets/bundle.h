@@ -32,6 +32,7 @@ struct bundle {
     char *folder;
     char *hone_version;
     string_vector command;
+    string_vector options; /* those of `hone optimize` that it was tuned with, each as one word */
     VECTOR(struct bundle_file) files;
     omission_vector left_out;
     /* The speed-up, with its 95% interval. `measure` says in what; it is NULL if none was taken. */

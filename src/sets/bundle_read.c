@@ -61,6 +61,8 @@ static void read_description(struct bundle *bundle, const cJSON *manifest)
     bundle->hone_version = copy_string(member_string(manifest, "hone_version") ?: "");
     for (const cJSON *word = first_item(manifest, "command"); word; word = word->next)
         VECTOR_PUSH(&bundle->command, copy_string(cJSON_GetStringValue(word) ?: ""));
+    for (const cJSON *word = first_item(manifest, "options"); word; word = word->next)
+        VECTOR_PUSH(&bundle->options, copy_string(cJSON_GetStringValue(word) ?: ""));
     for (const cJSON *item = first_item(manifest, "left_out"); item; item = item->next)
         VECTOR_PUSH(&bundle->left_out,
                     (struct omission){copy_string(member_string(item, "name") ?: ""),
@@ -132,6 +134,7 @@ void bundle_free(struct bundle *bundle)
     VECTOR_FREE(&bundle->files);
     VECTOR_FREE(&bundle->left_out);
     string_vector_free(&bundle->command);
+    string_vector_free(&bundle->options);
     free(bundle->folder);
     free(bundle->hone_version);
     free(bundle->measure);

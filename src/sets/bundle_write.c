@@ -130,7 +130,7 @@ static bool add_file(const struct bundle *bundle, struct bundle_file *entry, con
 {
     const char *path = tuned_file_path(&entry->file);
     struct stat original;
-    if (stat(path, &original) != 0)
+    if (stat(path, &original) != 0 && stat(entry->tuned_path, &original) != 0)
         return FAIL_ERRNO(err, path, "open it");
     char *file = format_string(FILES "%s", path),
          *profile = format_string(PROFILES "%s.hprof", path);
@@ -159,6 +159,9 @@ static void add_description(const struct bundle *bundle, cJSON *manifest)
     cJSON *command = cJSON_AddArrayToObject(manifest, "command");
     for (size_t i = 0; i < bundle->command.count; i++)
         cJSON_AddItemToArray(command, cJSON_CreateString(bundle->command.items[i]));
+    cJSON *options = cJSON_AddArrayToObject(manifest, "options");
+    for (size_t i = 0; i < bundle->options.count; i++)
+        cJSON_AddItemToArray(options, cJSON_CreateString(bundle->options.items[i]));
     if (bundle->measure) {
         cJSON *speed = cJSON_AddObjectToObject(manifest, "speed");
         cJSON_AddStringToObject(speed, "measure", bundle->measure);

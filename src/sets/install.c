@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "sets/apt_hook.h"
 #include "sets/hard_links.h"
-#include "sets/registry.h"
+#include "sets/kept_bundle.h"
 
 struct installation {
     struct bundle bundle;
@@ -117,29 +117,97 @@ static bool install_files(struct installation *job, status_vector *done, struct 
         status_add(done, path, NULL, is_current(state) ? FILE_TUNED : state);
         current += is_current(state);
     }
-    return current > 0 || FAIL(err, job->bundle.folder, "run `hone tune` again",
-                               "none of its files is current, so nothing was installed");
+    return current > 0 ||
+           FAIL(err, job->bundle.folder, "run `hone refresh` on it, or `hone tune` again",
+                "none of its files is current, so nothing was installed");
 }
 
 static void remove_what_is_idle(const struct registry *registry)
 {
+    drop_idle_bundles(registry);
     if (registry->entries.count > 0)
         return;
     apt_hook_remove();
     remove_allocators(registry->folder);
 }
 
-bool install_bundle(const char *folder, const char *libraries, status_vector *done,
-                    const struct listener *listener, struct error *err)
+bool install_bundle(const char *folder, const char *libraries, bool refreshes_itself,
+                    status_vector *done, const struct listener *listener, struct error *err)
 {
     struct installation job = {
         .name = absolute_name(folder), .libraries = libraries, .listener = listener};
     bool ok = bundle_read(&job.bundle, folder, err) && check_bundle(&job.bundle, err) &&
               registry_open(&job.registry, listener, err);
     if (ok) {
-        ok = apt_hook_add(err) && install_files(&job, done, err);
+        ok = apt_hook_add(err) && install_files(&job, done, err) &&
+             (!refreshes_itself || keep_bundle(&job.registry, job.name, err));
+        if (ok && !refreshes_itself)
+            drop_kept_bundle(&job.registry, job.name);
         remove_what_is_idle(&job.registry);
     }
+    registry_close(&job.registry);
+    bundle_free(&job.bundle);
+    free(job.name);
+    return ok;
+}
+
+static bool lists_path(const struct bundle *bundle, const char *path)
+{
+    for (size_t i = 0; i < bundle->files.count; i++)
+        if (strcmp(tuned_file_path(&bundle->files.items[i].file), path) == 0)
+            return true;
+    return false;
+}
+
+/* A bundle that has been moved is known by its files. */
+static bool is_earlier_version(const struct installation *job, const struct registry_entry *entry,
+                               bool may_have_moved)
+{
+    return strcmp(entry->bundle, job->name) == 0 ||
+           (may_have_moved && !is_bundle(entry->bundle) &&
+            lists_path(&job->bundle, tuned_file_path(&entry->file)));
+}
+
+static bool replace_earlier_versions(struct installation *job, bool may_have_moved,
+                                     struct error *err)
+{
+    bool is_installed = false;
+    for (size_t i = 0; i < job->registry.entries.count; i++)
+        is_installed |= is_earlier_version(job, &job->registry.entries.items[i], may_have_moved);
+    if (!is_installed)
+        return true;
+    if (!check_bundle(&job->bundle, err))
+        return false;
+    for (size_t i = 0; i < job->bundle.files.count; i++) {
+        const struct bundle_file *source = &job->bundle.files.items[i];
+        struct registry_entry *earlier =
+            registry_find(&job->registry, tuned_file_path(&source->file));
+        struct error why;
+        if ((!earlier || is_earlier_version(job, earlier, may_have_moved)) &&
+            state_underneath(&source->file, earlier) == FILE_ORIGINAL &&
+            !install_file(job, source, earlier, &why))
+            tell_error(job->listener, &why);
+    }
+    for (size_t i = job->registry.entries.count; i-- > 0;) {
+        struct registry_entry *entry = &job->registry.entries.items[i];
+        if (strcmp(entry->bundle, job->name) == 0 &&
+            !lists_path(&job->bundle, tuned_file_path(&entry->file)) &&
+            !is_current(state_of_file(&entry->file)) &&
+            !registry_remove(&job->registry, entry, &(size_t){0}, err))
+            return false;
+    }
+    remove_what_is_idle(&job->registry);
+    return true;
+}
+
+bool reinstall_bundle(const char *folder, const char *kept_name, const struct listener *listener,
+                      struct error *err)
+{
+    struct installation job = {.name = kept_name ? copy_string(kept_name) : absolute_name(folder),
+                               .listener = listener};
+    bool ok = !registry_exists() || (bundle_read(&job.bundle, folder, err) &&
+                                     registry_open(&job.registry, listener, err) &&
+                                     replace_earlier_versions(&job, !kept_name, err));
     registry_close(&job.registry);
     bundle_free(&job.bundle);
     free(job.name);

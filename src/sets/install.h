@@ -6,9 +6,15 @@
 #include "sets/status.h"
 
 /* Skips a file whose original has changed or is missing, with a warning. Fails if that leaves none.
- * `libraries` is as in allocator.h. */
-bool install_bundle(const char *folder, const char *libraries, status_vector *done,
-                    const struct listener *listener, struct error *err);
+ * `libraries` is as in allocator.h. `refreshes_itself` is --auto-refresh; see kept_bundle.h. */
+bool install_bundle(const char *folder, const char *libraries, bool refreshes_itself,
+                    status_vector *done, const struct listener *listener, struct error *err);
+
+/* After a refresh: if the bundle is installed, installs its current files, except those that
+ * another bundle has taken over. `kept_name` is NULL unless `folder` is the registry's copy of that
+ * bundle. A failure with one file is a warning. */
+bool reinstall_bundle(const char *folder, const char *kept_name, const struct listener *listener,
+                      struct error *err);
 
 /* Restores the files that were installed from `folder`, which need not exist any more, or from a
  * copy of it. With NULL, restores every installed file. */

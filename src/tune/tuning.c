@@ -114,6 +114,8 @@ static void fill_result(struct tuning *t)
     bundle->hone_version = copy_string(HONE_VERSION);
     for (char **word = t->request->command; *word; word++)
         VECTOR_PUSH(&bundle->command, copy_string(*word));
+    for (size_t i = 0; i < t->request->stored_options.count; i++)
+        VECTOR_PUSH(&bundle->options, copy_string(t->request->stored_options.items[i]));
     for (size_t i = 0; i < t->targets.count; i++) {
         struct target *target = &t->targets.items[i];
         VECTOR_PUSH(&bundle->files, describe_target(target));

@@ -13,10 +13,11 @@ struct tuning_request {
     bool writes_bundle;        /* otherwise there is one binary, and `output` is a file */
     const char *saved_profile; /* gets the profile of the one binary; may be NULL */
     char **command;
-    const char *placeholder; /* applies only if there is one binary */
-    double least_percent;    /* of the CPU time, for a file to be chosen */
-    bool in_place;           /* replaces the files for each run, instead of using a namespace */
-    bool samples;            /* trains under perf, on the originals */
+    string_vector stored_options; /* for the bundle's `options` */
+    const char *placeholder;      /* applies only if there is one binary */
+    double least_percent;         /* of the CPU time, for a file to be chosen */
+    bool in_place; /* replaces the files for each run, instead of using a namespace */
+    bool samples;  /* trains under perf, on the originals */
 
     /* The counts until then are dropped. 0 and NULL mean no warm-up. */
     double warm_up_seconds;

@@ -40,6 +40,6 @@ const struct command command_status = {
         "A file is current if its path holds the original that was tuned or the tuned file,\n"
         "outdated if it holds something else, and missing if it holds nothing. Without DIR,\n"
         "hone lists every installed file. The exit status is 0 only if all are current.\n",
-    .examples = "  hone status fast || hone tune -o fast -- make -B\n",
+    .examples = "  hone status fast || hone refresh fast\n",
     .run = run,
 };

@@ -187,9 +187,11 @@ static int run(int argc, char **argv)
     find_binaries(&r->binaries, &found);
     char *libraries = r->tries_allocators ? find_library_folder("hone", &err) : NULL;
     r->libraries = libraries;
+    list_stored_options(&r->stored_options);
     bool ok = (libraries || !r->tries_allocators) && tune_and_print(&c, &err);
     free(libraries);
     string_vector_free(&found);
+    string_vector_free(&r->stored_options);
     if (c.metric)
         metric_free(&metric);
     return ok ? STATUS_OK : print_error(&err);

@@ -78,3 +78,32 @@ metadata() {
 snapshot() { metadata && cksum $SAMPLE/*; }
 
 expect_no_state() { expect_equal "$(shopt -s nullglob dotglob && echo /var/lib/hone/* /etc/apt/apt.conf.d/*)" ''; }
+
+# pack FOLDER NAME VERSION: builds VERSION.deb.
+pack() {
+  mkdir "$1/DEBIAN"
+  printf '%s\n' "Package: $2" "Version: $3" 'Architecture: all' 'Maintainer: none' \
+    'Description: a sample' >"$1/DEBIAN/control"
+  dpkg-deb --root-owner-group -Znone --build "$1" "$3.deb" >/dev/null
+}
+apt() {
+  apt-get -y -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null \
+    -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0 --allow-downgrades "$@" >apt.log 2>&1 ||
+    die "apt-get $* failed: $(<apt.log)"
+}
+# expect_status EXIT_STATUS WORDS [BUNDLE]
+expect_status() {
+  local status=0
+  hone status "${@:3}" >listed || status=$?
+  expect_equal "$status $(cut -d' ' -f1 listed | xargs)" "$1 $2"
+}
+
+# Sets up apt and dpkg, and installs 1.deb.
+install_first_release() {
+  mkdir -p /var/lib/dpkg/{info,updates} /var/lib/apt/lists/partial /var/log/apt
+  touch /var/lib/dpkg/status
+  # dpkg would remove /opt with the sample if no other package had it.
+  mkdir -p base/opt/hone-base
+  pack base hone-base 0
+  apt install ./0.deb ./1.deb
+}

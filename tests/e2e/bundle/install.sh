@@ -2,34 +2,11 @@
 # install, status and uninstall, beside real runs of apt and dpkg.
 . "$(dirname "$0")/common.sh"
 
-# pack FOLDER NAME VERSION: builds VERSION.deb.
-pack() {
-  mkdir "$1/DEBIAN"
-  printf '%s\n' "Package: $2" "Version: $3" 'Architecture: all' 'Maintainer: none' \
-    'Description: a sample' >"$1/DEBIAN/control"
-  dpkg-deb --root-owner-group -Znone --build "$1" "$3.deb" >/dev/null
-}
-apt() {
-  apt-get -y -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null \
-    -o APT::Sandbox::User=root -o Dpkg::Use-Pty=0 --allow-downgrades "$@" >apt.log 2>&1 ||
-    die "apt-get $* failed: $(<apt.log)"
-}
-# expect_status EXIT_STATUS WORDS [BUNDLE]
-expect_status() {
-  local status=0
-  hone status "${@:3}" >listed || status=$?
-  expect_equal "$status $(cut -d' ' -f1 listed | xargs)" "$1 $2"
-}
-mkdir -p /var/lib/dpkg/{info,updates} /var/lib/apt/lists/partial /var/log/apt
-touch /var/lib/dpkg/status
 for release in 1 2; do
   build_sample tree$release$SAMPLE -DRELEASE=$release
   pack tree$release hone-sample $release
 done
-# dpkg would remove /opt with the sample if no other package had it.
-mkdir -p base/opt/hone-base
-pack base hone-base 0
-apt install ./0.deb ./1.deb
+install_first_release
 tune_two
 $SAMPLE/driver self 1 library 1 >expected
 

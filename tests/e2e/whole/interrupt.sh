@@ -62,8 +62,9 @@ if can_mount; then
   interrupt tune app -o out/bundle/ --runs 0 -- ./app 1
   is_whole() { cmp "whole/$1" "out/$1"; }
 fi
-# These write no output of their own. tests/e2e/bundle kills install and uninstall at every step.
-tried+=(run install uninstall status)
+# These write no output of their own, or a bundle as tune does.
+# tests/e2e/bundle kills install and uninstall at every step.
+tried+=(run install uninstall status refresh)
 interrupt bolt app -o out/app --data app.fdata
 interrupt merge-fdata app.fdata -o out/sum
 interrupt map app.fast 0x1000

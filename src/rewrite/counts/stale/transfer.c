@@ -180,6 +180,14 @@ static void transfer_functions(struct transfer *t, const u32_vector *functions)
     t->calls = calls;
 }
 
+/* Whether the function ran without counters, as it does under --skip. */
+static bool was_left_alone(const struct transfer *t, uint32_t old)
+{
+    const struct function_details *details =
+        old == NO_INDEX ? NULL : t->builds.old->signatures.functions.items[old].details;
+    return details && details->block_count == 0;
+}
+
 /* First the partners of the functions that ran, then the functions that those now call. */
 static void transfer_all(struct transfer *t)
 {
@@ -190,8 +198,8 @@ static void transfer_all(struct transfer *t)
             uint32_t old = t->builds.functions.old_of_new[i];
             bool has_run =
                 old != NO_INDEX && t->builds.old->signatures.functions.items[old].details;
-            if (!t->is_done[i] && !t->binary->functions.items[i].reason &&
-                (has_run || t->calls[i])) {
+            if (!t->is_done[i] && !was_left_alone(t, old) &&
+                !t->binary->functions.items[i].reason && (has_run || t->calls[i])) {
                 VECTOR_PUSH(&functions, i);
                 t->is_done[i] = true;
             }
