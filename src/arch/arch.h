@@ -52,6 +52,9 @@ struct arch {
     uint8_t insn_alignment;
     /* Always gives at least one byte; what is no instruction is INSN_INVALID. */
     void (*decode)(struct code code, struct insn *insn);
+    /* For sweeps: the size of the first instructions, as long as they are INSN_PLAIN, not suspect,
+     * and hold no address. It may stop early. NULL where decoding is as quick. */
+    size_t (*skip_plain)(struct code code, bool has_absolute_addresses);
     /* Calls `found` for everything in `code` that could be an instruction's reference to
      * [low, high), wherever instructions may start. */
     void (*scan)(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,

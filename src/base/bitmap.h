@@ -16,6 +16,12 @@ static inline struct bitmap bitmap_make(uint64_t start, uint64_t end)
     return (struct bitmap){allocate_pages((end - start) / 8 + 16), start, end - start};
 }
 
+/* For bits that are set in few parts of the range. */
+static inline struct bitmap bitmap_make_sparse(uint64_t start, uint64_t end)
+{
+    return (struct bitmap){allocate_sparse_pages((end - start) / 8 + 16), start, end - start};
+}
+
 static inline void bitmap_free(struct bitmap *map)
 {
     free_pages((void *)map->words, map->size / 8 + 16);

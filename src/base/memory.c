@@ -37,15 +37,25 @@ void *reallocate(void *memory, size_t count, size_t size)
     return memory;
 }
 
-void *allocate_pages(size_t size)
+static void *map_zeros(size_t size, int advice)
 {
     void *memory =
         mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         out_of_memory();
     if (size >= HUGE_PAGE_SIZE)
-        madvise(memory, size, MADV_HUGEPAGE);
+        madvise(memory, size, advice);
     return memory;
+}
+
+void *allocate_pages(size_t size)
+{
+    return map_zeros(size, MADV_HUGEPAGE);
+}
+
+void *allocate_sparse_pages(size_t size)
+{
+    return map_zeros(size, MADV_NOHUGEPAGE);
 }
 
 void free_pages(void *memory, size_t size)

@@ -21,6 +21,8 @@ __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, si
 
 /* Zeroed pages straight from the kernel, huge ones where it has them. */
 __attribute__((returns_nonnull)) void *allocate_pages(size_t size);
+/* The same in small pages, for memory of which little is written. */
+__attribute__((returns_nonnull)) void *allocate_sparse_pages(size_t size);
 void free_pages(void *memory, size_t size);
 
 __attribute__((returns_nonnull)) char *copy_string(const char *text);

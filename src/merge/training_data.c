@@ -151,7 +151,8 @@ static void add_profile(struct edge_profile *sum, struct edge_profile *part, uin
         edge_profile_settle(part);
         edge_profile_drop_implied(part);
     }
-    if (sum->edges.count == 0 && sum->processes == 0 && weight == 1 && part->edge_index.count > 0) {
+    if (sum->edges.count == 0 && sum->processes == 0 && weight == 1 && part->edges.count > 0 &&
+        part->function_index.count == part->functions.count) {
         struct edge_profile empty = *sum;
         *sum = *part;
         *part = empty;

@@ -5,6 +5,8 @@
 #include "rewrite/dump.h"
 #include "rewrite/stages.h"
 
+#include <malloc.h>
+
 bool rewrite_open(struct rewrite *rw, const char *path, const void *data, size_t size,
                   const struct rewrite_settings *settings, const struct listener *listener,
                   struct error *err)
@@ -26,6 +28,8 @@ void rewrite_open_spills(struct rewrite *rw, const char *output)
     enum { LEAST_SPILLED_CODE = 8 << 20 };
     if (rw->binary.image.code_end - rw->binary.image.code_start < LEAST_SPILLED_CODE)
         return;
+    /* Otherwise glibc keeps large freed arrays in its heap, where few later ones fit. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     rw->output_spill = spill_for_output(output);
     rw->block_spill = spill_for_output(output);
 }

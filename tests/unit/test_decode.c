@@ -77,11 +77,41 @@ static void scan_finds_every_reference(void **state)
     assert_true(references > 10000);
 }
 
+/* The same wherever the instruction lies among the bytes that are searched at once. */
+static void scan_finds_references_at_every_offset(void **state)
+{
+    (void)state;
+    uint64_t seed = 3;
+    uint8_t bytes[300];
+    unsigned references = 0;
+    for (unsigned round = 0; round < 100000; round++) {
+        size_t at = random_below(&seed, 200);
+        memset(bytes, 0x90, sizeof bytes);
+        random_instruction(&seed, bytes + at);
+        struct code code = {bytes, 1ULL << 40, sizeof bytes};
+        struct insn insn;
+        x86_decode(code_from(code, at), &insn);
+        bool refers = insn_is_direct(&insn) || insn.reference >= REFERENCE_ADDRESS;
+        bool is_plain = insn.kind == INSN_PLAIN && !insn.is_suspect && !refers;
+        assert_int_equal(x86_skip_plain(code_before(code_from(code, at), 15), false),
+                         is_plain ? insn.size : 0);
+        if (insn.kind >= INSN_UNMOVABLE || !refers)
+            continue;
+        struct sought sought = {insn.target, false};
+        x86_scan(code_before(code, at + insn.size + random_below(&seed, 80)), false, 0, UINT64_MAX,
+                 note_target, &sought);
+        assert_true(sought.is_found);
+        references++;
+    }
+    assert_true(references > 3000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cache_agrees_with_zydis),
         cmocka_unit_test(scan_finds_every_reference),
+        cmocka_unit_test(scan_finds_references_at_every_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

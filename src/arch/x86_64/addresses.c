@@ -1,4 +1,5 @@
 /* The addresses that code materializes. */
+#include "arch/x86_64/byte_search.h"
 #include "arch/x86_64/x86_64.h"
 
 enum { LEA_SIZE = 7, MOVABS_SIZE = 10, REX2 = 0xd5 };
@@ -14,11 +15,27 @@ static bool is_got_anchor(struct code code, size_t at, uint64_t label, uint64_t 
            memmem(code.bytes + start, end - start, &distance, sizeof distance);
 }
 
+/* The first offset from `at` on where one of the two instructions below may start. Near the end of
+ * the code, that is any. */
+static size_t next_candidate(struct code code, size_t at)
+{
+    for (; at + LANES + MOVABS_SIZE <= code.size; at += LANES) {
+        byte_lanes opcode = load_lanes(code.bytes + at + 1);
+        uint64_t bits = lane_bits((lanes_matching(opcode, 0xff, 0x8d) &
+                                   lanes_matching(load_lanes(code.bytes + at + 2), 0xc7, 5)) |
+                                  (lanes_matching(opcode, 0xf8, 0xb8) &
+                                   lanes_matching(load_lanes(code.bytes + at + 9), 0xff, 0xff)));
+        if (bits)
+            return at + (size_t)__builtin_ctzll(bits);
+    }
+    return at;
+}
+
 /* Searches at every byte, so that data in the code cannot hide an instruction. */
 static void find_relative_addresses(struct code code, uint64_t got, address_visitor *found,
                                     void *context)
 {
-    for (size_t at = 0; at + LEA_SIZE <= code.size; at++) {
+    for (size_t at = 0; (at = next_candidate(code, at)) + LEA_SIZE <= code.size; at++) {
         const uint8_t *bytes = code.bytes + at;
         uint32_t head = load_u32(bytes);
         uint64_t from = code.address + at;

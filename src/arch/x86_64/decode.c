@@ -116,7 +116,7 @@ static void describe_memory(const ZydisDecodedInstruction *z, union shape *shape
         shape->reference = z->mnemonic == ZYDIS_MNEMONIC_LEA ? REFERENCE_ADDRESS : REFERENCE_ACCESS;
 }
 
-static union shape ask_zydis(struct code code)
+__attribute__((noinline)) static union shape ask_zydis(struct code code)
 {
     ZydisDecoder decoder;
     ZydisDecodedInstruction z;
@@ -143,7 +143,7 @@ static union shape ask_zydis(struct code code)
     return shape;
 }
 
-static union shape cached(_Atomic uint64_t *entry, struct code code)
+static inline union shape cached(_Atomic uint64_t *entry, struct code code)
 {
     union shape shape = {.bits = atomic_load_explicit(entry, memory_order_relaxed)};
     if (shape.bits == 0) {
@@ -154,7 +154,7 @@ static union shape cached(_Atomic uint64_t *entry, struct code code)
     return shape;
 }
 
-static inline union shape shape_of(struct code code)
+__attribute__((always_inline)) static inline union shape shape_of(struct code code)
 {
     enum { PREFIXES = 4, OPCODES = PREFIXES * 2 * 2 * 256, MODRMS = 256 + 8 };
     static _Atomic uint64_t by_opcode[OPCODES * 2], by_modrm[OPCODES * 2][MODRMS];
@@ -171,14 +171,16 @@ static inline union shape shape_of(struct code code)
     };
     if (code.size < LONGEST_INSN)
         return ask_zydis(code);
-    const uint8_t *at = code.bytes;
-    unsigned prefix = prefixes[*at];
-    at += prefix != 0;
-    unsigned has_rex = (*at & 0xf0) == 0x40, is_wide = has_rex & *at >> 3;
-    at += has_rex;
-    unsigned is_escaped = *at == 0x0f;
-    at += is_escaped;
-    unsigned opcode = is_escaped << 8 | *at;
+    /* Each instruction's start waits for the last one's size, so the bytes are loaded only once. */
+    uint64_t bytes = load_u64(code.bytes);
+    unsigned prefix = prefixes[bytes & 0xff];
+    if (__builtin_expect(prefix != 0, false))
+        bytes >>= 8;
+    unsigned has_rex = (bytes & 0xf0) == 0x40, is_wide = has_rex & (unsigned)bytes >> 3;
+    bytes >>= 8 * has_rex;
+    unsigned is_escaped = (bytes & 0xff) == 0x0f;
+    bytes >>= 8 * is_escaped;
+    unsigned opcode = is_escaped << 8 | (bytes & 0xff), modrm = bytes >> 8 & 0xff;
     if (needs_zydis[opcode])
         return ask_zydis(code);
     unsigned key = (prefix << 2 | has_rex << 1 | is_wide) << 9 | opcode;
@@ -186,8 +188,9 @@ static inline union shape shape_of(struct code code)
     if (!shape.has_modrm)
         return shape;
     /* A SIB byte without a base register brings a displacement. */
-    bool has_no_base = (at[1] & 0xc7) == 4 && (at[2] & 7) == 5;
-    return cached(&by_modrm[key][has_no_base ? 256 + (at[1] >> 3) : at[1]], code);
+    if (__builtin_expect((bytes & 0x07c700) == 0x050400, false))
+        return cached(&by_modrm[key][256 + (modrm >> 3)], code);
+    return cached(&by_modrm[key][modrm], code);
 }
 
 static inline void fill_in(union shape shape, struct code code, struct insn *insn)
@@ -227,6 +230,22 @@ void x86_decode_afresh(struct code code, struct insn *insn)
     fill_in(ask_zydis(code), code, insn);
 }
 
+size_t x86_skip_plain(struct code code, bool has_absolute_addresses)
+{
+    /* REFERENCE_ABSOLUTE is the lower bit of `reference`, and a long immediate has 4 or 8 bytes. */
+    static const union shape RELATIVE = {.kind = 15, .reference = 2, .is_suspect = true},
+                             ABSOLUTE = {.reference = 1, .immediate_size = 12};
+    uint64_t stops = RELATIVE.bits | (has_absolute_addresses ? ABSOLUTE.bits : 0);
+    size_t at = 0;
+    while (code.size - at >= LONGEST_INSN) {
+        union shape shape = shape_of(code_from(code, at));
+        if (shape.bits & stops)
+            break;
+        at += shape.size;
+    }
+    return at;
+}
+
 unsigned x86_displacement_offset(struct code code)
 {
     uint8_t padded[LONGEST_INSN] = {0};
@@ -237,36 +256,4 @@ unsigned x86_displacement_offset(struct code code)
 bool x86_has_modrm(struct code code)
 {
     return shape_of(code).has_modrm;
-}
-
-void x86_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
-              void (*found)(void *context, uint64_t from, uint64_t to), void *context)
-{
-    for (size_t at = 0; at + 2 <= code.size; at++) {
-        uint8_t byte = code.bytes[at];
-        uint64_t from = code.address + at;
-        if ((byte & 0xf0) == 0x70 || byte == 0xeb || (byte & 0xfc) == 0xe0) {
-            uint64_t to = from + 2 + (uint64_t)(int8_t)code.bytes[at + 1];
-            if (to - low < high - low)
-                found(context, from, to);
-        }
-        if (at + 5 > code.size)
-            continue;
-        uint32_t word = load_u32(code.bytes + at + 1);
-        if (has_absolute_addresses && word - low < high - low)
-            found(context, from, word);
-        uint64_t to = from + 5 + (uint64_t)(int32_t)word;
-        if (to - low >= high - low)
-            continue;
-        uint8_t before = at ? code.bytes[at - 1] : 0;
-        bool is_branch = (byte & 0xfe) == 0xe8 || (before == 0x0f && (byte & 0xf0) == 0x80) ||
-                         (before == 0xc7 && byte == 0xf8);
-        bool is_operand = (byte & 0xc7) == 5;
-        if (is_branch || is_operand)
-            found(context, from, to);
-        /* A read has a width, and an immediate may follow the displacement. */
-        for (unsigned extra = 1; is_operand && before != 0x8d && extra <= 4; extra++)
-            if (to + extra < high)
-                found(context, from, to + extra);
-    }
 }

@@ -17,6 +17,7 @@ const struct arch arch_x86_64 = {
 
     .insn_alignment = 1,
     .decode = x86_decode,
+    .skip_plain = x86_skip_plain,
     .scan = x86_scan,
     .find_addresses = x86_find_addresses,
     .touches_return_address = x86_touches_return_address,

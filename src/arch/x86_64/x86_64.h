@@ -43,6 +43,7 @@ bool x86_has_modrm(struct code code);
 void x86_decode(struct code code, struct insn *insn);
 /* The same without the cache, which is tested against this. */
 void x86_decode_afresh(struct code code, struct insn *insn);
+size_t x86_skip_plain(struct code code, bool has_absolute_addresses);
 void x86_scan(struct code code, bool has_absolute_addresses, uint64_t low, uint64_t high,
               void (*found)(void *context, uint64_t from, uint64_t to), void *context);
 void x86_find_addresses(struct code code, const struct address_model *model, address_visitor *found,

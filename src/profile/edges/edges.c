@@ -29,14 +29,34 @@ static bool is_wanted_edge(const void *context, uint32_t index)
            edge->kind == search->wanted.kind;
 }
 
+static uint32_t intern_edge(struct edge_profile *profile, struct edge edge, size_t index)
+{
+    uint64_t hash = mix_bits(edge.from * EDGE_KIND_COUNT + edge.kind) ^ edge.to;
+    return table_intern_hashed(&profile->edge_index, hash, (uint32_t)index, is_wanted_edge,
+                               &(struct edge_search){profile->edges.items, edge});
+}
+
+static bool comes_after(const struct edge *a, const struct edge *b)
+{
+    return a->from != b->from ? a->from > b->from
+           : a->to != b->to   ? a->to > b->to
+                              : a->kind > b->kind;
+}
+
+/* Edges that come in order, as those of a merged profile do, need no index. */
 void edge_profile_add(struct edge_profile *profile, struct edge edge)
 {
     if (edge.count == 0)
         return;
-    uint64_t hash = mix_bits(edge.from * EDGE_KIND_COUNT + edge.kind) ^ edge.to;
-    uint32_t index =
-        table_intern_hashed(&profile->edge_index, hash, (uint32_t)profile->edges.count,
-                            is_wanted_edge, &(struct edge_search){profile->edges.items, edge});
+    if (profile->edge_index.count == 0) {
+        if (profile->edges.count == 0 || comes_after(&edge, &VECTOR_LAST(&profile->edges))) {
+            VECTOR_PUSH(&profile->edges, edge);
+            return;
+        }
+        for (size_t i = 0; i < profile->edges.count; i++)
+            intern_edge(profile, profile->edges.items[i], i);
+    }
+    uint32_t index = intern_edge(profile, edge, profile->edges.count);
     if (index == profile->edges.count)
         VECTOR_PUSH(&profile->edges, edge);
     else

@@ -93,7 +93,10 @@ static void read_functions(struct edge_profile *profile, struct cursor *in)
 static void read_edges(struct edge_profile *profile, struct cursor *in)
 {
     struct edge edge = {0};
-    for (uint64_t count = cursor_uleb(in); count > 0 && !in->failed; count--) {
+    uint64_t count = cursor_uleb(in);
+    VECTOR_RESERVE(&profile->edges,
+                   MINIMUM(count, cursor_left(in) / 4)); /* 4 bytes each at least */
+    for (; count > 0 && !in->failed; count--) {
         edge.from += cursor_uleb(in);
         uint64_t kind = cursor_uleb(in);
         in->failed |= kind >= EDGE_KIND_COUNT;

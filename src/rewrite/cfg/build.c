@@ -353,8 +353,8 @@ void collect_references(const struct cfgs *cfgs, const u32_vector *functions,
 
 struct decoded_references decoded_references_make(const struct image *image)
 {
-    return (struct decoded_references){bitmap_make(image->code_start, image->code_end),
-                                       bitmap_make(image->code_start, image->code_end)};
+    return (struct decoded_references){bitmap_make_sparse(image->code_start, image->code_end),
+                                       bitmap_make_sparse(image->code_start, image->code_end)};
 }
 
 void decoded_references_free(struct decoded_references *references)

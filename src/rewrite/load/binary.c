@@ -47,10 +47,10 @@ bool binary_open_with_debug_file(struct binary *binary, const char *path, const 
         !read_relocations(image, &binary->arch->relocation_types, &binary->relocations, err) ||
         !read_frames(binary, err))
         return false;
-    binary->pointed_to = bitmap_make(image->code_start, image->code_end + 1);
-    binary->referenced = bitmap_make(image->code_start, image->code_end);
-    binary->address_taken = bitmap_make(image->code_start, image->code_end + 1);
-    binary->materialized = bitmap_make(image->start, image->end);
+    binary->pointed_to = bitmap_make_sparse(image->code_start, image->code_end + 1);
+    binary->referenced = bitmap_make_sparse(image->code_start, image->code_end);
+    binary->address_taken = bitmap_make_sparse(image->code_start, image->code_end + 1);
+    binary->materialized = bitmap_make_sparse(image->start, image->end);
     binary->contains_v8 = has_read_only_string(image, "JSRunMicrotasks", "Entry");
     discover_functions(binary);
     pin_listed_functions(binary);

@@ -67,6 +67,8 @@ static void sweep_chunk(void *context, size_t index, unsigned worker)
     pending.count = 0;
     for (struct code code = chunk->code; code.address < chunk->end;
          code = code_from(code, insn.size)) {
+        if (!has_exited && !follows_call)
+            code = after_plain_run(gaps->binary, code, chunk->end);
         decode_with_zeros(arch, code, has_exited || follows_call, &insn);
         bool counts = code.address >= chunk->start;
         if (counts && (has_exited || follows_call))

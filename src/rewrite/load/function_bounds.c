@@ -78,6 +78,8 @@ static void cut_into_pieces(struct region *r)
         has_exited = false;
     }
     for (struct insn insn; code.address < r->end; code = code_from(code, insn.size)) {
+        if (!has_exited && !follows_call && !VECTOR_LAST(&r->pieces).has_data)
+            code = after_plain_run(gaps->binary, code, r->end);
         decode_with_zeros(arch, code, has_exited || follows_call, &insn);
         if (insn_is_padding(&insn) && (has_exited || (follows_call && insn.kind == INSN_NOP))) {
             has_exited |= insn.is_suspect;

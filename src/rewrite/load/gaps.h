@@ -94,6 +94,16 @@ static inline void decode_with_zeros(const struct arch *arch, struct code code, 
         arch->decode(code, insn);
 }
 
+/* Passes over instructions that transfer no control and hold no address, and stops before `end`. */
+static inline struct code after_plain_run(const struct binary *binary, struct code code,
+                                          uint64_t end)
+{
+    if (!binary->arch->skip_plain)
+        return code;
+    return code_from(code, binary->arch->skip_plain(code_before(code, end - 1 - code.address),
+                                                    !image_is_relocatable(&binary->image)));
+}
+
 static inline bool suggests_data(const struct image *image, const struct insn *insn)
 {
     return insn->is_suspect || (insn_is_direct(insn) && insn->target - image->code_start >=

@@ -236,7 +236,7 @@ void plan_patches(struct plan *plan)
             add_sites(p, plan->members.items[i]);
     VECTOR_SORT_BY_KEY(&p->sites);
 
-    p->wanted = bitmap_make(binary->image.code_start, binary->image.code_end);
+    p->wanted = bitmap_make_sparse(binary->image.code_start, binary->image.code_end);
     for (size_t i = 0; i < p->sites.count; i++) {
         const struct site *site = &p->sites.items[i];
         bitmap_set_range(&p->wanted, site->start + 1, site->patch.address + site->patch.size);
