@@ -58,6 +58,7 @@ bench: all
 	bench/run.sh $(BUILD)/hone
 	bench/commands.sh $(BUILD)/hone
 	bench/allocator.sh $(BUILD)/hone
+	bench/large.sh $(BUILD)/hone
 
 sweep: all
 	@scripts/install-packages.sh stock sweep

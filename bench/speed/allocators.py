@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tables import print_head, print_row
 from timing import Command, Cost, absolute, costs_in_turns, ratio_text
 
 SOURCES = Path(__file__).resolve().parent.parent / "allocator"
@@ -19,16 +20,6 @@ VERSIONS = ["Control", "`tune`", "`tune --allocator`", *PEERS]
 TURN_SECONDS = 0.2
 
 Ratios = list[float]  # for each of VERSIONS
-
-
-def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_head(*cells: str) -> None:
-    print()
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def output_of(*command: str | Path) -> str:
