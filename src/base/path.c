@@ -15,6 +15,12 @@ char *folder_of(const char *path)
     return folder;
 }
 
+char *path_beside(const char *path, const char *name)
+{
+    const char *slash = strrchr(path, '/');
+    return format_string("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
 char *path_as_named(const char *path)
 {
     char *folder = folder_of(path), *name = copy_string(path);

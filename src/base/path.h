@@ -4,6 +4,9 @@
 
 char *folder_of(const char *path);
 
+/* The path with another last name. */
+char *path_beside(const char *path, const char *name);
+
 /* Makes the path absolute and resolves every link in it but the last name, which need not exist.
  * Returns NULL, with errno set, if its folder is missing. */
 char *path_as_named(const char *path);

@@ -1,10 +1,11 @@
 #include "dwarf/separate_debug.h"
 
 #include "dwarf/debug_file.h"
+#include "elf/sections.h"
 
 const char *image_debug_link(const struct image *image, uint32_t *checksum)
 {
-    struct cursor c = image_section_bytes(image, image_section(image, ".gnu_debuglink"));
+    struct cursor c = image_section_bytes(image, image_section(image, SECTION_DEBUG_LINK));
     const char *name = cursor_string(&c);
     cursor_seek(&c, align_up(c.pos, sizeof *checksum));
     *checksum = cursor_u32(&c);

@@ -1,12 +1,13 @@
 #include "elf/extension.h"
 
+#include "elf/dynamic_symbols.h"
 #include "elf/sections.h"
 
 #include <assert.h>
 #include <xxhash.h>
 
 enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16, HUGE_PAGE = 2 << 20 };
-enum { SHT_LLVM_ADDRSIG = 0x6fff4c03, SHT_LLVM_CALL_GRAPH_PROFILE = 0x6fff4c09 };
+enum { PADDING_LIMIT = 256 << 10, DEBUGGED_PADDING_LIMIT = 16 << 20 };
 
 static uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size)
 {
@@ -18,15 +19,6 @@ static uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64
     }
     ext->size = start + size;
     return ext->data + start;
-}
-
-/* These name symbols by index, and describe only the original code. */
-static bool is_for_the_linker(const Elf64_Shdr *section)
-{
-    uint32_t type = section->sh_type;
-    return !(section->sh_flags & SHF_ALLOC) &&
-           (type == SHT_RELA || type == SHT_REL || type == SHT_GROUP || type == SHT_SYMTAB_SHNDX ||
-            type == SHT_LLVM_ADDRSIG || type == SHT_LLVM_CALL_GRAPH_PROFILE);
 }
 
 /* A tool may remove section headers only from the ELF header. The table then still ends the file,
@@ -149,6 +141,18 @@ static void load_header_table(struct extension *ext)
     ext->next_address = MAXIMUM(ext->input->end, table->address + table->size);
 }
 
+/* NULL if there is none. */
+static const struct output_section *find_text(const struct extension *ext)
+{
+    const struct output_section *text = find_section(&ext->sections, ".text");
+    return text && section_is_code(&text->header) ? text : NULL;
+}
+
+static uint64_t file_bias(const struct output_section *section)
+{
+    return section->header.sh_addr - section->header.sh_offset;
+}
+
 bool extension_begin(struct extension *ext, const struct image *input, uint32_t page_size,
                      uint32_t segment_count, struct spill *spill, struct error *err)
 {
@@ -165,6 +169,10 @@ bool extension_begin(struct extension *ext, const struct image *input, uint32_t 
         VECTOR_PUSH(&ext->sections, section);
     }
     load_header_table(ext);
+    /* So that match_offset_of_text finds its offset free. */
+    uint64_t lowest = find_text(ext) ? ext->size + file_bias(find_text(ext)) : 0;
+    if (lowest - ext->next_address <= PADDING_LIMIT)
+        ext->next_address = lowest;
     return check_nothing_is_appended(input, loaded_size, err);
 }
 
@@ -186,11 +194,40 @@ uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uin
                     MAXIMUM(alignment, 1));
 }
 
+/* perf takes all code to lie as far from its address in the file as .text does. For the new code,
+ * that needs as much padding as .bss is long. With more than is accepted, an empty section of that
+ * name tells perf the new code's distance instead, and it finds no lines for the original's. */
+static void match_offset_of_text(struct extension *ext, uint64_t address, uint64_t alignment)
+{
+    const struct output_section *text = find_text(ext);
+    if (!text)
+        return;
+    uint64_t offset = address - file_bias(text);
+    bool is_debugged = ext->debug.input || image_has_dwarf(ext->input);
+    uint64_t accepted = MAXIMUM(is_debugged ? DEBUGGED_PADDING_LIMIT : PADDING_LIMIT,
+                                image_loaded_size(ext->input) / 8);
+    if (offset % alignment == 0 && offset >= ext->size && offset - ext->size <= accepted) {
+        extension_grow(ext, 1, offset - ext->size);
+        return;
+    }
+    ext->old_text = (uint32_t)(text - ext->sections.items);
+    ext->empty_text = (uint32_t)ext->sections.count;
+    VECTOR_PUSH(&ext->sections,
+                (struct output_section){.name = ".text",
+                                        .header = {.sh_type = SHT_PROGBITS,
+                                                   .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                                                   .sh_addr = address,
+                                                   .sh_offset = ext->size,
+                                                   .sh_addralign = 1}});
+}
+
 static void start_segment(struct extension *ext, uint64_t address, uint64_t flags,
                           uint64_t alignment)
 {
     alignment = flags & SHF_WRITE ? ext->page_size : MAXIMUM(alignment, ext->page_size);
     extension_grow(ext, alignment, 0);
+    if (flags & SHF_EXECINSTR)
+        match_offset_of_text(ext, address, alignment);
     size_t place = ext->segments.count;
     while (ext->segments.items[place - 1].p_type != PT_LOAD)
         place--;
@@ -211,14 +248,6 @@ static void assign_address(struct extension *ext, Elf64_Shdr *header)
         extension_grow(ext, 1, segment->p_memsz - segment->p_filesz);
         segment->p_filesz = segment->p_memsz;
     }
-}
-
-static struct output_section *find_section(const struct extension *ext, const char *name)
-{
-    for (size_t i = 1; i < ext->sections.count; i++)
-        if (!ext->sections.items[i].is_dropped && strcmp(ext->sections.items[i].name, name) == 0)
-            return &ext->sections.items[i];
-    return NULL;
 }
 
 static void point_segment_at(struct extension *ext, uint32_t type, const Elf64_Shdr *section)
@@ -244,7 +273,7 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
                        uint64_t size)
 {
     bool is_unwind_index = strcmp(name, ".eh_frame_hdr") == 0;
-    struct output_section *old = find_section(ext, name);
+    struct output_section *old = find_section(&ext->sections, name);
     if (old) {
         old->name = is_unwind_index ? ".hone.old_frame_index" : ".hone.old_frames";
         old->header.sh_type = SHT_PROGBITS;
@@ -261,24 +290,6 @@ uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, 
     if (is_unwind_index)
         point_segment_at(ext, PT_GNU_EH_FRAME, &section.header);
     return section.header.sh_addr;
-}
-
-struct output_section *extension_put(struct extension *ext, const char *name,
-                                     struct buffer *content)
-{
-    struct output_section *section = find_section(ext, name);
-    if (!section) {
-        VECTOR_PUSH(&ext->sections,
-                    (struct output_section){
-                        .name = name, .header = {.sh_type = SHT_PROGBITS, .sh_addralign = 1}});
-        section = &VECTOR_LAST(&ext->sections);
-    }
-    buffer_free(&section->content);
-    buffer_reserve(content, 0);
-    section->content = *content;
-    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-    *content = (struct buffer){0};
-    return section;
 }
 
 uint8_t *extension_bytes(const struct extension *ext, uint64_t address)
@@ -326,6 +337,23 @@ static void add_build_id_note(struct extension *ext)
     point_segment_at(ext, PT_NOTE, &VECTOR_LAST(&ext->sections).header);
 }
 
+/* The empty .text has to come before the real one. It changes places with a table that no symbol
+ * lies in, so that .dynsym stays as it is. */
+static void put_empty_text_first(const struct extension *ext, uint32_t *new_index)
+{
+    uint32_t other = ext->old_text;
+    for (uint32_t i = 1; i < ext->old_text; i++) {
+        const Elf64_Shdr *header = &ext->sections.items[i].header;
+        if ((header->sh_flags & SHF_ALLOC) &&
+            (header->sh_type == SHT_RELA || header->sh_type == SHT_GNU_HASH ||
+             header->sh_type == SHT_HASH))
+            other = i;
+    }
+    uint32_t last = new_index[ext->empty_text];
+    new_index[ext->empty_text] = new_index[other];
+    new_index[other] = last;
+}
+
 /* Returns the new index of each section. The input's keep their order, so that .dynsym stays as it
  * is unless one of them is dropped. */
 static uint32_t *number_sections(const struct extension *ext, uint32_t *count)
@@ -337,6 +365,8 @@ static uint32_t *number_sections(const struct extension *ext, uint32_t *count)
             if (!ext->sections.items[i].is_dropped &&
                 ((ext->sections.items[i].header.sh_flags & SHF_ALLOC) != 0) == is_loaded)
                 new_index[i] = (*count)++;
+    if (ext->empty_text)
+        put_empty_text_first(ext, new_index);
     return new_index;
 }
 
@@ -384,7 +414,8 @@ static void write_headers(struct extension *ext, const uint32_t *new_index, uint
     Elf64_Ehdr *header = (Elf64_Ehdr *)ext->data;
     header->e_shoff = (uint64_t)((uint8_t *)table - ext->data);
     header->e_shnum = (uint16_t)count;
-    header->e_shstrndx = (uint16_t)new_index[find_section(ext, ".shstrtab") - ext->sections.items];
+    header->e_shstrndx =
+        (uint16_t)new_index[find_section(&ext->sections, ".shstrtab") - ext->sections.items];
     header->e_shentsize = sizeof *table;
     header->e_phoff = ext->header_table.offset;
     header->e_phnum = (uint16_t)ext->segments.count;
@@ -424,24 +455,36 @@ static XXH128_hash_t hash_output(const struct extension *ext)
     return hash;
 }
 
-static void renew_build_id(struct extension *ext)
+static void renew_build_id(struct extension *ext, const struct image *output)
 {
-    struct image output;
-    struct error ignored; /* the self-check parses it again, and reports */
-    if (!image_parse(&output, "", ext->data, ext->size, &ignored))
-        return;
-    struct cursor id = image_build_id(&output);
+    struct cursor id = image_build_id(output);
     XXH128_hash_t hash = hash_output(ext);
     for (size_t i = 0; i < id.size; i++)
         ext->data[(size_t)(id.data - ext->data) + i] =
             (uint8_t)XXH3_64bits_withSeed(&hash, sizeof hash, i);
 }
 
+/* The input's link leads to a file that knows neither the copies nor the patches. */
+static void replace_debug_link(struct extension *ext)
+{
+    struct output_section *old = find_section(&ext->sections, SECTION_DEBUG_LINK);
+    if (old && !(old->header.sh_flags & SHF_ALLOC))
+        old->is_dropped = true;
+    if (!ext->debug.input)
+        return;
+    struct buffer room = {0};
+    buffer_zeros(&room,
+                 debug_link_size(&ext->debug, image_build_id(ext->input).size ?: BUILD_ID_SIZE));
+    extension_put(ext, SECTION_DEBUG_LINK, &room)->header.sh_addralign = 4;
+}
+
 void extension_finish(struct extension *ext)
 {
+    add_dynamic_symbols(ext);
     if (!image_build_id(ext->input).size)
         add_build_id_note(ext);
     cover_header_table(ext);
+    replace_debug_link(ext);
     add_symbol_sections(ext);
     name_sections(ext);
     uint32_t count;
@@ -452,17 +495,24 @@ void extension_finish(struct extension *ext)
             !(ext->sections.items[i].header.sh_flags & SHF_ALLOC))
             write_unloaded_section(ext, &ext->sections.items[i]);
     write_headers(ext, new_index, count);
-    renew_build_id(ext);
     free(new_index);
+    struct image output;
+    struct error ignored; /* the self-check parses it again, and reports */
+    if (!image_parse(&output, "", ext->data, ext->size, &ignored))
+        return;
+    renew_build_id(ext, &output);
+    if (ext->debug.input)
+        separate_output_finish(
+            &ext->debug, &output,
+            ext->data + find_section(&ext->sections, SECTION_DEBUG_LINK)->header.sh_offset);
 }
 
 void extension_free(struct extension *ext)
 {
     spill_free(ext->spill, ext->data, ext->capacity);
-    for (size_t i = 0; i < ext->sections.count; i++)
-        buffer_free(&ext->sections.items[i].content);
+    free_sections(&ext->sections);
+    separate_output_free(&ext->debug);
     VECTOR_FREE(&ext->segments);
-    VECTOR_FREE(&ext->sections);
     VECTOR_FREE(&ext->symbols);
     arena_free(&ext->names);
     *ext = (struct extension){0};

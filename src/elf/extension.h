@@ -1,22 +1,15 @@
 /* An image with segments added. Every loaded byte of the input keeps its address. */
 #pragma once
 #include "base/arena.h"
-#include "base/buffer.h"
 #include "base/spill.h"
-#include "base/vector.h"
 #include "elf/header_table.h"
-
-struct output_section {
-    Elf64_Shdr header; /* links are still the input's indices */
-    const char *name;
-    uint32_t input_index; /* 0 for a new one */
-    bool is_dropped;
-    struct buffer content; /* replaces that of a section that is not loaded, if it has data */
-};
+#include "elf/separate_output.h"
 
 struct new_symbol {
     uint64_t address, size;
     const char *name, *suffix;
+    uint64_t original; /* the address of the function, or of its part, that this is a copy of */
+    bool is_entry;     /* it gets every name that the function has */
 };
 
 struct extension {
@@ -29,10 +22,12 @@ struct extension {
     uint64_t next_address;
     uint32_t page_size;
     VECTOR(Elf64_Phdr) segments;
-    VECTOR(struct output_section) sections; /* the input's, under their indices, then the new */
+    output_section_vector sections; /* the input's, under their indices, then the new */
     VECTOR(struct new_symbol) symbols;
-    struct arena names;   /* for symbols whose names are not in the input */
-    size_t last_new_load; /* in `segments`; 0 before the first */
+    struct arena names;            /* for symbols whose names are not in the input */
+    size_t last_new_load;          /* in `segments`; 0 before the first */
+    uint32_t old_text, empty_text; /* in `sections`; 0 unless there are two of that name */
+    struct separate_output debug;
 };
 
 /* Makes room for `segment_count` more loaded segments. Free it even if this fails. */
@@ -48,9 +43,11 @@ uint64_t extension_next_address(const struct extension *ext, uint64_t flags, uin
 uint64_t extension_add(struct extension *ext, const char *name, uint64_t flags, uint64_t alignment,
                        uint64_t size);
 
-/* Adds or replaces a section that is not loaded, and takes `content` over. */
-struct output_section *extension_put(struct extension *ext, const char *name,
-                                     struct buffer *content);
+static inline struct output_section *extension_put(struct extension *ext, const char *name,
+                                                   struct buffer *content)
+{
+    return put_section(&ext->sections, name, content);
+}
 
 /* The bytes at an address, old or new, that the file holds. */
 uint8_t *extension_bytes(const struct extension *ext, uint64_t address);
@@ -64,7 +61,7 @@ static inline uint8_t *extension_input_bytes(const struct extension *ext, uint64
     return ext->data + shifted_offset(&ext->header_table, input_offset);
 }
 
-/* Leaves the whole file in `data`, with a build id of its own. */
+/* Leaves the whole file in `data`, with a build id of its own, and any debug file in `debug`. */
 void extension_finish(struct extension *ext);
 void extension_free(struct extension *ext);
 

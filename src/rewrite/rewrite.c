@@ -37,6 +37,7 @@ void rewrite_open_spills(struct rewrite *rw, const char *output)
 void rewrite_close(struct rewrite *rw)
 {
     extension_free(&rw->output);
+    free(rw->debug_destination);
     emitter_free(&rw->emitter);
     plan_free(&rw->plan);
     counts_free(&rw->counts);

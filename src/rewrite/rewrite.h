@@ -16,6 +16,10 @@ struct rewrite {
     /* NULL for a small binary. The second holds what a counting copy needs for each block. */
     struct spill *output_spill, *block_spill;
 
+    /* The caller may set these after rewrite_open. The first needs `binary.debug`. */
+    bool makes_debug_file;
+    char *debug_destination; /* where the output's DWARF will lie, or NULL; closing frees it */
+
     /* What only one of the drivers uses. */
     const char *pattern;
     struct instrument_report *instrument_report;

@@ -126,6 +126,9 @@ bool run_place(struct rewrite *rw, struct error *err)
 {
     if (!begin_output(&rw->emitter, rw->output_spill, err))
         return false;
+    if (rw->makes_debug_file)
+        separate_output_begin(&rw->output.debug, &rw->binary.debug.image,
+                              rw->debug_destination ? basename(rw->debug_destination) : NULL);
     u32_vector out_of_reach = {0};
     for (; !place_fragments(&rw->emitter, &out_of_reach); out_of_reach.count = 0)
         drop_copies(&rw->plan, &out_of_reach, REASON_OUT_OF_REACH);
@@ -144,7 +147,7 @@ bool run_encode(struct rewrite *rw, struct error *err)
 
 bool run_symbols(struct rewrite *rw, struct error *err)
 {
-    return add_symbols_and_debug_info(&rw->emitter, err);
+    return add_symbols_and_debug_info(&rw->emitter, rw->debug_destination, rw->listener, err);
 }
 
 /* The self-check must not depend on the earlier stages, so their data is freed first. */

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/temporary.h"
+#include "sets/debug_files.h"
 #include "sets/durable.h"
 
 #include <dirent.h>
@@ -110,6 +111,24 @@ static bool add_copy(const struct bundle *bundle, const char *root, const char *
     return ok;
 }
 
+/* `file` is the tuned file's name in the bundle. A debug file that is missing is reported when the
+ * bundle is installed. */
+static bool add_debug_file(const struct bundle *bundle, const char *root, const char *file,
+                           const char *tuned_path, struct error *err)
+{
+    char *link = debug_file_name(tuned_path);
+    if (!link)
+        return true;
+    char *name = path_beside(file, link), *source = path_beside(tuned_path, link);
+    struct stat status;
+    bool ok = stat(source, &status) != 0 ||
+              add_copy(bundle, root, name, &source, status.st_mode & DEFFILEMODE, NULL, err);
+    free(source);
+    free(name);
+    free(link);
+    return ok;
+}
+
 /* Leaves out a figure that is unknown or infinite. */
 static void add_figure(cJSON *object, const char *key, double value)
 {
@@ -134,7 +153,8 @@ static bool add_file(const struct bundle *bundle, struct bundle_file *entry, con
         return FAIL_ERRNO(err, path, "open it");
     char *file = format_string(FILES "%s", path),
          *profile = format_string(PROFILES "%s.hprof", path);
-    bool ok = add_copy(bundle, root, file, &entry->tuned_path, original.st_mode & ACCESSPERMS,
+    bool ok = add_debug_file(bundle, root, file, entry->tuned_path, err) &&
+              add_copy(bundle, root, file, &entry->tuned_path, original.st_mode & ACCESSPERMS,
                        &entry->file.tuned, err) &&
               add_copy(bundle, root, profile, &entry->profile_path, default_file_mode(), NULL, err);
     tuned_file_to_json(&entry->file, object);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "sets/apt_hook.h"
+#include "sets/debug_files.h"
 #include "sets/hard_links.h"
 #include "sets/kept_bundle.h"
 
@@ -106,6 +107,10 @@ static bool install_files(struct installation *job, status_vector *done, struct 
             provide_allocator(job, source);
         if (state == FILE_ORIGINAL && !install_file(job, source, earlier, err))
             return false;
+        struct error why;
+        if (state == FILE_ORIGINAL && !install_debug_file(source->tuned_path, path, &why))
+            tell_warning(job->listener, "%s was installed without its debug file: %s: %s", path,
+                         why.file, why.cause);
         if (state == FILE_TUNED)
             tell_warning(job->listener,
                          "%s is the tuned file already, but this user did not "

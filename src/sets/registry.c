@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/temporary.h"
+#include "sets/debug_files.h"
 #include "sets/durable.h"
 #include "sets/replace.h"
 #include "sets/user_folder.h"
@@ -276,13 +277,29 @@ bool registry_apply(const struct registry_entry *entry, size_t *replaced, struct
     return put_copy(entry, "tuned", &entry->file.original, &entry->file.tuned, replaced, err);
 }
 
+/* Root's copies of one tuned file share a debug file. */
+static void remove_debug_file_of(const struct registry *registry,
+                                 const struct registry_entry *entry)
+{
+    for (size_t i = 0; i < registry->entries.count && geteuid() == 0; i++)
+        if (&registry->entries.items[i] != entry &&
+            fingerprints_match(&registry->entries.items[i].file.tuned, &entry->file.tuned))
+            return;
+    char *tuned = format_string("%s/tuned", entry->folder), *name = debug_file_name(tuned);
+    remove_debug_file(name, tuned_file_path(&entry->file));
+    free(name);
+    free(tuned);
+}
+
 bool registry_remove(struct registry *registry, struct registry_entry *entry, size_t *restored,
                      struct error *err)
 {
     char *incomplete = format_string("%s/%s", registry->folder, INCOMPLETE);
-    bool ok =
-        put_copy(entry, "original", &entry->file.tuned, &entry->file.original, restored, err) &&
-        (rename(entry->folder, incomplete) == 0 || FAIL_ERRNO(err, entry->folder, "remove it"));
+    bool ok = put_copy(entry, "original", &entry->file.tuned, &entry->file.original, restored, err);
+    if (ok && entry->bundle)
+        remove_debug_file_of(registry, entry);
+    ok = ok &&
+         (rename(entry->folder, incomplete) == 0 || FAIL_ERRNO(err, entry->folder, "remove it"));
     if (ok) {
         remove_tree(incomplete);
         free_entry(entry);

@@ -213,6 +213,7 @@ bool refresh_bundle(const struct refresh_request *request, refreshed_vector *fil
               request->parse_options(&r.bundle, &r.settings, err) &&
               registry_read(&r.registry, geteuid() == 0, err);
     r.settings.ignores_unmatched_names = r.bundle.files.count > 1;
+    r.settings.debug_output = DEBUG_NAMED_BY_BUILD_ID;
     ok = ok && refresh_files(&r, files, err) &&
          reinstall_bundle(request->folder, request->kept_name, request->listener, err);
     if (ok)

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "base/path.h"
-#include "tune/binary_output.h"
+#include "tune/debug_output.h"
 #include "tune/original.h"
 
 #include <unistd.h>
@@ -60,11 +60,11 @@ bool instrument_file(const char *input, const char *output, const char *pattern,
         default_pattern(&made, output);
     struct rewrite rw = {0};
     tell_progress(listener, "instrumenting %s", input);
-    bool ok =
-        check_room_for_counting(input, file.data, file.size, settings, err) &&
-        open_input(&rw, &file, output, settings, listener, err) &&
-        instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
-        write_binary(input, output, rw.output.spill, rw.output.data, rw.output.size, listener, err);
+    bool ok = check_room_for_counting(input, file.data, file.size, settings, err) &&
+              open_input(&rw, &file, output, settings, listener, err) &&
+              plan_debug_output(&rw, output, err) &&
+              instrument_binary(&rw, pattern ? pattern : (const char *)made.data, report, err) &&
+              write_rewrite(&rw, output, err);
     tell_progress_end(listener);
     rewrite_close(&rw);
     buffer_free(&made);
@@ -99,10 +99,9 @@ bool optimize_file(const char *input, const struct profile_request *profiles, co
                                  &match, listener, err);
     if (ok && profiles->saved_path)
         pack_profile(&rw.binary, &profile, &saved);
-    ok =
-        ok && optimize_binary(&rw, &profile, report, err) &&
-        (!saved.size || write_whole_file(profiles->saved_path, saved.data, saved.size, err)) &&
-        write_binary(input, output, rw.output.spill, rw.output.data, rw.output.size, listener, err);
+    ok = ok && plan_debug_output(&rw, output, err) && optimize_binary(&rw, &profile, report, err) &&
+         (!saved.size || write_whole_file(profiles->saved_path, saved.data, saved.size, err)) &&
+         write_rewrite(&rw, output, err);
     report->match = match;
     buffer_free(&saved);
     tell_progress_end(listener);

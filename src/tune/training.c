@@ -18,8 +18,10 @@ static bool instrument(struct tuning *t, const struct target *target, struct err
     struct buffer pattern = {0};
     add_to_pattern(&pattern, target->raw_profiles);
     buffer_string(&pattern, "/%m");
+    struct rewrite_settings settings = t->settings;
+    settings.debug_output = DEBUG_NOT_WRITTEN;
     bool ok = instrument_file(target->path, target->versions[INSTRUMENTED], (char *)pattern.data,
-                              &t->settings, &(struct instrument_report){0}, NULL, err);
+                              &settings, &(struct instrument_report){0}, NULL, err);
     buffer_free(&pattern);
     return ok;
 }

@@ -4,6 +4,7 @@
 #include "base/temporary.h"
 #include "base/text.h"
 #include "tune/binary_output.h"
+#include "tune/debug_output.h"
 
 #include <errno.h>
 #include <math.h>
@@ -154,7 +155,8 @@ static bool write_output(struct tuning *t, struct error *err)
                bundle_write(&t->result->bundle, err);
     const struct target *target = &t->targets.items[0];
     return save_profile(request->saved_profile, target->signed_profile, err) &&
-           copy_binary(target->path, request->output, target->versions[TUNED], t->listener, err);
+           copy_with_debug_file(target->path, request->output, target->versions[TUNED], t->listener,
+                                err);
 }
 
 static void tuning_free(struct tuning *t)
@@ -180,6 +182,9 @@ bool tune(const struct tuning_request *request, struct tuning_result *result, st
                        .result = result,
                        .settings = request->settings};
     t.settings.ignores_unmatched_names = request->binaries.count != 1;
+    t.settings.final_output = request->output;
+    t.settings.debug_output =
+        request->writes_bundle ? DEBUG_NAMED_BY_BUILD_ID : DEBUG_NAMED_BY_OUTPUT;
     adopt_orphans();
     bool ok = check_paths(request, err) && make_scratch(&t, err) &&
               check_allocator_folders(&t, err) && prepare_placement(&t, err) &&

@@ -3,6 +3,7 @@
 #include "verify/allocator.h"
 
 #include "alloc/fallback.h"
+#include "verify/symbols.h"
 
 #include <stdio.h>
 
@@ -65,7 +66,7 @@ static bool is_carried_over(const struct comparison *k, const Elf64_Dyn *old,
     if (old->d_tag == DT_STRTAB || old->d_tag == DT_STRSZ)
         return emitted->d_un.d_val ==
                (old->d_tag == DT_STRTAB ? k->strings.address : k->strings.size);
-    return emitted->d_un.d_val == old->d_un.d_val ||
+    return emitted->d_un.d_val == old->d_un.d_val || leads_to_symbol_table(old, emitted) ||
            ((old->d_tag == DT_RUNPATH || old->d_tag == DT_RPATH) &&
             take_search_path(k->v->verdict, string_of(k->strings, emitted),
                              string_of(k->old_strings, old)));

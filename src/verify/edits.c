@@ -2,6 +2,7 @@
  * the counting runtime or a known edit of a header. */
 #include "base/sort.h"
 #include "verify/allocator.h"
+#include "verify/symbols.h"
 
 enum { WORD = 8 };
 
@@ -135,7 +136,8 @@ static bool check_dynamic_section(struct editor *e)
     for (size_t i = 0; i < MINIMUM(input->dynamic_count, output->dynamic_count); i++) {
         old = old.d_tag == DT_NULL ? old : input->dynamic[i];
         Elf64_Dyn emitted = output->dynamic[i];
-        if (memcmp(&old, &emitted, sizeof old) != 0 && !is_dynamic_hook(e, old, emitted))
+        if (memcmp(&old, &emitted, sizeof old) != 0 && !leads_to_symbol_table(&old, &emitted) &&
+            !is_dynamic_hook(e, old, emitted))
             return violate(e->c, VERIFY_EDITS,
                            image_segment(input, PT_DYNAMIC)->p_vaddr + i * sizeof old,
                            "an entry of the dynamic section was changed");
@@ -376,7 +378,7 @@ void check_edits(struct checker *c)
 {
     const struct image *input = &c->v->input;
     struct editor e = {c, c->v, image_build_id(input), .dynamic_size = 0};
-    bool ok = check_dynamic_section(&e);
+    bool ok = check_dynamic_section(&e) && check_symbol_tables(c);
     for (uint32_t i = 0; ok && i < input->segment_count; i++)
         if (input->segments[i].p_type == PT_LOAD && input->segments[i].p_filesz)
             ok = check_segment(&e, &input->segments[i]);

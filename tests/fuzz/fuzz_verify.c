@@ -1,19 +1,12 @@
 /* Checks a damaged pair of an original and its output. The input's first byte picks a pair, and the
- * rest is a list of edits. The originals in samples/ are builds of tests/e2e/verify's subject.cc.
- */
+ * rest is a list of edits. */
 #include "fuzz.h"
 
-#include "base/compress.h"
-#include "base/file.h"
-#include "base/output.h"
 #include "base/parallel.h"
-#include "base/temporary.h"
 #include "elf/address_map.h"
 #include "elf/sections.h"
-#include "tune/rewrite_file.h"
+#include "samples.h"
 #include "verify/verify.h"
-
-#include <stdio.h>
 
 enum { PAIR_COUNT = 4 };
 
@@ -25,57 +18,10 @@ struct pair {
 
 static struct pair pairs[PAIR_COUNT];
 
-static void require(bool condition, const struct error *err)
-{
-    if (condition)
-        return;
-    fprintf(stderr, "%s: %s\n", err->file, err->cause);
-    abort();
-}
-
-static void read_whole(const char *path, struct buffer *out)
-{
-    struct file file;
-    struct error err;
-    require(file_open(&file, path, &err), &err);
-    buffer_bytes(out, file.data, file.size);
-    file_close(&file);
-}
-
-static void rewrite_sample(const char *target, bool is_counting, const char *input,
-                           const char *output)
-{
-    struct rewrite_settings settings = {0};
-    struct instrument_report counted;
-    struct optimize_report optimized = {0};
-    struct error err;
-    char *profile = format_string(FUZZ_SAMPLES "/subject-%s.hprof", target);
-    struct profile_request profiles = {.paths = {(const char *[]){profile}, 1, 1}};
-    require(is_counting
-                ? instrument_file(input, output, "pattern", &settings, &counted, NULL, &err)
-                : optimize_file(input, &profiles, output, &settings, &optimized, NULL, &err),
-            &err);
-    optimize_report_free(&optimized);
-    free(profile);
-}
-
 static void make_pair(struct pair *pair, const char *target, bool is_counting)
 {
     struct error err = {.cause = "a sample is damaged"};
-    char *folder = temporary_folder(&err);
-    require(folder, &err);
-    char *sample = format_string(FUZZ_SAMPLES "/subject-%s.zst", target);
-    char *input = format_string("%s/subject", folder), *output = format_string("%s/output", folder);
-    struct buffer packed = {0};
-    read_whole(sample, &packed);
-    require(expand_frame(cursor_make(packed.data, packed.size), &pair->original), &err);
-    struct output file;
-    require(output_open(&file, input, &err), &err);
-    output_write(&file, pair->original.data, pair->original.size);
-    require(output_commit(&file, &err), &err);
-    rewrite_sample(target, is_counting, input, output);
-    read_whole(output, &pair->output);
-
+    rewrite_sample(target, is_counting, &pair->original, &pair->output);
     map_frame_vector frames = {0};
     require(
         image_parse(&pair->original_image, "", pair->original.data, pair->original.size, &err) &&
@@ -84,12 +30,6 @@ static void make_pair(struct pair *pair, const char *target, bool is_counting)
             expand_checked_frame(frames.items[0], &pair->map),
         &err);
     VECTOR_FREE(&frames);
-    temporary_remove(folder);
-    buffer_free(&packed);
-    free(output);
-    free(input);
-    free(sample);
-    free(folder);
 }
 
 /* A section's bytes, or for the first two numbers the ELF header and the section headers. */

@@ -1,12 +1,20 @@
 #include "base/file.h"
-#include "base/sort.h"
 #include "cli/console.h"
 #include "cli/options.h"
-#include "elf/address_map.h"
-#include "elf/sections.h"
+#include "origins/crash_log.h"
 #include "report/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct request {
+    const char *path, *debug_file;
+    u64_vector addresses;
+    struct log_settings log;
+    bool as_json;
+};
 
 static bool parse_address(const char *text, uint64_t *address)
 {
@@ -15,105 +23,139 @@ static bool parse_address(const char *text, uint64_t *address)
     return end != text && !*end && *text != '-';
 }
 
-/* The original's own addresses are unchanged. False for padding between copies. */
-static bool find_original(const struct image *image, const map_range_vector *ranges,
-                          uint64_t address, uint64_t *original)
+static void add_result(struct json *json, uint64_t address, struct origin origin)
 {
-    size_t count = COUNT_BELOW(ranges->items, ranges->count, address + 1);
-    const struct map_range *range = count ? &ranges->items[count - 1] : NULL;
-    if (range && address - range->address < range->size) {
-        *original = range_origin_of(range, address);
-        return true;
-    }
-    const Elf64_Shdr *section = image_section_at(image, address);
-    *original = address;
-    return section && strncmp(image_section_name(image, section), ".hone.", 6) != 0;
-}
-
-static void add_result(struct json *json, struct buffer *out, uint64_t address, bool is_known,
-                       uint64_t original)
-{
-    if (!json) {
-        buffer_printf(out, is_known ? "0x%" PRIx64 "\n" : "??\n", original);
-        return;
-    }
     json_begin_object(json, NULL);
     json_hex(json, "address", address);
-    if (is_known)
-        json_hex(json, "original", original);
+    if (origin.is_known)
+        json_hex(json, "original", origin.address);
     else
         json_string(json, "original", NULL);
+    if (origin.inlined_at)
+        json_hex(json, "inlined_at", origin.inlined_at);
     json_end_object(json);
 }
 
-static void print_originals(const struct image *image, const map_range_vector *ranges,
-                            const u64_vector *addresses, bool as_json)
+static void print_originals(const struct origins *origins, const struct request *request)
 {
     struct buffer out = {0};
     struct json json = {.out = &out};
-    if (as_json) {
+    if (request->as_json) {
         json_begin_object(&json, NULL);
         json_begin_array(&json, "addresses");
     }
-    for (size_t i = 0; i < addresses->count; i++) {
-        uint64_t original;
-        bool is_known = find_original(image, ranges, addresses->items[i], &original);
-        add_result(as_json ? &json : NULL, &out, addresses->items[i], is_known, original);
+    for (size_t i = 0; i < request->addresses.count; i++) {
+        struct origin origin = origin_of_address(origins, request->addresses.items[i]);
+        if (request->as_json)
+            add_result(&json, request->addresses.items[i], origin);
+        else
+            buffer_printf(&out, origin.is_known ? "0x%" PRIx64 "\n" : "??\n", origin.address);
     }
-    if (as_json) {
+    if (request->as_json) {
         json_end_array(&json);
         json_end_object(&json);
     }
     print_result(&out);
 }
 
-static bool map_addresses(const char *path, const u64_vector *addresses, bool as_json,
-                          struct error *err)
+static bool filter_log(struct crash_log *log, struct error *err)
+{
+    static char chunk[64 << 10];
+    struct buffer out = {0};
+    ssize_t size;
+    while ((size = read(STDIN_FILENO, chunk, sizeof chunk)) > 0 || (size < 0 && errno == EINTR)) {
+        crash_log_add(log, chunk, (size_t)MAXIMUM(size, 0), &out);
+        print_result(&out);
+        fflush(stdout);
+    }
+    bool ok = size == 0 || FAIL_ERRNO(err, "standard input", "read it");
+    crash_log_finish(log, &out);
+    print_result(&out);
+    if (ok && log->mapped_lines == 0)
+        print_note("the log has no address that is known to lie in %s; --name gives its name "
+                   "there, and --base its load address",
+                   log->origins->image->path);
+    return ok;
+}
+
+static bool map_log(const struct origins *origins, const struct request *request, struct error *err)
+{
+    struct crash_log log = {origins, .settings = request->log};
+    struct log_settings *settings = &log.settings;
+    bool ok = (settings->own_symbols = symbolizer_open(request->path, err)) &&
+              (!request->debug_file ||
+               (settings->original_symbols = symbolizer_open(request->debug_file, err))) &&
+              filter_log(&log, err);
+    symbolizer_close(settings->own_symbols);
+    symbolizer_close(settings->original_symbols);
+    return ok;
+}
+
+static bool map(const struct request *request, struct error *err)
 {
     struct file file;
-    if (!file_open(&file, path, err))
+    if (!file_open(&file, request->path, err))
         return false;
     struct image image;
-    map_range_vector ranges = {0};
-    bool ok = image_parse(&image, path, file.data, file.size, err) &&
-              address_map_read(&image, &ranges, err);
-    if (ok)
-        print_originals(&image, &ranges, addresses, as_json);
-    VECTOR_FREE(&ranges);
+    struct origins origins = {0};
+    bool ok = image_parse(&image, request->path, file.data, file.size, err) &&
+              origins_read(&origins, &image, err);
+    if (ok && request->addresses.count > 0)
+        print_originals(&origins, request);
+    else if (ok)
+        ok = map_log(&origins, request, err);
+    origins_free(&origins);
     file_close(&file);
     return ok;
 }
 
 static int run(int argc, char **argv)
 {
-    bool as_json = false;
-    const struct option options[] = {{"json", .help = "print the result as JSON", .flag = &as_json},
-                                     {0}};
+    struct request request = {0};
+    const char *base = NULL;
+    const struct option options[] = {
+        {"name", 0, "NAME", "the binary's name in the log, if it differs",
+         .text = &request.log.name},
+        {"base", 0, "ADDRESS", "where the binary was loaded, if the log does not show it",
+         .text = &base},
+        {"debug-file", 0, "FILE", "take names and lines from the original or its debug file",
+         .text = &request.debug_file},
+        {"json", .help = "print the addresses as JSON", .flag = &request.as_json},
+        {0},
+    };
     argument_vector words =
         parse_arguments(&command_map, options, SYNTAX_PLAIN, argc, argv).positional;
-    if (words.count < 2)
-        return usage_error(&command_map, "name a binary and at least one address");
-    u64_vector addresses = {0};
-    VECTOR_RESET(&addresses, words.count - 1);
+    if (words.count == 0 || (words.count == 1 && (request.as_json || isatty(STDIN_FILENO))))
+        return usage_error(&command_map,
+                           "name a binary and at least one address, or give a log as input");
+    if (base && !(request.log.has_base = parse_address(base, &request.log.base)))
+        return usage_error(&command_map, "'%s' is not a hexadecimal address", base);
+    request.path = words.items[0];
+    VECTOR_RESET(&request.addresses, words.count - 1);
     int status = STATUS_OK;
     for (size_t i = 1; i < words.count && status == STATUS_OK; i++)
-        if (!parse_address(words.items[i], &addresses.items[i - 1]))
+        if (!parse_address(words.items[i], &request.addresses.items[i - 1]))
             status = usage_error(&command_map, "'%s' is not a hexadecimal address", words.items[i]);
     struct error err;
-    if (status == STATUS_OK && !map_addresses(words.items[0], &addresses, as_json, &err))
+    if (status == STATUS_OK && !map(&request, &err))
         status = print_error(&err);
-    VECTOR_FREE(&addresses);
+    VECTOR_FREE(&request.addresses);
     return status;
 }
 
 const struct command command_map = {
     .name = "map",
     .rank = 35,
-    .summary = "map addresses in a rewritten binary back to the original",
-    .usage = "BINARY ADDRESS... [--json]",
+    .summary = "map addresses or a crash log back to the original binary",
+    .usage = "BINARY [ADDRESS...] [< LOG]",
     .details =
         "Each ADDRESS is a hexadecimal address in BINARY, without the load offset. hone prints\n"
-        "the matching address in the original, or ?? if there is none, one on each line.\n",
-    .examples = "  hone map app.fast 0x4a12f0 | addr2line -fie ./app\n",
+        "the matching address in the original, or ?? if there is none, one on each line.\n"
+        "With no ADDRESS it copies a log from standard input. In the crash lines of glibc, the\n"
+        "sanitizers, Rust and the kernel it puts the original's addresses, and adds names and\n"
+        "source lines where it knows them.\n",
+    .examples = "  hone map app.fast 0x4a12f0 | addr2line -fie ./app\n"
+                "  hone map app.fast < crash.log\n"
+                "  journalctl -k | hone map app.fast --debug-file app.debug\n",
     .run = run,
 };

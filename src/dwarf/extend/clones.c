@@ -1,202 +1,67 @@
-/* A clone has its original's attributes byte for byte, but for those that hold addresses of code.
- * It does not name the original as its origin: debuggers would take missing addresses from there.
- */
+/* A clone does not name the original as its origin: debuggers would take missing addresses from
+ * there. For the same reason a call that hone inlined names an abstract entry of its own. That lies
+ * in the caller's unit, where gdb's index looks for it. */
 #include "dwarf/extend/clones.h"
+
+#include "base/sort.h"
 
 void cloner_begin(struct cloner *cloner, const struct unit *unit, size_t unit_position)
 {
     cloner->unit = unit;
-    cloner->lists = (struct list_writer){.unit = unit};
-    cloner->lists.locations.start = unit->x->out[location_section(unit)].size;
     cloner->unit_position = unit_position;
-    cloner->abbreviations.size = 0;
-    cloner->abbreviation_starts.count = 0;
-    cloner->callee_references.count = 0;
-    table_free(&cloner->abbreviation_index);
+    cloner->lists = (struct list_writer){.unit = unit};
+    entry_writer_reset(&cloner->writer,
+                       unit->abbreviations.count ? VECTOR_LAST(&unit->abbreviations).code + 1 : 1);
+    survey_free(&cloner->survey);
     table_free(&cloner->clone_of_function);
+    table_free(&cloner->abstract_callees);
 }
 
 void cloner_free(struct cloner *cloner)
 {
-    buffer_free(&cloner->abbreviations);
-    table_free(&cloner->abbreviation_index);
-    VECTOR_FREE(&cloner->abbreviation_starts);
+    survey_free(&cloner->survey);
+    entry_writer_free(&cloner->writer);
     table_free(&cloner->clone_of_function);
-    VECTOR_FREE(&cloner->callee_references);
+    table_free(&cloner->abstract_callees);
     VECTOR_FREE(&cloner->entry.attributes);
-    buffer_free(&cloner->layout);
-    buffer_free(&cloner->values);
+    buffer_free(&cloner->expressions);
     VECTOR_FREE(&cloner->ranges);
     VECTOR_FREE(&cloner->copies);
+    VECTOR_FREE(&cloner->stops);
     VECTOR_FREE(&cloner->locations);
     VECTOR_FREE(&cloner->copied_locations);
 }
 
-void find_copies(struct cloner *cloner, const struct entry *entry)
+static struct buffer *output_of(const struct cloner *cloner)
 {
-    address_range_vector *copies = &cloner->copies;
-    copies->count = 0;
-    read_ranges(cloner->unit, entry, &cloner->ranges);
-    for (size_t i = 0; i < cloner->ranges.count; i++)
-        code_map_translate(cloner->unit->x->map, cloner->ranges.items[i], RANGE_OF_SCOPE, copies);
-    if (copies->count < 2)
-        return;
-    /* gdb takes the start of the first range for the place to stop at. */
-    uint64_t entrance = copies->items[0].start;
-    join_ranges(copies, entrance);
-    for (size_t i = 1; i < copies->count; i++) {
-        struct address_range range = copies->items[i];
-        if (range.start == entrance) {
-            memmove(copies->items + 1, copies->items, i * sizeof range);
-            copies->items[0] = range;
-        }
+    return &cloner->unit->x->out[DEBUG_INFO];
+}
+
+/* From the start of the unit. */
+static uint32_t next_offset(const struct cloner *cloner)
+{
+    return (uint32_t)(output_of(cloner)->size - cloner->unit_position);
+}
+
+/* Reads the entry into `cloner->entry`, and returns where it ends. 0 on a fault, and for the entry
+ * that ends a list. */
+static size_t read_at(struct cloner *cloner, const struct clone_source *source, size_t offset)
+{
+    struct cursor c = unit_at(source->unit, offset);
+    return entry_read(source->unit, &c, &cloner->entry) && cloner->entry.abbreviation ? c.pos : 0;
+}
+
+/* Returns where the entry ends, with its children. */
+static size_t skip_tree(struct cloner *cloner, const struct clone_source *source, size_t offset)
+{
+    struct cursor c = unit_at(source->unit, offset);
+    for (size_t depth = 0; entry_read(source->unit, &c, &cloner->entry);) {
+        const struct abbreviation *abbreviation = cloner->entry.abbreviation;
+        depth = abbreviation ? depth + abbreviation->has_children : depth - (depth > 0);
+        if (depth == 0)
+            break;
     }
-}
-
-static bool is_call_site(uint32_t tag)
-{
-    return tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
-}
-
-void note_references(struct cloner *cloner, uint32_t tag, const struct attribute *attribute,
-                     size_t position, bool is_in_copy)
-{
-    const struct unit *unit = cloner->unit;
-    if (attribute->form == DW_FORM_ref_addr) {
-        VECTOR_PUSH(
-            &unit->x->entry_references,
-            (struct late_offset){DEBUG_INFO, reference_size(unit), position, attribute->value});
-    } else if (is_expression(attribute)) {
-        size_t start = attribute->end - attribute->value;
-        note_expression(unit, cursor_make(unit->x->in[DEBUG_INFO].data + start, attribute->value),
-                        DEBUG_INFO, position + start - attribute->start);
-    } else if (attribute->form == DW_FORM_ref4 && is_call_site(tag) &&
-               (attribute->name == DW_AT_call_origin || attribute->name == DW_AT_abstract_origin)) {
-        VECTOR_PUSH(&cloner->callee_references,
-                    (struct callee_reference){position, attribute->value, is_in_copy});
-    }
-}
-
-/* An entry is built as a layout, which becomes its abbreviation, and its values. */
-
-static void begin_entry(struct cloner *cloner, uint32_t tag, bool has_children)
-{
-    cloner->layout.size = cloner->values.size = 0;
-    buffer_uleb(&cloner->layout, tag);
-    buffer_u8(&cloner->layout, has_children);
-}
-
-static void add_value(struct cloner *cloner, uint32_t name, uint32_t form, uint64_t value,
-                      unsigned size)
-{
-    buffer_uleb(&cloner->layout, name);
-    buffer_uleb(&cloner->layout, form);
-    buffer_sized(&cloner->values, value, size);
-}
-
-static void add_as_it_is(struct cloner *cloner, const struct attribute *attribute)
-{
-    add_value(cloner, attribute->name, attribute->form, 0, 0);
-    if (attribute->form == DW_FORM_implicit_const)
-        buffer_sleb(&cloner->layout, (int64_t)attribute->value);
-    buffer_bytes(&cloner->values, cloner->unit->x->in[DEBUG_INFO].data + attribute->start,
-                 attribute->end - attribute->start);
-}
-
-static bool has_the_layout(const void *context, uint32_t index)
-{
-    const struct cloner *cloner = context;
-    size_t start = cloner->abbreviation_starts.items[index], size = cloner->layout.size;
-    return range_fits(start, size, cloner->abbreviations.size) &&
-           memcmp(cloner->abbreviations.data + start, cloner->layout.data, size) == 0;
-}
-
-/* Returns the position of the values in the output. */
-static size_t end_entry(struct cloner *cloner)
-{
-    buffer_u16(&cloner->layout, 0);
-    uint32_t next = (uint32_t)cloner->abbreviation_starts.count;
-    uint32_t index = table_intern_hashed(&cloner->abbreviation_index,
-                                         hash_bytes(cloner->layout.data, cloner->layout.size), next,
-                                         has_the_layout, cloner);
-    uint64_t code = VECTOR_LAST(&cloner->unit->abbreviations).code + 1 + index;
-    if (index == next) {
-        buffer_uleb(&cloner->abbreviations, code);
-        VECTOR_PUSH(&cloner->abbreviation_starts, cloner->abbreviations.size);
-        buffer_bytes(&cloner->abbreviations, cloner->layout.data, cloner->layout.size);
-    }
-    struct buffer *out = &cloner->unit->x->out[DEBUG_INFO];
-    buffer_uleb(out, code);
-    buffer_bytes(out, cloner->values.data, cloner->values.size);
-    return out->size - cloner->values.size;
-}
-
-static void add_offset(struct cloner *cloner, uint32_t name, uint64_t offset)
-{
-    add_value(cloner, name, offset_form(cloner->unit), offset, cloner->unit->offset_size);
-}
-
-static void add_copies(struct cloner *cloner)
-{
-    if (cloner->copies.count != 1) {
-        add_offset(cloner, DW_AT_ranges, write_ranges(&cloner->lists, &cloner->copies));
-        return;
-    }
-    struct address_range range = cloner->copies.items[0];
-    add_value(cloner, DW_AT_low_pc, DW_FORM_addr, range.start, 8);
-    if (cloner->unit->version >= 4)
-        add_value(cloner, DW_AT_high_pc, DW_FORM_data4, range.end - range.start, 4);
-    else
-        add_value(cloner, DW_AT_high_pc, DW_FORM_addr, range.end, 8);
-}
-
-/* With nothing left of the list, the variable has no location: it is optimized out. */
-static void add_locations(struct cloner *cloner, const struct attribute *attribute)
-{
-    const struct debug_sections *x = cloner->unit->x;
-    address_range_vector *copies = &cloner->ranges;
-    read_locations(cloner->unit, attribute, &cloner->locations);
-    cloner->copied_locations.count = 0;
-    for (size_t i = 0; i < cloner->locations.count; i++) {
-        struct location location = cloner->locations.items[i];
-        copies->count = 0;
-        if (location.range.start < x->code_start)
-            continue;
-        code_map_translate(x->map, location.range, RANGE_OF_LOCATION, copies);
-        join_ranges(copies, 0);
-        /* An empty range at a function's entry says where a parameter arrives. */
-        uint64_t point = location.range.start == location.range.end
-                             ? code_map_copy_of(x->map, location.range.start)
-                             : 0;
-        if (point)
-            VECTOR_PUSH(copies, (struct address_range){point, point});
-        for (size_t j = 0; j < copies->count; j++) {
-            location.range = copies->items[j];
-            VECTOR_PUSH(&cloner->copied_locations, location);
-        }
-    }
-    if (cloner->copied_locations.count == 0)
-        return;
-    uint64_t list = write_locations(&cloner->lists, &cloner->copied_locations);
-    /* write_clone makes the position absolute. */
-    VECTOR_PUSH(
-        &location_changes_of(cloner->unit)->references,
-        (struct late_offset){DEBUG_INFO, cloner->unit->offset_size, cloner->values.size, list});
-    add_offset(cloner, attribute->name, list);
-}
-
-/* The copy of a single address; 0 if there is none. A return address goes with its call. */
-static uint64_t copy_of_address(const struct cloner *cloner, uint32_t tag,
-                                const struct attribute *attribute)
-{
-    const struct code_map *map = cloner->unit->x->map;
-    uint64_t address = address_of(cloner->unit, attribute);
-    if (!is_call_site(tag) || attribute->name == DW_AT_call_pc)
-        return code_map_copy_of(map, address);
-    size_t next = code_map_seek(map, address - 1);
-    const struct code_run *run =
-        code_map_next(map, (struct address_range){address - 1, address}, &next);
-    return run && run->copy_size > 0 ? place_in_copy(run, address) : 0;
+    return c.pos;
 }
 
 static bool has_code(const struct entry *entry)
@@ -204,55 +69,278 @@ static bool has_code(const struct entry *entry)
     return entry_attribute(entry, DW_AT_high_pc) || entry_attribute(entry, DW_AT_ranges);
 }
 
-static bool is_left_out(const struct attribute *attribute, bool entry_has_code)
+static bool is_left_out(const struct entry *entry, const struct attribute *attribute)
 {
     uint32_t name = attribute->name;
     return name == DW_AT_sibling || name == DW_AT_high_pc || name == DW_AT_ranges ||
            name == DW_AT_start_scope || name == DW_AT_GNU_locviews ||
-           name == DW_AT_GNU_entry_view || (name == DW_AT_low_pc && entry_has_code) ||
+           name == DW_AT_GNU_entry_view || (name == DW_AT_low_pc && has_code(entry)) ||
            (name == DW_AT_entry_pc && !is_address(attribute));
 }
 
-/* `cloner->copies` holds the entry's code, if it has any. */
-static void write_clone(struct cloner *cloner, bool has_children)
+static void add_attributes(struct cloner *cloner, const struct clone_source *source)
 {
-    struct entry *entry = &cloner->entry;
-    uint32_t tag = entry->abbreviation->tag;
-    bool entry_has_code = has_code(entry);
-    begin_entry(cloner, tag, has_children);
-    /* What is copied as it is goes first, so that its positions are easily found again. */
-    bool is_plain[ATTRIBUTE_LIMIT] = {0};
+    const struct entry *entry = &cloner->entry;
+    for (size_t i = 0; i < entry->attributes.count; i++)
+        if (!is_left_out(entry, &entry->attributes.items[i]))
+            add_attribute(cloner, source, &entry->attributes.items[i]);
+}
+
+static void add_label(struct cloner *cloner, uint64_t address)
+{
+    begin_clone(cloner, DW_TAG_label, false);
+    entry_add(&cloner->writer, DW_AT_low_pc, DW_FORM_addr, address, 8);
+}
+
+static size_t clone_tree(struct cloner *cloner, const struct clone_source *source, size_t offset);
+
+/* Returns where the list ends. */
+static size_t clone_children(struct cloner *cloner, const struct clone_source *source,
+                             size_t offset)
+{
+    while (read_at(cloner, source, offset))
+        offset = clone_tree(cloner, source, offset);
+    return offset + 1;
+}
+
+/* gdb finds tail calls and entry values only where a call site leads to the very code that the
+ * callee's frame is in. A name would lead it to the original, so the site gets a child that has the
+ * copy's address. lldb goes by the name alone. */
+static void write_call_site(struct cloner *cloner, const struct clone_source *source,
+                            const struct code_run *run, size_t children,
+                            const struct call_destination *destination)
+{
+    const struct entry *entry = &cloner->entry;
+    bool has_children = entry->abbreviation->has_children;
+    begin_clone(cloner, entry->abbreviation->tag, has_children || destination);
+    if (destination)
+        entry_add(&cloner->writer, DW_AT_call_origin, DW_FORM_ref4, 0, 4);
     for (size_t i = 0; i < entry->attributes.count; i++) {
         const struct attribute *attribute = &entry->attributes.items[i];
-        is_plain[i] = !is_left_out(attribute, entry_has_code) && !is_address(attribute) &&
-                      !is_location_list(cloner->unit, attribute);
-        if (is_plain[i])
-            add_as_it_is(cloner, attribute);
+        if (is_address(attribute))
+            entry_add(&cloner->writer, attribute->name, DW_FORM_addr,
+                      place_in_copy(run, address_of(source->unit, attribute)), 8);
+        else if (!is_left_out(entry, attribute) &&
+                 !(destination && attribute->name == DW_AT_call_origin))
+            add_attribute(cloner, source, attribute);
     }
-    if (entry_has_code)
-        add_copies(cloner);
-    late_offset_vector *lists = &location_changes_of(cloner->unit)->references;
-    size_t first_list = lists->count;
-    for (size_t i = 0; i < entry->attributes.count; i++) {
-        const struct attribute *attribute = &entry->attributes.items[i];
-        if (is_plain[i] || is_left_out(attribute, entry_has_code))
+    size_t position = end_clone(cloner);
+    if (destination) {
+        store_u32(output_of(cloner)->data + position, next_offset(cloner));
+        add_label(cloner, destination->copy);
+        if (destination->name)
+            entry_add_string(&cloner->writer, DW_AT_linkage_name, destination->name);
+        entry_add_number(&cloner->writer, DW_AT_high_pc, 1);
+        end_clone(cloner);
+    }
+    if (has_children)
+        clone_children(cloner, source, children);
+    if (has_children || destination)
+        buffer_u8(output_of(cloner), 0);
+}
+
+/* NULL if the call that ends at `end` goes to no copy. */
+static const struct call_destination *destination_of(const struct cloner *cloner, uint64_t end)
+{
+    const struct code_changes *changes = cloner->unit->x->changes;
+    const struct call_destination *all = changes->destinations.items;
+    size_t index = COUNT_BELOW(all, changes->destinations.count, end);
+    return cloner->unit->version >= 4 && index < changes->destinations.count &&
+                   all[index].end == end
+               ? &all[index]
+               : NULL;
+}
+
+/* Each copy of the call gets an entry. A return address goes with the byte before it. */
+static void clone_call_site(struct cloner *cloner, const struct clone_source *source, size_t offset)
+{
+    const struct entry *entry = &cloner->entry;
+    const struct attribute *end =
+        entry_attribute(entry, DW_AT_call_return_pc) ?: entry_attribute(entry, DW_AT_low_pc);
+    const struct attribute *start = entry_attribute(entry, DW_AT_call_pc);
+    if ((!end && !start) || source->call != NO_INDEX)
+        return;
+    uint64_t byte = end ? address_of(source->unit, end) - 1 : address_of(source->unit, start);
+    const struct call_destination *destination = end ? destination_of(cloner, byte + 1) : NULL;
+    size_t next = code_map_seek(source->map, byte);
+    for (const struct code_run *run;
+         (run = code_map_next(source->map, (struct address_range){byte, byte + 1}, &next));) {
+        if ((run->kind != RUN_COPIED && run->kind != RUN_CALL) ||
+            !range_holds(source->window, place_in_copy(run, byte)))
             continue;
-        uint64_t copy = is_address(attribute) ? copy_of_address(cloner, tag, attribute) : 0;
-        if (copy)
-            add_value(cloner, attribute->name, DW_FORM_addr, copy, 8);
-        else if (!is_address(attribute))
-            add_locations(cloner, attribute);
+        /* Nothing in a call site has code, and with no window a nested one is not repeated. */
+        struct clone_source inner = *source;
+        inner.window = (struct address_range){0};
+        write_call_site(cloner, &inner, run, read_at(cloner, source, offset), destination);
     }
-    size_t position = end_entry(cloner);
-    for (size_t i = first_list; i < lists->count; i++)
-        lists->items[i].position += position;
-    for (size_t i = 0; i < entry->attributes.count; i++) {
-        const struct attribute *attribute = &entry->attributes.items[i];
-        if (is_plain[i]) {
-            note_references(cloner, tag, attribute, position, true);
-            position += attribute->end - attribute->start;
+}
+
+/* gdb keeps a block only if something is declared in it, and lists no label among the locals. */
+static void add_extra_stops(struct cloner *cloner, const struct clone_source *source, uint64_t key)
+{
+    const struct extra_stop *stops = cloner->lines.stops.items;
+    size_t count = cloner->lines.stops.count;
+    uint64_t done = 0;
+    for (size_t i = COUNT_BELOW(stops, count, key); i < count && stops[i].scope == key; i++) {
+        if (stops[i].address == done || !range_holds(source->window, stops[i].address))
+            continue;
+        done = stops[i].address;
+        begin_clone(cloner, DW_TAG_lexical_block, stops[i].is_statement);
+        cloner->copies.count = 0;
+        VECTOR_PUSH(&cloner->copies, (struct address_range){done, done + 1});
+        add_copies(cloner);
+        end_clone(cloner);
+        if (stops[i].is_statement) {
+            add_label(cloner, done);
+            entry_add_string(&cloner->writer, DW_AT_name, "copy");
+            end_clone(cloner);
+            buffer_u8(output_of(cloner), 0);
         }
     }
+}
+
+/* A function, an inlined call or a block, of which each copy gets an entry. */
+struct scope {
+    size_t offset;                  /* or NO_ENTRY */
+    uint32_t index;                 /* in the survey, or NO_INDEX */
+    const struct named_code *code;  /* with NO_ENTRY */
+    const struct call_place *place; /* if it is a function that hone inlined */
+};
+
+static void clone_scope(struct cloner *cloner, const struct clone_source *source,
+                        struct scope scope);
+
+static const struct surveyed_function *callee_entry(const struct cloner *cloner,
+                                                    const struct inlined_call *call)
+{
+    const struct survey *survey = &cloner->sources->survey;
+    uint32_t index = spans_find(&survey->function_spans, call->callee.range.start);
+    return index == NO_INDEX ? NULL : &survey->functions.items[index];
+}
+
+static struct clone_source callee_source(const struct cloner *cloner, uint32_t index,
+                                         struct address_range window)
+{
+    const struct inlined_call *call = &cloner->unit->x->changes->inlined_calls.items[index];
+    const struct surveyed_function *function = callee_entry(cloner, call);
+    const struct source_unit *home =
+        function ? &cloner->sources->units.items[function->unit] : NULL;
+    return (struct clone_source){home ? &home->unit : cloner->unit,
+                                 home ? &home->lines : &cloner->lines.table,
+                                 &cloner->sources->survey,
+                                 &call->map,
+                                 index,
+                                 window};
+}
+
+static void add_inlined_calls(struct cloner *cloner, const struct clone_source *source,
+                              uint64_t key)
+{
+    const struct call_place *places = cloner->lines.calls.items;
+    size_t count = cloner->lines.calls.count;
+    for (size_t i = COUNT_BELOW(places, count, key); i < count && places[i].scope == key; i++) {
+        const struct inlined_call *call =
+            &cloner->unit->x->changes->inlined_calls.items[places[i].call];
+        const struct surveyed_function *function = callee_entry(cloner, call);
+        struct clone_source callee = callee_source(cloner, places[i].call, source->window);
+        clone_scope(cloner, &callee,
+                    function ? (struct scope){function->offset, function->scope, NULL, &places[i]}
+                             : (struct scope){NO_ENTRY, NO_INDEX, &call->callee, &places[i]});
+    }
+}
+
+static void add_names(struct cloner *cloner, const char *symbol)
+{
+    entry_add_string(&cloner->writer, DW_AT_name, symbol);
+    entry_add_string(&cloner->writer, DW_AT_linkage_name, symbol);
+}
+
+static void add_call_place(struct cloner *cloner, const struct call_place *place)
+{
+    const struct inlined_call *call = &cloner->unit->x->changes->inlined_calls.items[place->call];
+    entry_add(&cloner->writer, DW_AT_abstract_origin, DW_FORM_ref4,
+              table_find(&cloner->abstract_callees, call->callee.range.start), 4);
+    entry_add_number(&cloner->writer, DW_AT_call_file, place->file);
+    entry_add_number(&cloner->writer, DW_AT_call_line, place->line);
+    entry_add_number(&cloner->writer, DW_AT_call_column, place->column);
+}
+
+/* Sets `cloner->entry` and `cloner->ranges`, and returns where the children start, or 0. */
+static size_t read_scope(struct cloner *cloner, const struct clone_source *source,
+                         const struct scope *scope)
+{
+    cloner->ranges.count = 0;
+    if (scope->offset == NO_ENTRY) {
+        VECTOR_PUSH(&cloner->ranges, scope->code->range);
+        return 0;
+    }
+    size_t end = read_at(cloner, source, scope->offset);
+    if (end)
+        read_ranges(source->unit, &cloner->entry, &cloner->ranges);
+    return end && cloner->entry.abbreviation->has_children ? end : 0;
+}
+
+static void write_scope(struct cloner *cloner, const struct clone_source *source,
+                        const struct scope *scope, uint64_t entrance)
+{
+    size_t children = read_scope(cloner, source, scope);
+    find_copies(cloner, source, entrance);
+    bool has_entry = scope->offset != NO_ENTRY, has_copies = cloner->copies.count > 0;
+    if (has_entry && !cloner->entry.abbreviation)
+        return;
+    uint32_t tag = scope->place ? DW_TAG_inlined_subroutine
+                   : has_entry  ? cloner->entry.abbreviation->tag
+                                : DW_TAG_subprogram;
+    /* Were the block missing, gdb would take it from the origin and spill its variables. */
+    if (!has_copies &&
+        !(tag == DW_TAG_lexical_block && entry_attribute(&cloner->entry, DW_AT_abstract_origin)))
+        return;
+    if (has_entry && tag == DW_TAG_subprogram)
+        table_intern(&cloner->clone_of_function, scope->offset - cloner->unit->start,
+                     next_offset(cloner));
+    begin_clone(cloner, tag, has_copies);
+    add_copies(cloner);
+    if (scope->place)
+        add_call_place(cloner, scope->place);
+    else if (has_entry)
+        add_attributes(cloner, source);
+    else
+        add_names(cloner, scope->code->name);
+    end_clone(cloner);
+    if (!has_copies)
+        return;
+    if (children)
+        clone_children(cloner, source, children);
+    if (scope->index != NO_INDEX || scope->place) {
+        add_inlined_calls(cloner, source, scope_key(source->call, scope->index));
+        add_extra_stops(cloner, source, scope_key(source->call, scope->index));
+    }
+    buffer_u8(output_of(cloner), 0);
+}
+
+/* A debugger gives a function one breakpoint for each entry. So each copy of its first instruction
+ * gets one, with the code from there up to the next such copy. */
+static void clone_scope(struct cloner *cloner, const struct clone_source *source,
+                        struct scope scope)
+{
+    read_scope(cloner, source, &scope);
+    u64_vector entrances = {0};
+    if (cloner->ranges.count > 0)
+        code_map_stops(source->map, cloner->ranges.items[0].start, source->window, &entrances);
+    if (entrances.count > 1 && scope.offset != NO_ENTRY &&
+        cloner->entry.abbreviation->tag == DW_TAG_lexical_block)
+        entrances.count = 1;
+    if (entrances.count == 0)
+        write_scope(cloner, source, &scope, 0);
+    for (size_t i = 0; i < entrances.count; i++) {
+        struct clone_source part = *source;
+        if (i > 0)
+            part.window.start = entrances.items[i];
+        if (i + 1 < entrances.count)
+            part.window.end = entrances.items[i + 1];
+        write_scope(cloner, &part, &scope, entrances.items[i]);
+    }
+    VECTOR_FREE(&entrances);
 }
 
 static bool is_record_type(uint32_t tag)
@@ -260,86 +348,106 @@ static bool is_record_type(uint32_t tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-enum treatment { CLONE, CLONE_WITHOUT_CHILDREN, OMIT };
-
-static enum treatment choose_treatment(struct cloner *cloner, bool is_root)
+/* For the entry in `cloner->entry`. Returns where it ends, with its children. */
+static size_t clone_tree(struct cloner *cloner, const struct clone_source *source, size_t offset)
 {
-    const struct entry *entry = &cloner->entry;
-    uint32_t tag = entry->abbreviation->tag;
+    const struct abbreviation *abbreviation = cloner->entry.abbreviation;
     /* A function within this one is cloned on its own, and a clone's types are its original's. */
-    if (is_record_type(tag) || (tag == DW_TAG_subprogram && !is_root))
-        return OMIT;
-    if (is_call_site(tag)) {
-        for (size_t i = 0; i < entry->attributes.count; i++)
-            if (is_address(&entry->attributes.items[i]) &&
-                !copy_of_address(cloner, tag, &entry->attributes.items[i]))
-                return OMIT;
-        return CLONE;
-    }
-    if (!has_code(entry))
-        return CLONE;
-    find_copies(cloner, entry);
-    if (cloner->copies.count > 0)
-        return CLONE;
-    /* Were the block missing, gdb would take it from the origin and spill its variables. */
-    bool has_origin = entry_attribute(entry, DW_AT_abstract_origin) != NULL;
-    return tag == DW_TAG_lexical_block && has_origin ? CLONE_WITHOUT_CHILDREN : OMIT;
-}
-
-static void clone_tree(struct cloner *cloner, size_t offset)
-{
-    struct cursor c = unit_at(cloner->unit, offset);
-    size_t depth = 0, omitted_depth = 0;
-    do {
-        if (!entry_read(cloner->unit, &c, &cloner->entry))
-            return;
-        const struct abbreviation *abbreviation = cloner->entry.abbreviation;
-        if (!abbreviation) {
-            if (omitted_depth > 0)
-                omitted_depth--;
-            else
-                buffer_u8(&cloner->unit->x->out[DEBUG_INFO], 0);
-            depth--;
-            continue;
+    if (is_record_type(abbreviation->tag) || abbreviation->tag == DW_TAG_subprogram)
+        return skip_tree(cloner, source, offset);
+    if (is_call_site(abbreviation->tag)) {
+        clone_call_site(cloner, source, offset);
+    } else if (has_code(&cloner->entry)) {
+        clone_scope(cloner, source,
+                    (struct scope){offset, survey_scope_at(source->survey, offset), NULL, NULL});
+    } else {
+        begin_clone(cloner, abbreviation->tag, abbreviation->has_children);
+        add_attributes(cloner, source);
+        end_clone(cloner);
+        size_t end = read_at(cloner, source, offset);
+        if (abbreviation->has_children) {
+            end = clone_children(cloner, source, end);
+            buffer_u8(output_of(cloner), 0);
         }
-        enum treatment treatment = omitted_depth ? OMIT : choose_treatment(cloner, depth == 0);
-        if (treatment != OMIT)
-            write_clone(cloner, treatment == CLONE && abbreviation->has_children);
-        depth += abbreviation->has_children;
-        omitted_depth += treatment != CLONE && abbreviation->has_children;
-    } while (depth > 0);
-}
-
-/* Opens a namespace or a type again, for the sake of the function's full name. */
-static bool reopen_scope(struct cloner *cloner, size_t offset)
-{
-    struct cursor c = unit_at(cloner->unit, offset);
-    if (!entry_read(cloner->unit, &c, &cloner->entry))
-        return false;
-    uint32_t tag = cloner->entry.abbreviation->tag;
-    if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_record_type(tag))
-        return false;
-    begin_entry(cloner, tag, true);
-    for (size_t i = 0; i < cloner->entry.attributes.count; i++) {
-        const struct attribute *attribute = &cloner->entry.attributes.items[i];
-        if (attribute->name == DW_AT_name || attribute->name == DW_AT_export_symbols)
-            add_as_it_is(cloner, attribute);
+        return end;
     }
-    if (is_record_type(tag))
-        add_value(cloner, DW_AT_declaration, DW_FORM_flag, 1, 1);
-    end_entry(cloner);
-    return true;
+    return skip_tree(cloner, source, offset);
 }
 
-void clone_function(struct cloner *cloner, size_t offset, const uint64_t *scopes,
-                    size_t scope_count)
+/* Opens the namespaces and types around a function again, for the sake of its full name. Returns
+ * how many have to be closed. */
+static size_t reopen_parents(struct cloner *cloner, const struct clone_source *source,
+                             const struct surveyed_function *function)
 {
-    struct buffer *out = &cloner->unit->x->out[DEBUG_INFO];
     size_t opened = 0;
-    for (size_t i = 0; i < scope_count; i++)
-        opened += reopen_scope(cloner, scopes[i]);
-    table_intern(&cloner->clone_of_function, offset - cloner->unit->start,
-                 (uint32_t)(out->size - cloner->unit_position));
-    clone_tree(cloner, offset);
-    buffer_zeros(out, opened);
+    for (size_t k = 0; function && k < function->parent_count; k++) {
+        if (!read_at(cloner, source, source->survey->parents.items[function->first_parent + k]))
+            continue;
+        uint32_t tag = cloner->entry.abbreviation->tag;
+        if (tag != DW_TAG_namespace && tag != DW_TAG_module && !is_record_type(tag))
+            continue;
+        begin_clone(cloner, tag, true);
+        for (size_t i = 0; i < cloner->entry.attributes.count; i++) {
+            const struct attribute *attribute = &cloner->entry.attributes.items[i];
+            if (attribute->name == DW_AT_name || attribute->name == DW_AT_export_symbols)
+                add_attribute(cloner, source, attribute);
+        }
+        if (is_record_type(tag))
+            entry_add(&cloner->writer, DW_AT_declaration, DW_FORM_flag, 1, 1);
+        end_clone(cloner);
+        opened++;
+    }
+    return opened;
+}
+
+static bool describes_interface(uint32_t name)
+{
+    return name == DW_AT_name || name == DW_AT_linkage_name || name == DW_AT_MIPS_linkage_name ||
+           name == DW_AT_type || name == DW_AT_decl_file || name == DW_AT_decl_line ||
+           name == DW_AT_external || name == DW_AT_artificial || name == DW_AT_prototyped ||
+           name == DW_AT_specification;
+}
+
+static void write_abstract_callee(struct cloner *cloner, uint32_t index)
+{
+    const struct inlined_call *call = &cloner->unit->x->changes->inlined_calls.items[index];
+    if (table_find(&cloner->abstract_callees, call->callee.range.start) != NO_INDEX)
+        return;
+    const struct surveyed_function *function = callee_entry(cloner, call);
+    struct clone_source source = callee_source(cloner, index, (struct address_range){0});
+    size_t opened = reopen_parents(cloner, &source, function);
+    table_intern(&cloner->abstract_callees, call->callee.range.start, next_offset(cloner));
+    begin_clone(cloner, DW_TAG_subprogram, false);
+    entry_add_number(&cloner->writer, DW_AT_inline, DW_INL_inlined);
+    if (function && read_at(cloner, &source, function->offset)) {
+        bool has_specification = entry_attribute(&cloner->entry, DW_AT_specification);
+        for (size_t i = 0; i < cloner->entry.attributes.count; i++) {
+            struct attribute attribute = cloner->entry.attributes.items[i];
+            /* GNU addr2line follows only one origin. */
+            if (attribute.name == DW_AT_abstract_origin && !has_specification)
+                attribute.name = DW_AT_specification;
+            if (describes_interface(attribute.name))
+                add_attribute(cloner, &source, &attribute);
+        }
+    } else {
+        add_names(cloner, call->callee.name);
+    }
+    end_clone(cloner);
+    buffer_zeros(output_of(cloner), opened);
+}
+
+void clone_functions(struct cloner *cloner)
+{
+    const struct survey *survey = &cloner->survey;
+    struct clone_source source = {cloner->unit, &cloner->lines.table, survey, cloner->unit->x->map,
+                                  NO_INDEX,     ALL_ADDRESSES};
+    for (size_t i = 0; i < cloner->lines.calls.count; i++)
+        write_abstract_callee(cloner, cloner->lines.calls.items[i].call);
+    for (size_t i = 0; i < survey->functions.count && !cloner->unit->x->fault; i++) {
+        const struct surveyed_function *function = &survey->functions.items[i];
+        size_t opened = reopen_parents(cloner, &source, function);
+        clone_scope(cloner, &source,
+                    (struct scope){function->offset, function->scope, function->unlisted, NULL});
+        buffer_zeros(output_of(cloner), opened);
+    }
 }

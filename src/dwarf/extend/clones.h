@@ -1,45 +1,62 @@
-/* Writes the entries that describe a function's copy, at the end of the output's .debug_info. */
+/* Writes the entries that describe a unit's copies, at the end of the output's .debug_info. */
 #pragma once
-#include "dwarf/extend/lists.h"
+#include "dwarf/extend/entry_writer.h"
+#include "dwarf/extend/line_copies.h"
 
-/* A call site's reference to the function that it calls. */
-struct callee_reference {
-    size_t position; /* in the output */
-    uint64_t callee; /* from the start of the unit */
-    bool is_in_copy;
-};
-
+/* One `cloner`, zeroed at first, serves for each unit in turn. */
 struct cloner {
     const struct unit *unit;
-    struct list_writer lists;
     size_t unit_position; /* in the output */
+    const struct sources *sources;
+    struct survey survey;
+    struct unit_lines lines;
 
-    /* The abbreviations that the clones add to the unit's, one after the other. */
-    struct buffer abbreviations;
-    struct table abbreviation_index;
-    u64_vector abbreviation_starts;
+    struct entry_writer writer;
+    struct list_writer lists;
+    size_t first_entry_reference, first_list_reference; /* of the entry being written */
 
-    struct table clone_of_function; /* both from the start of the unit */
-    VECTOR(struct callee_reference) callee_references;
+    /* These lead to offsets from the start of the unit. */
+    struct table clone_of_function; /* by the same of the original */
+    struct table abstract_callees;  /* by the callee's address */
 
     /* Scratch. */
     struct entry entry;
-    struct buffer layout, values;
+    struct buffer expressions;
     address_range_vector ranges, copies;
+    u64_vector stops;
     location_vector locations, copied_locations;
 };
 
-/* One `cloner`, zeroed at first, serves for each unit in turn. */
+/* What is being cloned. */
+struct clone_source {
+    const struct unit *unit;
+    const struct line_table *lines;
+    const struct survey *survey;
+    const struct code_map *map;
+    uint32_t call;               /* in `inlined_calls`, or NO_INDEX for the unit's own code */
+    struct address_range window; /* of the copies that this clone describes */
+};
+
 void cloner_begin(struct cloner *cloner, const struct unit *unit, size_t unit_position);
 void cloner_free(struct cloner *cloner);
 
-/* Sets `copies` to the copies of the entry's code, the one where it is entered first. */
-void find_copies(struct cloner *cloner, const struct entry *entry);
+/* Needs the survey and the lines. */
+void clone_functions(struct cloner *cloner);
 
-/* `scopes` are the offsets of the entries around the function, outermost first. */
-void clone_function(struct cloner *cloner, size_t offset, const uint64_t *scopes,
-                    size_t scope_count);
+/* In clone_attributes.c. The attributes are those of `cloner->entry`. */
+
+void begin_clone(struct cloner *cloner, uint32_t tag, bool has_children);
+/* Returns the position of the entry's values in the output. */
+size_t end_clone(struct cloner *cloner);
+
+/* Sets `copies` to the copies of `ranges`. If `entrance` is not 0, the first starts there. */
+void find_copies(struct cloner *cloner, const struct clone_source *source, uint64_t entrance);
+/* Adds `copies` as the entry's code. */
+void add_copies(struct cloner *cloner);
+
+/* Adds what holds for the copy in place of the attribute, which may be nothing. */
+void add_attribute(struct cloner *cloner, const struct clone_source *source,
+                   const struct attribute *attribute);
 
 /* Notes the references in an attribute whose value the output holds at `position`. */
-void note_references(struct cloner *cloner, uint32_t tag, const struct attribute *attribute,
-                     size_t position, bool is_in_copy);
+void note_references(const struct unit *unit, const struct attribute *attribute, size_t position);

@@ -1,132 +1,97 @@
 /* Finds the debug sections in an image, unpacks them, and packs the results the same way. */
+#include "base/file.h"
 #include "base/parallel.h"
-#include "dwarf/extend/sections.h"
+#include "base/path.h"
+#include "dwarf/debug_file.h"
+#include "dwarf/extend/split_files.h"
+#include "dwarf/extend/stored.h"
 
-#include <libdeflate.h>
-#include <stdio.h>
-#include <zstd.h>
-
-#define REMEDY "remove the debug information first, with `strip --strip-debug`"
-
-enum {
-    COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-    COMPRESSION_RATIO_LIMIT = 2000,
-    COMPRESSION_LEVEL = 3,
-};
-
-/* GNU's old way, in a section named .zdebug_*: these letters, then a big-endian size. */
-static const char OLD_MAGIC[4] = "ZLIB";
-
-struct stored_section {
-    const Elf64_Shdr *header; /* NULL if the image has none */
-    uint32_t compression;     /* 0 for none */
-    bool is_old_style;
-    uint8_t *unpacked;
-};
+#define SECTION_SHARED_LINK ".gnu_debugaltlink"
 
 struct job {
-    const struct image *image;
+    const struct debug_input *input;
     struct debug_sections x;
     struct stored_section stored[DEBUG_SECTION_COUNT];
     bool is_unchanged[DEBUG_SECTION_COUNT];
+
+    /* The file that dwz made of what several binaries share. */
+    char *shared_path;
+    struct file shared_file;
+    struct stored_section shared_strings;
 };
-
-static bool unpack(struct stored_section *stored, struct cursor *bytes)
-{
-    uint64_t size;
-    if (stored->is_old_style) {
-        stored->compression = ELFCOMPRESS_ZLIB;
-        cursor_bytes(bytes, sizeof OLD_MAGIC);
-        size = __builtin_bswap64(cursor_u64(bytes));
-    } else {
-        stored->compression = (uint32_t)cursor_u64(bytes);
-        size = cursor_u64(bytes);
-        cursor_u64(bytes); /* the alignment */
-    }
-    size_t packed_size = cursor_left(bytes);
-    const uint8_t *packed = cursor_bytes(bytes, packed_size);
-    if (!packed || size / COMPRESSION_RATIO_LIMIT > packed_size)
-        return false;
-    stored->unpacked = reallocate(NULL, size, 1);
-    *bytes = cursor_make(stored->unpacked, size);
-    if (stored->compression == COMPRESSED_WITH_ZSTD)
-        return ZSTD_decompress(stored->unpacked, size, packed, packed_size) == size;
-    struct libdeflate_decompressor *zlib = libdeflate_alloc_decompressor();
-    if (!zlib)
-        out_of_memory();
-    bool ok = stored->compression == ELFCOMPRESS_ZLIB &&
-              libdeflate_zlib_decompress(zlib, packed, packed_size, stored->unpacked, size, NULL) ==
-                  LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(zlib);
-    return ok;
-}
-
-static void pack(const struct stored_section *stored, struct buffer *content)
-{
-    struct buffer packed = {0};
-    if (stored->is_old_style) {
-        buffer_bytes(&packed, OLD_MAGIC, sizeof OLD_MAGIC);
-        buffer_u64(&packed, __builtin_bswap64(content->size));
-    } else {
-        Elf64_Chdr header = {
-            .ch_type = stored->compression, .ch_size = content->size, .ch_addralign = 1};
-        buffer_bytes(&packed, &header, sizeof header);
-    }
-    struct libdeflate_compressor *zlib = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-    if (!zlib)
-        out_of_memory();
-    size_t room = MAXIMUM(ZSTD_compressBound(content->size),
-                          libdeflate_zlib_compress_bound(zlib, content->size));
-    buffer_reserve(&packed, room);
-    uint8_t *to = packed.data + packed.size;
-    size_t size = stored->compression == COMPRESSED_WITH_ZSTD
-                      ? ZSTD_compress(to, room, content->data, content->size, COMPRESSION_LEVEL)
-                      : libdeflate_zlib_compress(zlib, content->data, content->size, to, room);
-    if (size > room)
-        out_of_memory(); /* zstd's only way to fail with this much room */
-    packed.size += size;
-    libdeflate_free_compressor(zlib);
-    buffer_free(content);
-    *content = packed;
-}
-
-static const Elf64_Shdr *find_section(const struct image *image, const char *name,
-                                      bool *is_old_style)
-{
-    char old_name[32];
-    snprintf(old_name, sizeof old_name, ".z%s", name + 1);
-    const Elf64_Shdr *header = image_section(image, name);
-    *is_old_style = !header;
-    header = header ? header : image_section(image, old_name);
-    return header && header->sh_type != SHT_NOBITS && !(header->sh_flags & SHF_ALLOC) ? header
-                                                                                      : NULL;
-}
 
 static void load_section(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct job *job = context;
-    struct stored_section *stored = &job->stored[index];
-    stored->header = find_section(job->image, debug_section_names[index], &stored->is_old_style);
-    if (!stored->header)
+    const struct image *holder = job->input->holder;
+    stored_section_load(&job->stored[index], holder,
+                        find_debug_section(holder, debug_section_names[index], NULL));
+    job->x.in[index] = job->stored[index].bytes;
+}
+
+/* The caller frees the result. */
+static char *beside(const char *file, const char *name)
+{
+    char *resolved = realpath(file, NULL), *folder = folder_of(resolved ?: file);
+    char *path = *name == '/' ? copy_string(name) : format_string("%s/%s", folder, name);
+    free(folder);
+    free(resolved);
+    return path;
+}
+
+/* Only its strings are read, for the folders of units. The output refers to it as the input does,
+ * so a relative link becomes absolute unless it holds at the destination too. */
+static void follow_shared_link(struct job *job, debug_replacement_vector *replacements)
+{
+    const struct debug_input *input = job->input;
+    struct cursor c =
+        image_section_bytes(input->holder, image_section(input->holder, SECTION_SHARED_LINK));
+    const char *name = cursor_string(&c);
+    if (!*name)
         return;
-    struct cursor *bytes = &job->x.in[index];
-    *bytes = image_section_bytes(job->image, stored->header);
-    if ((stored->is_old_style || (stored->header->sh_flags & SHF_COMPRESSED)) &&
-        !unpack(stored, bytes))
-        bytes->failed = true;
+    job->shared_path = beside(input->holder->path, name);
+    if (!is_regular_file(job->shared_path)) {
+        free(job->shared_path);
+        struct debug_link link = {.id = build_id_make(c.data + c.pos, cursor_left(&c))};
+        job->shared_path = debug_file_locate(&link, input->holder->path);
+    }
+    struct image image;
+    struct error ignored;
+    if (!job->shared_path || !file_open(&job->shared_file, job->shared_path, &ignored) ||
+        !image_parse_debug_file(&image, job->shared_path, job->shared_file.data,
+                                job->shared_file.size, &ignored))
+        return;
+    stored_section_load(&job->shared_strings, &image,
+                        find_debug_section(&image, debug_section_names[DEBUG_STR], NULL));
+    job->x.shared_strings = job->shared_strings.bytes;
+
+    char *there = input->destination ? beside(input->destination, name) : NULL;
+    char *absolute = realpath(job->shared_path, NULL);
+    if (*name != '/' && absolute && !(there && is_same_file(there, absolute))) {
+        struct debug_replacement link = {.name = SECTION_SHARED_LINK};
+        buffer_string(&link.content, absolute);
+        buffer_bytes(&link.content, c.data + c.pos, cursor_left(&c));
+        VECTOR_PUSH(replacements, link);
+    }
+    free(there);
+    free(absolute);
 }
 
 static void finish_section(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct job *job = context;
-    const struct cursor *in = &job->x.in[index];
+    struct stored_section *stored = &job->stored[index];
+    const struct cursor *in = &stored->bytes;
     struct buffer *out = &job->x.out[index];
     job->is_unchanged[index] =
-        in->size == out->size && (in->size == 0 || memcmp(in->data, out->data, in->size) == 0);
-    if (!job->is_unchanged[index] && job->stored[index].compression)
-        pack(&job->stored[index], out);
+        (index >= DEBUG_STR && out->size == 0) ||
+        (in->size == out->size && (in->size == 0 || memcmp(in->data, out->data, in->size) == 0));
+    free(stored->unpacked);
+    stored->unpacked = NULL;
+    if (!job->is_unchanged[index] && stored->compression)
+        stored_section_pack(stored, out);
 }
 
 static void add_replacement(const struct image *image, const char *name, const Elf64_Shdr *header,
@@ -135,7 +100,6 @@ static void add_replacement(const struct image *image, const char *name, const E
     struct debug_replacement replacement = {.name = name, .content = content};
     if (header) {
         replacement.name = image_section_name(image, header);
-        replacement.section = (uint32_t)(header - image->sections);
         replacement.flags = content.size ? header->sh_flags : 0;
     }
     VECTOR_PUSH(replacements, replacement);
@@ -143,10 +107,11 @@ static void add_replacement(const struct image *image, const char *name, const E
 
 static void collect_replacements(struct job *job, debug_replacement_vector *replacements)
 {
+    const struct image *holder = job->input->holder;
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         if (job->is_unchanged[i])
             continue;
-        add_replacement(job->image, debug_section_names[i], job->stored[i].header, job->x.out[i],
+        add_replacement(holder, debug_section_names[i], job->stored[i].header, job->x.out[i],
                         replacements);
         job->x.out[i] = (struct buffer){0};
     }
@@ -155,30 +120,41 @@ static void collect_replacements(struct job *job, debug_replacement_vector *repl
                                           ".debug_pubnames", ".debug_gnu_pubnames",
                                           ".debug_pubtypes", ".debug_gnu_pubtypes"};
     for (size_t i = 0; i < COUNT_OF(indexes) && !job->is_unchanged[DEBUG_INFO]; i++) {
-        bool is_old_style;
-        const Elf64_Shdr *header = find_section(job->image, indexes[i], &is_old_style);
+        const Elf64_Shdr *header = find_debug_section(holder, indexes[i], NULL);
         if (header)
-            add_replacement(job->image, NULL, header, (struct buffer){0}, replacements);
+            add_replacement(holder, NULL, header, (struct buffer){0}, replacements);
     }
 }
 
-bool extend_debug_info(const struct image *image, const struct code_map *map,
+bool extend_debug_info(const struct debug_input *input, const struct code_changes *changes,
                        debug_replacement_vector *replacements, struct error *err)
 {
-    struct job job = {.image = image, .x = {.map = map, .code_start = image->code_start}};
+    struct job job = {
+        .input = input,
+        .x = {.changes = changes, .map = &changes->map, .code_start = input->binary->code_start}};
     struct debug_sections *x = &job.x;
     parallel_for(DEBUG_SECTION_COUNT, 1, load_section, &job);
     for (enum debug_section section = 0; section < DEBUG_SECTION_COUNT; section++)
         if (x->in[section].failed)
             note_fault(x, section, 0, "compressed data that cannot be unpacked");
-    if (!x->fault && x->in[DEBUG_INFO].size > 0 && extend_sections(x)) {
+    follow_shared_link(&job, replacements);
+    bool ok = x->fault || join_split_files(x, input, err);
+    if (ok && !x->fault && x->in[DEBUG_INFO].size > 0 && extend_sections(x)) {
         parallel_for(DEBUG_SECTION_COUNT, 1, finish_section, &job);
         collect_replacements(&job, replacements);
     }
-    bool ok = !x->fault || FAIL(err, image->path, REMEDY, "%s has %s at offset %#lx",
-                                debug_section_names[x->faulty_section], x->fault, x->fault_offset);
+    if (x->fault)
+        ok = FAIL(err, input->holder->path,
+                  input->holder == input->binary
+                      ? "remove the debug information first, with `strip --strip-debug`"
+                      : "do without the debug file, with --debug-file none",
+                  "%s has %s at offset %#lx", debug_section_names[x->faulty_section], x->fault,
+                  x->fault_offset);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-        free(job.stored[i].unpacked);
+        stored_section_free(&job.stored[i]);
+    stored_section_free(&job.shared_strings);
+    file_close(&job.shared_file);
+    free(job.shared_path);
     debug_sections_free(x);
     return ok;
 }

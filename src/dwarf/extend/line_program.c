@@ -1,11 +1,36 @@
 #include "dwarf/extend/line_program.h"
 
-void read_line_header(struct cursor *c, uint8_t offset_size, struct line_header *header)
+bool next_sequence(const line_row_vector *rows, struct sequence *sequence)
 {
-    uint16_t version = cursor_u16(c);
+    size_t first =
+        sequence->rows ? (size_t)(sequence->rows - rows->items) + sequence->count + 1 : 0;
+    for (size_t last = first; last < rows->count; last++) {
+        if (rows->items[last].flags & ROW_END_SEQUENCE) {
+            *sequence = (struct sequence){rows->items + first, last - first};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool describes_code(const struct debug_sections *x, struct sequence sequence)
+{
+    for (size_t i = 0; i < sequence.count; i++)
+        if (sequence.rows[i].address > sequence.rows[i + 1].address)
+            return false;
+    return sequence.rows->address >= x->code_start;
+}
+
+void read_line_header(struct cursor *c, struct line_header *header)
+{
+    header->offset_size = enter_contribution(c);
+    header->start = c->pos;
+    uint16_t version = header->version = cursor_u16(c);
     if (version >= 5)
         cursor_u16(c); /* the sizes of an address and of a segment selector */
-    struct cursor fields = cursor_slice(c, cursor_sized(c, offset_size));
+    struct cursor fields = cursor_slice(c, cursor_sized(c, header->offset_size));
+    header->end = c->pos;
+    header->fields_start = c->pos - fields.size;
     header->instruction_size = cursor_u8(&fields);
     uint8_t operations_per_instruction = version >= 4 ? cursor_u8(&fields) : 1;
     header->starts_as_statement = cursor_u8(&fields) != 0;
@@ -13,6 +38,7 @@ void read_line_header(struct cursor *c, uint8_t offset_size, struct line_header 
     header->line_range = cursor_u8(&fields);
     header->opcode_base = cursor_u8(&fields);
     header->operand_counts = cursor_bytes(&fields, header->opcode_base - 1U);
+    header->lists_start = header->fields_start + fields.pos;
     c->failed |= fields.failed || version < 2 || version > 5 || operations_per_instruction > 1 ||
                  header->instruction_size == 0 || header->line_range == 0 ||
                  header->opcode_base <= DW_LNS_fixed_advance_pc;

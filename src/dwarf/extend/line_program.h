@@ -17,7 +17,30 @@ struct line_row {
 };
 typedef VECTOR(struct line_row) line_row_vector;
 
+/* How far to look back for a row that has a line. */
+enum { LOOK_BACK_LIMIT = 16 };
+
+struct sequence {
+    const struct line_row *rows;
+    size_t count; /* without the row that ends it */
+};
+
+/* `sequence` starts zeroed. False after the last. */
+bool next_sequence(const line_row_vector *rows, struct sequence *sequence);
+
+static inline struct address_range sequence_range(struct sequence sequence)
+{
+    return (struct address_range){sequence.rows[0].address, sequence.rows[sequence.count].address};
+}
+
+/* False for code that the linker discarded. */
+bool describes_code(const struct debug_sections *x, struct sequence sequence);
+
 struct line_header {
+    uint16_t version;
+    uint8_t offset_size;
+    /* Offsets: after the initial length, after the header's length, of the folders, of the code. */
+    size_t start, fields_start, lists_start, end;
     uint8_t instruction_size;
     bool starts_as_statement;
     int8_t line_base;
@@ -25,8 +48,8 @@ struct line_header {
     const uint8_t *operand_counts; /* of the opcodes from 1 */
 };
 
-/* `c` is after the initial length, and is left at the program. Both fail through `c`. */
-void read_line_header(struct cursor *c, uint8_t offset_size, struct line_header *header);
+/* `c` is left at the program, and ends with it. Both fail through `c`. */
+void read_line_header(struct cursor *c, struct line_header *header);
 /* Every sequence that it adds is complete. */
 void read_line_rows(struct cursor *c, const struct line_header *header, line_row_vector *rows);
 

@@ -41,10 +41,21 @@ static bool next_old_range(struct list *list, struct address_range *range)
     }
 }
 
+/* GNU's split DWARF 4 has location lists much like those of DWARF 5. */
+static bool is_in_pairs(const struct list *list)
+{
+    return list->unit->version < 5 && !(list->unit->is_split && list->has_locations);
+}
+
+static uint64_t read_distance(struct list *list)
+{
+    return list->unit->version < 5 ? cursor_u32(&list->c) : cursor_uleb(&list->c);
+}
+
 /* The kinds of the two lists have the same numbers up to DW_LLE_default_location. */
 static bool next_range(struct list *list, struct address_range *range)
 {
-    if (list->unit->version < 5)
+    if (is_in_pairs(list))
         return next_old_range(list, range);
     struct cursor *c = &list->c;
     for (;;) {
@@ -58,8 +69,8 @@ static bool next_range(struct list *list, struct address_range *range)
             list->base = cursor_u64(c);
             continue;
         case DW_LLE_offset_pair:
-            range->start = list->base + cursor_uleb(c);
-            range->end = list->base + cursor_uleb(c);
+            range->start = list->base + read_distance(list);
+            range->end = list->base + read_distance(list);
             return true;
         case DW_LLE_startx_endx:
             range->start = indexed_address(list->unit, cursor_uleb(c));
@@ -67,7 +78,7 @@ static bool next_range(struct list *list, struct address_range *range)
             return true;
         case DW_LLE_startx_length:
             range->start = indexed_address(list->unit, cursor_uleb(c));
-            range->end = range->start + cursor_uleb(c);
+            range->end = range->start + read_distance(list);
             return true;
         case DW_LLE_start_end:
             range->start = cursor_u64(c);
@@ -159,8 +170,7 @@ static void end_list(const struct unit *unit, struct buffer *out)
     buffer_zeros(out, unit->version >= 5 ? 1 : 16);
 }
 
-/* 7.28, 7.29. Returns what end_contribution takes. */
-static size_t begin_lists(const struct unit *unit, struct buffer *out, size_t offset_count)
+size_t begin_lists(const struct unit *unit, struct buffer *out, size_t offset_count)
 {
     size_t start = begin_contribution(out, unit->offset_size);
     buffer_u16(out, 5);
@@ -170,12 +180,40 @@ static size_t begin_lists(const struct unit *unit, struct buffer *out, size_t of
     return start;
 }
 
+/* Units that were linked with LTO share a table, and follow each other. */
+void move_range_table(struct list_writer *writer)
+{
+    enum { FIELDS_SIZE = 8 };
+    const struct unit *unit = writer->unit;
+    struct debug_sections *x = unit->x;
+    struct buffer *out = &x->out[DEBUG_RNGLISTS];
+    writer->rnglists_base = table_find(&x->moved_range_tables, unit->rnglists_base);
+    if (writer->rnglists_base == NO_INDEX) {
+        struct cursor c =
+            section_at(x, DEBUG_RNGLISTS,
+                       unit->rnglists_base - FIELDS_SIZE - (unit->offset_size == 8 ? 12 : 4));
+        /* Tables that overlap would make the output grow faster than the input. */
+        x->moved_range_bytes += enter_contribution(&c) == unit->offset_size ? cursor_left(&c) : 0;
+        if (c.pos + FIELDS_SIZE != unit->rnglists_base || cursor_left(&c) < FIELDS_SIZE ||
+            x->moved_range_bytes > x->in[DEBUG_RNGLISTS].size) {
+            note_fault(x, DEBUG_RNGLISTS, unit->rnglists_base, "a damaged header");
+            return;
+        }
+        x->last_range_table = begin_contribution(out, unit->offset_size);
+        buffer_bytes(out, c.data + c.pos, cursor_left(&c));
+        writer->rnglists_base = x->last_range_table + FIELDS_SIZE;
+        table_intern(&x->moved_range_tables, unit->rnglists_base, (uint32_t)writer->rnglists_base);
+    }
+    if (writer->rnglists_base == x->last_range_table + FIELDS_SIZE)
+        writer->ranges_start = x->last_range_table;
+}
+
 uint64_t write_ranges(struct list_writer *writer, const address_range_vector *ranges)
 {
     const struct unit *unit = writer->unit;
     struct buffer *out = &unit->x->out[range_section(unit)];
     if (unit->version >= 5 && !writer->ranges_start)
-        writer->ranges_start = begin_lists(unit, out, 0);
+        unit->x->last_range_table = writer->ranges_start = begin_lists(unit, out, 0);
     uint64_t base = ranges->count ? UINT64_MAX : 0;
     for (size_t i = 0; i < ranges->count; i++)
         base = MINIMUM(base, ranges->items[i].start);
@@ -186,20 +224,21 @@ uint64_t write_ranges(struct list_writer *writer, const address_range_vector *ra
     return offset;
 }
 
-uint64_t write_locations(struct list_writer *writer, const location_vector *locations)
+uint64_t write_locations(struct list_writer *writer, const location_vector *locations,
+                         const uint8_t *expressions)
 {
     const struct unit *unit = writer->unit;
     enum debug_section section = location_section(unit);
     struct buffer *out = &unit->x->out[section];
     /* One less, or an empty range at the base would read as the end of an old list. */
-    uint64_t base = UINT64_MAX;
+    uint64_t base = locations->count ? UINT64_MAX : 0;
     for (size_t i = 0; i < locations->count; i++)
         base = MINIMUM(base, locations->items[i].range.start - 1);
     uint64_t offset = begin_list(unit, out, DW_LLE_base_address, base);
     VECTOR_PUSH(&writer->location_starts, offset);
     for (size_t i = 0; i < locations->count; i++) {
         const struct location *location = &locations->items[i];
-        const uint8_t *expression = unit->x->in[section].data + location->expression;
+        const uint8_t *expression = expressions + location->expression;
         write_range(unit, out, location->range, base);
         if (unit->version >= 5)
             buffer_uleb(out, location->expression_size);
@@ -228,7 +267,7 @@ static void add_own_header(struct list_writer *writer)
     store_sized(out->data + content - unit->offset_size,
                 out->size - content + lists->end - lists->start, unit->offset_size);
     VECTOR_PUSH(&unit->x->loclists.additions,
-                (struct added_lists){lists->after, lists->end, out->size, true});
+                (struct added_lists){lists->after, lists->end, out->size, true, false});
     lists->has_own_header = true;
 }
 
@@ -246,80 +285,30 @@ void list_writer_finish(struct list_writer *writer)
     VECTOR_FREE(&writer->location_starts);
 }
 
-/* The operands of each operation (7.7.1): a digit is that many bytes, L a LEB128, B and b a block
- * after its size as a LEB128 or a byte, and R a reference to an entry of any unit. The block of an
- * entry value is an expression, which is read as if it stood in line. */
-static const char *const operands[256] = {
-    [DW_OP_addr] = "8",
-    [DW_OP_const1u] = "1",
-    [DW_OP_const1s] = "1",
-    [DW_OP_const2u] = "2",
-    [DW_OP_const2s] = "2",
-    [DW_OP_const4u] = "4",
-    [DW_OP_const4s] = "4",
-    [DW_OP_const8u] = "8",
-    [DW_OP_const8s] = "8",
-    [DW_OP_constu] = "L",
-    [DW_OP_consts] = "L",
-    [DW_OP_pick] = "1",
-    [DW_OP_plus_uconst] = "L",
-    [DW_OP_bra] = "2",
-    [DW_OP_skip] = "2",
-    [DW_OP_regx] = "L",
-    [DW_OP_fbreg] = "L",
-    [DW_OP_bregx] = "LL",
-    [DW_OP_piece] = "L",
-    [DW_OP_deref_size] = "1",
-    [DW_OP_xderef_size] = "1",
-    [DW_OP_call2] = "2",
-    [DW_OP_call4] = "4",
-    [DW_OP_call_ref] = "R",
-    [DW_OP_bit_piece] = "LL",
-    [DW_OP_implicit_value] = "B",
-    [DW_OP_implicit_pointer] = "RL",
-    [DW_OP_addrx] = "L",
-    [DW_OP_constx] = "L",
-    [DW_OP_entry_value] = "L",
-    [DW_OP_const_type] = "Lb",
-    [DW_OP_regval_type] = "LL",
-    [DW_OP_deref_type] = "1L",
-    [DW_OP_xderef_type] = "1L",
-    [DW_OP_convert] = "L",
-    [DW_OP_reinterpret] = "L",
-    [DW_OP_GNU_implicit_pointer] = "RL",
-    [DW_OP_GNU_entry_value] = "L",
-    [DW_OP_GNU_const_type] = "Lb",
-    [DW_OP_GNU_regval_type] = "LL",
-    [DW_OP_GNU_deref_type] = "1L",
-    [DW_OP_GNU_convert] = "L",
-    [DW_OP_GNU_reinterpret] = "L",
-    [DW_OP_GNU_parameter_ref] = "4",
-    [DW_OP_GNU_addr_index] = "L",
-    [DW_OP_GNU_const_index] = "L",
-    [DW_OP_GNU_variable_value] = "R",
-};
-
-void note_expression(const struct unit *unit, struct cursor expression, enum debug_section section,
-                     size_t position)
+uint64_t add_base_address(const struct unit *unit, uint64_t list)
 {
-    struct cursor *c = &expression;
-    while (cursor_left(c) > 0) {
-        uint8_t operation = cursor_u8(c);
-        bool is_based = operation >= DW_OP_breg0 && operation <= DW_OP_breg31;
-        for (const char *kind = is_based ? "L" : operands[operation]; kind && *kind; kind++) {
-            if (*kind == 'R') {
-                struct late_offset reference = {section, reference_size(unit), position + c->pos,
-                                                0};
-                reference.old_value = cursor_sized(c, reference.size);
-                if (!c->failed)
-                    VECTOR_PUSH(&unit->x->entry_references, reference);
-            } else if (*kind == 'L') {
-                cursor_uleb(c);
-            } else {
-                cursor_bytes(c, *kind == 'B'   ? cursor_uleb(c)
-                                : *kind == 'b' ? cursor_u8(c)
-                                               : (uint64_t)(*kind - '0'));
-            }
-        }
+    struct buffer *out = &unit->x->out[location_section(unit)];
+    uint64_t start = begin_list(unit, out, DW_LLE_base_address, unit->base_address);
+    VECTOR_PUSH(&location_changes_of(unit)->additions,
+                (struct added_lists){list, start, out->size, .is_prefix = true});
+    return start;
+}
+
+void rewrite_locations(const struct expression_rules *rules, location_vector *locations,
+                       struct buffer *out)
+{
+    const uint8_t *expressions = rules->from->x->in[location_section(rules->from)].data;
+    size_t kept = 0;
+    out->size = 0;
+    buffer_reserve(out, 0);
+    for (size_t i = 0; i < locations->count; i++) {
+        struct location old = locations->items[i];
+        size_t start = out->size;
+        if (old.range.start >= rules->from->x->code_start && old.range.start <= old.range.end &&
+            rewrite_expression(
+                rules, cursor_make(expressions + old.expression, old.expression_size), out) &&
+            out->size - start <= UINT16_MAX)
+            locations->items[kept++] = (struct location){old.range, start, out->size - start};
     }
+    locations->count = kept;
 }

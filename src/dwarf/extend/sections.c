@@ -8,7 +8,8 @@ const char *const debug_section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_ADDR] = ".debug_addr",         [DEBUG_RANGES] = ".debug_ranges",
     [DEBUG_RNGLISTS] = ".debug_rnglists", [DEBUG_LOC] = ".debug_loc",
     [DEBUG_LOCLISTS] = ".debug_loclists", [DEBUG_ARANGES] = ".debug_aranges",
-    [DEBUG_MACRO] = ".debug_macro",
+    [DEBUG_MACRO] = ".debug_macro",       [DEBUG_STR] = ".debug_str",
+    [DEBUG_LINE_STR] = ".debug_line_str", [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
 };
 
 bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t offset,
@@ -20,6 +21,16 @@ bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t o
         x->fault_offset = offset;
     }
     return false;
+}
+
+uint64_t add_string(struct debug_sections *x, enum debug_section section, const char *text)
+{
+    struct buffer *out = &x->out[section];
+    if (out->size == 0)
+        buffer_bytes(out, x->in[section].data, x->in[section].size);
+    size_t offset = out->size;
+    buffer_string(out, text);
+    return offset;
 }
 
 uint8_t enter_contribution(struct cursor *c)
@@ -47,7 +58,7 @@ void end_contribution(struct buffer *out, size_t start, uint8_t offset_size)
     store_sized(out->data + start - offset_size, out->size - start, offset_size);
 }
 
-static uint64_t moved(const moved_offset_vector *moves, uint64_t offset)
+uint64_t moved_offset(const moved_offset_vector *moves, uint64_t offset)
 {
     size_t before = COUNT_BELOW(moves->items, moves->count, add_saturating(offset, 1));
     return before ? offset - moves->items[before - 1].from + moves->items[before - 1].to : offset;
@@ -59,7 +70,7 @@ static void settle(struct debug_sections *x, const late_offset_vector *reference
     for (size_t i = 0; i < references->count; i++) {
         const struct late_offset *reference = &references->items[i];
         store_sized(x->out[reference->section].data + reference->position,
-                    moved(moves, reference->old_value), reference->size);
+                    moved_offset(moves, reference->old_value), reference->size);
     }
 }
 
@@ -78,7 +89,7 @@ static void widen_contributions(struct debug_sections *x, added_lists_vector *ad
         uint64_t length = cursor_left(&c);
         for (; next < additions->count && additions->items[next].after <= c.size; next++) {
             struct added_lists *added = &additions->items[next];
-            added->after = c.size;
+            added->after = added->is_prefix ? added->after : c.size;
             length += added->has_own_header ? 0 : added->end - added->start;
         }
         store_sized(x->out[DEBUG_LOCLISTS].data + c.pos - offset_size, length, offset_size);
@@ -103,6 +114,7 @@ static void place_location_lists(struct debug_sections *x, enum debug_section se
     VECTOR_SORT_BY_KEY(&changes->additions);
     if (section == DEBUG_LOCLISTS)
         widen_contributions(x, &changes->additions);
+    VECTOR_SORT_BY_KEY(&changes->additions);
     struct buffer *out = &x->out[section], placed = {0};
     moved_offset_vector moves = {0};
     uint64_t done = 0;
@@ -118,6 +130,28 @@ static void place_location_lists(struct debug_sections *x, enum debug_section se
     VECTOR_SORT_BY_KEY(&moves);
     settle(x, &changes->references, &moves);
     VECTOR_FREE(&moves);
+}
+
+static bool write_line_programs(struct debug_sections *x)
+{
+    struct buffer *out = &x->out[DEBUG_LINE];
+    for (size_t start = 0; start < x->in[DEBUG_LINE].size;) {
+        struct cursor c = section_at(x, DEBUG_LINE, start);
+        enter_contribution(&c);
+        if (c.failed)
+            return note_fault(x, DEBUG_LINE, start, "a damaged line program");
+        VECTOR_PUSH(&x->line_offsets, (struct moved_offset){start, out->size});
+        uint32_t index = table_find(&x->new_line_program_at, start);
+        if (index == NO_INDEX) {
+            buffer_bytes(out, c.data + start, c.size - start);
+        } else {
+            struct buffer *program = &x->new_line_programs.items[index];
+            buffer_bytes(out, program->data, program->size);
+            buffer_free(program);
+        }
+        start = c.size;
+    }
+    return true;
 }
 
 /* 6.1.2 */
@@ -136,9 +170,11 @@ static bool extend_address_index(struct debug_sections *x)
         if (c.failed || sizes != 8)
             return note_fault(x, DEBUG_ARANGES, start, "a damaged table");
 
+        uint32_t joined = table_find(&x->joined_skeletons, unit);
+        unit = joined == NO_INDEX ? unit : x->joined_units.items[joined];
         size_t contribution = begin_contribution(out, offset_size);
         buffer_u16(out, version);
-        buffer_sized(out, moved(&x->unit_offsets, unit), offset_size);
+        buffer_sized(out, moved_offset(&x->unit_offsets, unit), offset_size);
         buffer_u16(out, sizes);
         buffer_zeros(out, padding);
         /* Before the old pairs, as discarded code can look like the pair that ends them. */
@@ -171,7 +207,7 @@ bool extend_sections(struct debug_sections *x)
                                               DEBUG_MACRO};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         buffer_bytes(&x->out[kept[i]], x->in[kept[i]].data, x->in[kept[i]].size);
-    if (!extend_units(x) || !extend_line_programs(x) || !extend_address_index(x))
+    if (!extend_units(x) || !write_line_programs(x) || !extend_address_index(x))
         return false;
     settle(x, &x->entry_references, &x->unit_offsets);
     settle(x, &x->line_references, &x->line_offsets);
@@ -182,15 +218,22 @@ bool extend_sections(struct debug_sections *x)
 
 void debug_sections_free(struct debug_sections *x)
 {
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         buffer_free(&x->out[i]);
+        buffer_free(&x->joined[i]);
+    }
     VECTOR_FREE(&x->unit_offsets);
     VECTOR_FREE(&x->line_offsets);
     VECTOR_FREE(&x->entry_references);
     VECTOR_FREE(&x->line_references);
     VECTOR_FREE(&x->gained_ranges);
-    VECTOR_FREE(&x->scopes);
-    table_free(&x->changed_line_programs);
+    for (size_t i = 0; i < x->new_line_programs.count; i++)
+        buffer_free(&x->new_line_programs.items[i]);
+    VECTOR_FREE(&x->new_line_programs);
+    table_free(&x->new_line_program_at);
+    table_free(&x->moved_range_tables);
+    table_free(&x->joined_skeletons);
+    VECTOR_FREE(&x->joined_units);
     VECTOR_FREE(&x->loc.references);
     VECTOR_FREE(&x->loc.additions);
     VECTOR_FREE(&x->loclists.references);

@@ -18,6 +18,10 @@ enum debug_section {
     DEBUG_LOCLISTS,
     DEBUG_ARANGES,
     DEBUG_MACRO,
+    /* The output has these only if something is added to them. */
+    DEBUG_STR,
+    DEBUG_LINE_STR,
+    DEBUG_STR_OFFSETS,
     DEBUG_SECTION_COUNT,
 };
 extern const char *const debug_section_names[DEBUG_SECTION_COUNT];
@@ -45,6 +49,7 @@ struct added_lists {
     uint64_t after; /* the end of the old ones */
     uint64_t start, end;
     bool has_own_header;
+    bool is_prefix; /* no lists, but a base address for the old list at `after` */
 };
 typedef VECTOR(struct added_lists) added_lists_vector;
 
@@ -59,19 +64,31 @@ struct moved_offset {
 };
 typedef VECTOR(struct moved_offset) moved_offset_vector;
 
+/* `moves` is sorted. An offset moves as far as the last one at or before it. */
+uint64_t moved_offset(const moved_offset_vector *moves, uint64_t offset);
+
 struct debug_sections {
-    const struct code_map *map;
-    uint64_t code_start; /* what a linker discarded is described as lying below it */
+    const struct code_changes *changes;
+    const struct code_map *map; /* of `changes` */
+    uint64_t code_start;        /* what a linker discarded is described as lying below it */
     struct cursor in[DEBUG_SECTION_COUNT];
+    struct cursor shared_strings; /* of the file that dwz made, if there is one */
     struct buffer out[DEBUG_SECTION_COUNT];
 
     moved_offset_vector unit_offsets, line_offsets;
     late_offset_vector entry_references, line_references;
     VECTOR(struct gained_range) gained_ranges;
-    span_index scopes; /* the originals of the copied functions, inlined calls and blocks */
-    /* From their offsets to whether the unit has location lists. */
-    struct table changed_line_programs;
+    VECTOR(struct buffer) new_line_programs;
+    struct table new_line_program_at; /* by the offset of the old one */
+    /* From the offset of a skeleton to the index of the whole unit that takes its place. */
+    struct table joined_skeletons;
+    u64_vector joined_units;
+    struct buffer joined[DEBUG_SECTION_COUNT]; /* what `in` is, if units were joined */
     struct location_changes loc, loclists;
+    /* From the base of a table of range lists to that of its copy. */
+    struct table moved_range_tables;
+    uint64_t moved_range_bytes;
+    size_t last_range_table; /* in the output, as end_contribution takes it */
 
     /* The first fault in the input. It sticks, as a cursor's failure does. */
     const char *fault;
@@ -86,6 +103,9 @@ void debug_sections_free(struct debug_sections *x);
 /* Is false. */
 bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t offset,
                 const char *fault);
+
+/* Appends to a section of strings, and returns the offset. */
+uint64_t add_string(struct debug_sections *x, enum debug_section section, const char *text);
 
 /* A cursor over the whole section, at `offset`. */
 static inline struct cursor section_at(const struct debug_sections *x, enum debug_section section,
@@ -122,6 +142,5 @@ uint8_t enter_contribution(struct cursor *c);
 size_t begin_contribution(struct buffer *out, uint8_t offset_size);
 void end_contribution(struct buffer *out, size_t start, uint8_t offset_size);
 
-/* The steps of extend_sections. */
+/* The main step of extend_sections. */
 bool extend_units(struct debug_sections *x);
-bool extend_line_programs(struct debug_sections *x);

@@ -59,7 +59,7 @@ static uint64_t skip_block(struct cursor *c, uint64_t size)
 }
 
 /* 7.5.6 */
-static uint64_t read_value(const struct unit *unit, struct cursor *c, uint32_t form)
+uint64_t read_value(const struct unit *unit, struct cursor *c, uint32_t form)
 {
     switch (form) {
     case DW_FORM_flag_present:
@@ -186,15 +186,22 @@ bool unit_read(struct unit *unit, struct debug_sections *x, enum debug_section s
     uint64_t abbreviations = cursor_sized(&c, unit->offset_size);
     if (unit->version < 5)
         address_size = cursor_u8(&c);
+    unit->id = type == DW_UT_compile || type == DW_UT_partial ? 0 : cursor_u64(&c);
     if (type == DW_UT_type || type == DW_UT_split_type)
-        cursor_bytes(&c, 8U + unit->offset_size);
-    else if (type == DW_UT_skeleton || type == DW_UT_split_compile)
-        cursor_u64(&c);
+        cursor_sized(&c, unit->offset_size);
     unit->first_entry = c.pos;
     if (c.failed || unit->version < 2 || unit->version > 5 || address_size != 8)
         return note_fault(x, section, start, "a unit that is not 64-bit DWARF 2 to 5");
     if (!read_abbreviations(unit, abbreviations) || !entry_read(unit, &c, &unit->root))
         return false;
+    unit->type = type;
+    if (entry_attribute(&unit->root, DW_AT_GNU_dwo_id)) {
+        unit->type = unit->is_split ? DW_UT_split_compile : DW_UT_skeleton;
+        unit->id = root_value(unit, DW_AT_GNU_dwo_id);
+    }
+    if (unit->is_split)
+        return true; /* its bases are implied, or its skeleton's */
+    unit->str_offsets_base = root_value(unit, DW_AT_str_offsets_base);
     unit->addr_base = root_value(unit, unit->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base);
     unit->rnglists_base = root_value(unit, DW_AT_rnglists_base);
     unit->loclists_base = root_value(unit, DW_AT_loclists_base);
@@ -215,6 +222,88 @@ struct cursor unit_at(const struct unit *unit, size_t offset)
     struct cursor c = cursor_make(unit->x->in[unit->section].data, unit->end);
     cursor_seek(&c, offset);
     return c;
+}
+
+void walk_begin(struct entry_walk *walk, const struct unit *unit)
+{
+    walk->unit = unit;
+    walk->c = unit_at(unit, unit->first_entry);
+    walk->entry.abbreviation = NULL;
+    walk->parents.count = 0;
+}
+
+bool walk_next(struct entry_walk *walk)
+{
+    struct entry *entry = &walk->entry;
+    if (entry->abbreviation && entry->abbreviation->has_children)
+        VECTOR_PUSH(&walk->parents, entry->offset);
+    if (walk->parents.count > ENTRY_DEPTH_LIMIT)
+        return note_fault(walk->unit->x, walk->unit->section, entry->offset,
+                          "entries that nest more than 1,000 deep");
+    walk->end = walk->c.pos;
+    while ((walk->parents.count > 0 || walk->c.pos == walk->unit->first_entry) &&
+           !walk->unit->x->fault && entry_read(walk->unit, &walk->c, entry)) {
+        if (entry->abbreviation)
+            return true;
+        walk->parents.count -= walk->parents.count > 0;
+        walk->end = entry->offset;
+    }
+    return false;
+}
+
+void walk_free(struct entry_walk *walk)
+{
+    VECTOR_FREE(&walk->entry.attributes);
+    VECTOR_FREE(&walk->parents);
+}
+
+bool is_local_reference(const struct attribute *attribute)
+{
+    return attribute->form >= DW_FORM_ref1 && attribute->form <= DW_FORM_ref_udata;
+}
+
+bool is_indexed_string(const struct attribute *attribute)
+{
+    uint32_t form = attribute->form;
+    return form == DW_FORM_strx || form == DW_FORM_GNU_str_index ||
+           (form >= DW_FORM_strx1 && form <= DW_FORM_strx4);
+}
+
+uint64_t indexed_string_offset(const struct unit *unit, const struct attribute *attribute)
+{
+    uint64_t position = add_saturating(unit->str_offsets_base,
+                                       multiply_saturating(attribute->value, unit->offset_size));
+    struct cursor c = section_at(unit->x, DEBUG_STR_OFFSETS, position);
+    uint64_t offset = cursor_sized(&c, unit->offset_size);
+    if (c.failed)
+        note_fault(unit->x, DEBUG_STR_OFFSETS, position, "a missing string");
+    return offset;
+}
+
+const char *string_of(const struct unit *unit, const struct attribute *attribute)
+{
+    const struct cursor *in = unit->x->in;
+    if (is_indexed_string(attribute))
+        return cursor_string_at(in[DEBUG_STR], indexed_string_offset(unit, attribute));
+    switch (attribute->form) {
+    case DW_FORM_string:
+        return cursor_string_at(in[unit->section], attribute->start);
+    case DW_FORM_strp:
+        return cursor_string_at(in[DEBUG_STR], attribute->value);
+    case DW_FORM_line_strp:
+        return cursor_string_at(in[DEBUG_LINE_STR], attribute->value);
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+        return cursor_string_at(unit->x->shared_strings, attribute->value);
+    default:
+        return "";
+    }
+}
+
+struct cursor block_of(const struct unit *unit, const struct attribute *attribute)
+{
+    return cursor_make(unit->x->in[unit->section].data + attribute->end - attribute->value,
+                       attribute->value);
 }
 
 bool is_address(const struct attribute *attribute)

@@ -5,23 +5,36 @@
 #include "dwarf/extend/extend.h"
 #include "elf/address_map.h"
 #include "elf/sections.h"
+#include "rewrite/emit/code_changes.h"
 #include "rewrite/emit/usdt.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-static void add_symbol(struct emitter *e, const struct output_fragment *fragment)
+static struct new_symbol symbol_of(struct emitter *e, const struct output_fragment *fragment)
 {
-    const char *name = fragment->function->cfg->parts[0]->name,
-               *suffix = fragment->part || fragment->tier == TIER_COLD ? ".cold" : "";
-    if (!name) {
-        char made[32];
-        int length =
-            snprintf(made, sizeof made, "sub_%" PRIx64, planned_address(fragment->function));
-        name = arena_string(&e->output->names, made, (size_t)length);
+    const struct cfg *cfg = fragment->function->cfg;
+    uint64_t address = fragment_address(e, fragment), size = fragment_size(e, fragment);
+    bool has_entry = fragment == fragment->function->fragments;
+    bool is_cold = fragment->part || (fragment->tier == TIER_COLD && !has_entry);
+    const char *name = name_for_copy(e, cfg->parts[0]);
+    return (struct new_symbol){
+        address,  size, name, is_cold ? ".cold" : "", cfg->parts[fragment->part]->address,
+        has_entry};
+}
+
+static void add_symbols(struct emitter *e)
+{
+    const struct plan *plan = e->plan;
+    /* A breakpoint on a folded function finds its copy by name. The symbol has no size and comes
+     * first, so that tools which go from an address to a name take the other one. */
+    for (size_t i = 0; i < plan->members.count; i++) {
+        const struct planned_function *function = &plan->functions[plan->members.items[i]];
+        const struct planned_function *kept = representative(plan, function);
+        if (kept != function && kept->fragment_count && function->cfg->parts[0]->name)
+            VECTOR_PUSH(&e->output->symbols,
+                        (struct new_symbol){fragment_address(e, kept->fragments), 0,
+                                            function->cfg->parts[0]->name, .suffix = ""});
     }
-    VECTOR_PUSH(&e->output->symbols, (struct new_symbol){fragment_address(e, fragment),
-                                                         fragment_size(e, fragment), name, suffix});
+    for (size_t i = 0; i < plan->fragments.count; i++)
+        VECTOR_PUSH(&e->output->symbols, symbol_of(e, plan->fragments.items[i]));
 }
 
 enum { FRAGMENTS_PER_FRAME = 2048 };
@@ -63,43 +76,39 @@ static void add_address_map(struct emitter *e)
     buffer_free(&section);
 }
 
-/* Inserted code is attributed to the range before it. */
-static void map_fragment(uint64_t address, struct bytes ranges, struct code_map *map)
+static void add_copied_runs(const struct code_map *from, struct code_map *to)
 {
-    struct cursor in = cursor_make(ranges.data, ranges.size);
-    for (struct map_range range = {.address = address}; unpack_range(&in, &range);) {
-        if (range.kind != RANGE_ADDED && !range.return_to)
-            VECTOR_PUSH(&map->runs, (struct code_run){range.origin, range.address,
-                                                      range.original_size, range.size});
-        else if (range.address != address && map->runs.count &&
-                 VECTOR_LAST(&map->runs).copy + VECTOR_LAST(&map->runs).copy_size == range.address)
-            VECTOR_LAST(&map->runs).copy_size += range.size;
-    }
+    for (size_t i = 0; i < from->runs.count; i++)
+        if (from->runs.items[i].kind == RUN_COPIED)
+            VECTOR_PUSH(&to->runs, from->runs.items[i]);
 }
 
-static struct code_map map_copies(const struct emitter *e)
+static void extend_probes(struct emitter *e, const Elf64_Shdr *probes,
+                          const struct code_changes *changes)
 {
     struct code_map map = {0};
-    for (size_t i = 0; i < e->plan->fragments.count; i++)
-        map_fragment(fragment_address(e, e->plan->fragments.items[i]),
-                     state_of(e, e->plan->fragments.items[i])->map_ranges, &map);
-    for (size_t i = 0; i < e->plan->patches.count; i++) {
-        const struct patch *patch = &e->plan->patches.items[i];
-        VECTOR_PUSH(&map.patches,
-                    (struct address_range){patch->address, patch->address + patch->size});
-    }
+    add_copied_runs(&changes->map, &map);
+    for (size_t i = 0; i < changes->inlined_calls.count; i++)
+        add_copied_runs(&changes->inlined_calls.items[i].map, &map);
+    VECTOR_APPEND(&map.patches, changes->map.patches.items, changes->map.patches.count);
     code_map_finish(&map);
-    return map;
+    struct buffer notes = {0};
+    extend_usdt_notes(image_section_bytes(&e->binary->image, probes), &map, &notes);
+    extension_put(e->output, SECTION_USDT_NOTES, &notes);
+    code_map_free(&map);
 }
 
-static bool extend_dwarf(struct emitter *e, const struct code_map *map, struct error *err)
+static bool extend_dwarf(struct emitter *e, const struct debug_input *input,
+                         const struct code_changes *changes, struct error *err)
 {
     debug_replacement_vector replacements = {0};
-    bool ok = extend_debug_info(&e->binary->image, map, &replacements, err);
+    output_section_vector *sections =
+        input->holder == input->binary ? &e->output->sections : &e->output->debug.sections;
+    bool ok = extend_debug_info(input, changes, &replacements, err);
     for (size_t i = 0; ok && i < replacements.count; i++) {
         struct debug_replacement *replacement = &replacements.items[i];
         struct output_section *section =
-            extension_put(e->output, replacement->name, &replacement->content);
+            put_section(sections, replacement->name, &replacement->content);
         section->header.sh_flags = replacement->flags;
         section->is_dropped = section->content.size == 0;
     }
@@ -107,22 +116,21 @@ static bool extend_dwarf(struct emitter *e, const struct code_map *map, struct e
     return ok;
 }
 
-bool add_symbols_and_debug_info(struct emitter *e, struct error *err)
+bool add_symbols_and_debug_info(struct emitter *e, const char *destination,
+                                const struct listener *listener, struct error *err)
 {
-    for (size_t i = 0; i < e->plan->fragments.count; i++)
-        add_symbol(e, e->plan->fragments.items[i]);
+    const struct image *image = &e->binary->image;
+    add_symbols(e);
     add_address_map(e);
-    const Elf64_Shdr *probes = image_section(&e->binary->image, SECTION_USDT_NOTES);
+    const Elf64_Shdr *probes = image_section(image, SECTION_USDT_NOTES);
     bool has_probes = probes && probes->sh_type == SHT_NOTE && !(probes->sh_flags & SHF_ALLOC);
-    if (!has_probes && !image_has_dwarf(&e->binary->image))
+    struct debug_input input = {image, e->output->debug.input ?: image, destination, listener};
+    if (!has_probes && !image_has_dwarf(input.holder))
         return true;
-    struct code_map map = map_copies(e);
-    if (has_probes) {
-        struct buffer notes = {0};
-        extend_usdt_notes(image_section_bytes(&e->binary->image, probes), &map, &notes);
-        extension_put(e->output, SECTION_USDT_NOTES, &notes);
-    }
-    bool ok = !image_has_dwarf(&e->binary->image) || extend_dwarf(e, &map, err);
-    code_map_free(&map);
+    struct code_changes changes = collect_code_changes(e);
+    if (has_probes)
+        extend_probes(e, probes, &changes);
+    bool ok = !image_has_dwarf(input.holder) || extend_dwarf(e, &input, &changes, err);
+    code_changes_free(&changes);
     return ok;
 }

@@ -281,8 +281,8 @@ bool encode_veneers(struct emitter *e)
         for (size_t k = 0; k < island->veneers.count; k++)
             ok &= emit_veneer(e, &island->veneers.items[k]);
         if (island->size > 0)
-            VECTOR_PUSH(&e->output->symbols,
-                        (struct new_symbol){island->address, island->size, "hone_stubs", ""});
+            VECTOR_PUSH(&e->output->symbols, (struct new_symbol){island->address, island->size,
+                                                                 "hone_stubs", .suffix = ""});
     }
     return ok;
 }

@@ -11,6 +11,13 @@ enum function_order {
 };
 enum switch_setting { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
 
+/* What the output gets if the input has a separate debug file. */
+enum debug_output {
+    DEBUG_NAMED_BY_OUTPUT,
+    DEBUG_NAMED_BY_BUILD_ID,
+    DEBUG_NOT_WRITTEN,
+};
+
 struct rewrite_settings {
     struct name_lists skip, only;
     bool ignores_unmatched_names; /* in those two lists, as they are shared by several binaries */
@@ -18,6 +25,8 @@ struct rewrite_settings {
     uint64_t function_limit;
 
     const char *debug_file; /* as separate_debug_open takes it */
+    enum debug_output debug_output;
+    const char *final_output; /* where the output will be moved to; NULL if it stays */
 
     /* For looking into the stages. Each list holds names of stages, with commas. */
     struct name_lists disabled_passes, dumped_stages;

@@ -1,4 +1,5 @@
-// What gdb shows at the marked lines must be the same in a copy.
+// What a debugger shows at the marked lines must be the same in a copy.
+#include "callees.h"
 #include "part.h"
 
 namespace shapes {
@@ -73,6 +74,8 @@ void exercise(bool is_test)
     for (unsigned round = 0; round < (is_test ? 8u : 3000u); round++) {
         shapes::Box box{is_test && round == 4 ? 5000 : round + 2, round % 7 + 1};
         sum += shapes::tail(box, is_test && round > 5 ? 1000 + round : round % 600); // BREAK
+        sum += shapes::clamp(is_test && round == 6 ? 2000 : round % 900, 70); // BREAK
+        sum ^= shapes::shape_for(round).side(round);
     }
     printf("%u\n", sum);
 }
