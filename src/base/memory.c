@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
-
 static void (*out_of_memory_handler)(void);
 
 void set_out_of_memory_handler(void (*handler)(void))

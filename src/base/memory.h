@@ -19,6 +19,8 @@ __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 /* The added part is not zeroed. */
 __attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
 /* Zeroed pages straight from the kernel, huge ones where it has them. */
 __attribute__((returns_nonnull)) void *allocate_pages(size_t size);
 /* The same in small pages, for memory of which little is written. */

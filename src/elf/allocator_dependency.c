@@ -3,6 +3,7 @@
 #include "elf/allocator_dependency.h"
 
 #include "alloc/fallback.h"
+#include "elf/dynamic_names.h"
 
 #define SECTION_OLD_STRINGS ".hone.old_strings"
 
@@ -63,18 +64,10 @@ static uint64_t add_string_table(struct extension *ext, const struct buffer *str
     return address;
 }
 
-static bool has_plain_string_table(const struct image *input)
-{
-    const Elf64_Dyn *table = image_dynamic(input, DT_STRTAB),
-                    *size = image_dynamic(input, DT_STRSZ);
-    return table && size && input->dynsym.section && size->d_un.d_val == input->dynsym.names_size &&
-           image_bytes_at(input, table->d_un.d_ptr).data == (const uint8_t *)input->dynsym.names;
-}
-
 bool add_allocator_dependency(struct extension *ext, const char *search_path, struct error *err)
 {
     const struct image *input = ext->input;
-    if (!has_plain_string_table(input))
+    if (!has_plain_dynamic_names(input))
         return FAIL(err, input->path, NULL,
                     "its dynamic string table is not where its headers say");
     struct buffer strings = {0};

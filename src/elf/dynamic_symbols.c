@@ -99,13 +99,14 @@ void add_dynamic_symbols(struct extension *ext)
     index_exported_functions(ext->input, &exported);
     u32_vector models = {0};
     struct buffer symbols = {0};
-    buffer_bytes(&symbols, dynsym->symbols, dynsym->count * sizeof(Elf64_Sym));
+    const Elf64_Sym *emitted = extension_view(ext, dynsym->symbols); /* names may have moved */
+    buffer_bytes(&symbols, emitted, dynsym->count * sizeof(Elf64_Sym));
     for (size_t i = 0; i < ext->symbols.count; i++) {
         const struct new_symbol *copy = &ext->symbols.items[i];
         uint32_t model = copy->size ? table_find(&exported, copy->original) : NO_INDEX;
         if (model == NO_INDEX)
             continue;
-        Elf64_Sym symbol = {dynsym->symbols[model].st_name, ELF64_ST_INFO(STB_WEAK, STT_FUNC),
+        Elf64_Sym symbol = {emitted[model].st_name, ELF64_ST_INFO(STB_WEAK, STT_FUNC),
                             .st_value = copy->address, .st_size = copy->size};
         buffer_bytes(&symbols, &symbol, sizeof symbol);
         VECTOR_PUSH(&models, model);

@@ -6,14 +6,14 @@
 #include <assert.h>
 #include <xxhash.h>
 
-enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16, HUGE_PAGE = 2 << 20 };
+enum { BUILD_ID_SIZE = 20, NOTE_HEAD_SIZE = 16 };
 enum { PADDING_LIMIT = 256 << 10, DEBUGGED_PADDING_LIMIT = 16 << 20 };
 
 static uint8_t *extension_grow(struct extension *ext, uint64_t alignment, uint64_t size)
 {
     uint64_t start = align_up(ext->size, MAXIMUM(alignment, 1));
     if (start + size > ext->capacity) {
-        size_t capacity = align_up(start + size + ext->size / 8, HUGE_PAGE);
+        size_t capacity = align_up(start + size + ext->size / 8, HUGE_PAGE_SIZE);
         ext->data = spill_grow(ext->spill, ext->data, ext->capacity, capacity);
         ext->capacity = capacity;
     }

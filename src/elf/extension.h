@@ -61,6 +61,12 @@ static inline uint8_t *extension_input_bytes(const struct extension *ext, uint64
     return ext->data + shifted_offset(&ext->header_table, input_offset);
 }
 
+/* The same by a pointer to loaded bytes of the input. */
+static inline void *extension_view(const struct extension *ext, const void *in_input)
+{
+    return extension_input_bytes(ext, (uint64_t)((const uint8_t *)in_input - ext->input->data));
+}
+
 /* Leaves the whole file in `data`, with a build id of its own, and any debug file in `debug`. */
 void extension_finish(struct extension *ext);
 void extension_free(struct extension *ext);

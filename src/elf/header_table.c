@@ -122,6 +122,29 @@ static struct header_table place_at_end(const struct search *s)
     return table;
 }
 
+/* lld puts the code a page lower in the file than in memory, so Linux cannot map it with huge
+ * pages. With the table at the end, the file has room to move it up. */
+static void shift_large_code(const struct search *s, struct header_table *table)
+{
+    const struct image *input = s->input;
+    const Elf64_Phdr *code = image_segment_at(input, input->code_start);
+    if (!code || code->p_filesz < 2 * HUGE_PAGE_SIZE || code->p_offset == 0)
+        return;
+    uint64_t shift = (code->p_vaddr - code->p_offset) % HUGE_PAGE_SIZE;
+    for (uint32_t i = next_load(input, 0); i < input->segment_count; i = next_load(input, i + 1)) {
+        const Elf64_Phdr *segment = &input->segments[i];
+        uint64_t end = segment->p_offset + segment->p_filesz;
+        if (segment < code ? end > code->p_offset
+                           : segment->p_offset < code->p_offset ||
+                                 end + shift > table->offset - table->padding)
+            return;
+    }
+    if (shift && shift % shift_unit(s, code->p_vaddr) == 0) {
+        table->first_shifted = code->p_offset;
+        table->shift = shift;
+    }
+}
+
 struct header_table place_header_table(const struct image *input, uint32_t header_count,
                                        uint32_t page_size)
 {
@@ -132,5 +155,6 @@ struct header_table place_header_table(const struct image *input, uint32_t heade
     if (place_in_gap(&s, page_size, &in_gap) || (at_end.padding_alignment > ACCEPTED_PADDING &&
                                                  place_in_gap(&s, _Alignof(Elf64_Phdr), &in_gap)))
         return in_gap;
+    shift_large_code(&s, &at_end);
     return at_end;
 }

@@ -88,6 +88,13 @@ static inline const char *symbol_name(const struct symbol_table *table, const El
     return symbol->st_name < table->names_size ? table->names + symbol->st_name : "";
 }
 
+/* The functions that run when the file is loaded or unloaded. */
+static inline bool section_is_constructor_array(const Elf64_Shdr *section)
+{
+    return (section->sh_type == SHT_INIT_ARRAY || section->sh_type == SHT_FINI_ARRAY) &&
+           (section->sh_flags & SHF_ALLOC);
+}
+
 static inline bool section_is_code(const Elf64_Shdr *section)
 {
     return section->sh_type == SHT_PROGBITS && section->sh_size > 0 &&

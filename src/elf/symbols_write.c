@@ -182,9 +182,9 @@ void rewrite_symbols(struct extension *ext, const uint32_t *new_index)
     const struct symbol_table *dynsym = &ext->input->dynsym;
     const Elf64_Shdr *header = &ext->sections.items[dynsym->section].header;
     for (size_t i = 0; (header->sh_flags & SHF_ALLOC) && i < dynsym->count; i++) {
-        Elf64_Sym symbol = dynsym->symbols[i];
+        Elf64_Sym *emitted = (Elf64_Sym *)(ext->data + header->sh_offset) + i, symbol = *emitted;
         if (renumber(ext, new_index, &symbol))
-            memcpy(ext->data + header->sh_offset + i * sizeof symbol, &symbol, sizeof symbol);
+            *emitted = symbol;
     }
     renumber_extended_symbols(ext, new_index);
     if (has_symbol_table(ext))

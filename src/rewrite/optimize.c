@@ -1,6 +1,7 @@
 #include "rewrite/optimize.h"
 
 #include "rewrite/dump.h"
+#include "rewrite/emit/name_order.h"
 #include "rewrite/passes/passes.h"
 #include "rewrite/summary.h"
 
@@ -39,6 +40,13 @@ static bool run_plan(struct rewrite *rw, struct error *err)
     return true;
 }
 
+static bool run_name_order(struct rewrite *rw, struct error *err)
+{
+    (void)err;
+    order_symbol_names(&rw->emitter);
+    return true;
+}
+
 static bool run_summary(struct rewrite *rw, struct error *err)
 {
     (void)err;
@@ -68,8 +76,10 @@ static const struct stage STAGES[] = {
     {"measure", run_measure, .dump = dump_plan},
     {"function-order", .pass = reorder_functions, OPTIONAL},
     {"patch-cost", .pass = drop_costly_patches, OPTIONAL},
+    {"huge-pages", .pass = align_to_huge_pages, OPTIONAL},
     {"place", run_place, .dump = dump_plan},
     {"encode", run_encode, .dump = dump_sections},
+    {"name-order", run_name_order, .dump = dump_sections, .is_optional = true},
     {"summary", run_summary, .dump = dump_plan},
     {"symbols", run_symbols, .dump = dump_sections},
     {"finish", run_finish, .dump = dump_sections},

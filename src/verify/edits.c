@@ -1,7 +1,8 @@
 /* Rule 3 for the loaded bytes: each one that changed belongs to a patch, a vtable entry, a hook of
- * the counting runtime or a known edit of a header. */
+ * the counting runtime, the order of the symbols' names or a known edit of a header. */
 #include "base/sort.h"
 #include "verify/allocator.h"
+#include "verify/names.h"
 #include "verify/symbols.h"
 
 enum { WORD = 8 };
@@ -15,9 +16,10 @@ struct editor {
     struct checker *c;
     const struct verifier *v;
     struct cursor build_id;
-    size_t dynamic_size;     /* of the entries that check_dynamic_section has compared */
-    uint64_t open_relay;     /* a patch in padding that no short jump has led to yet, or 0 */
-    bool has_init, has_fini; /* the hooks that were found */
+    size_t dynamic_size;         /* of the entries that check_dynamic_section has compared */
+    uint64_t open_relay;         /* a patch in padding that no short jump has led to yet, or 0 */
+    bool has_init, has_fini;     /* the hooks that were found */
+    struct symbol_table ordered; /* from check_dynamic_names */
     VECTOR(struct changed_entry) entries;
 };
 
@@ -208,6 +210,11 @@ static uint64_t take_edit(struct editor *e, const Elf64_Shdr *section, uint64_t 
     const struct verifier *v = e->v;
     uint64_t address = old.address, word = address - address % WORD;
     bool is_code = section && section_is_code(section);
+    const uint8_t *name_end = e->ordered.names != v->input.dynsym.names
+                                  ? end_of_name_edit(&v->input.dynsym, old.bytes)
+                                  : NULL;
+    if (name_end)
+        return address + MINIMUM((size_t)(name_end - old.bytes), old.size);
     /* strip zeroes what no section covers. */
     if (is_header_edit(e, old.bytes) || (!section && !*emitted.bytes) ||
         (section && section->sh_type == SHT_DYNSYM &&
@@ -367,6 +374,10 @@ static void check_vtable_entries(struct editor *e)
     struct bitmap in_vtable = bitmap_make(input->start, input->end);
     struct bitmap retargeted = bitmap_make(input->code_start, input->code_end);
     mark_vtables(input->symtab.count ? &input->symtab : &input->dynsym, &in_vtable);
+    for (const Elf64_Shdr *section = input->sections;
+         section < input->sections + input->section_count; section++)
+        if (section_is_constructor_array(section))
+            bitmap_set_range(&in_vtable, section->sh_addr, section->sh_addr + section->sh_size);
     if (check_entry_values(e, &in_vtable, &retargeted))
         check_no_pointer_remains(e, &retargeted);
     e->v->verdict->vtable_entries = e->entries.count;
@@ -378,7 +389,8 @@ void check_edits(struct checker *c)
 {
     const struct image *input = &c->v->input;
     struct editor e = {c, c->v, image_build_id(input), .dynamic_size = 0};
-    bool ok = check_dynamic_section(&e) && check_symbol_tables(c);
+    bool ok = check_dynamic_names(c, &e.ordered) && check_dynamic_section(&e) &&
+              check_symbol_tables(c, &e.ordered);
     for (uint32_t i = 0; ok && i < input->segment_count; i++)
         if (input->segments[i].p_type == PT_LOAD && input->segments[i].p_filesz)
             ok = check_segment(&e, &input->segments[i]);

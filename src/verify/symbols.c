@@ -7,6 +7,7 @@ static const int64_t TABLE_TAGS[] = {DT_SYMTAB, DT_VERSYM, DT_GNU_HASH, DT_HASH}
 
 struct comparison {
     const struct verifier *v;
+    const struct symbol_table *ordered;
     size_t old_count, count;
     const Elf64_Sym *symbols;
 };
@@ -45,8 +46,8 @@ static Elf64_Sym without_section(Elf64_Sym symbol)
 
 static bool are_symbols_right(const struct comparison *k)
 {
-    const struct symbol_table *old = &k->v->input.dynsym;
-    if (table_bytes(&k->v->input, DT_SYMTAB, 1) != (const uint8_t *)old->symbols)
+    const struct symbol_table *old = k->ordered;
+    if (table_bytes(&k->v->input, DT_SYMTAB, 1) != (const uint8_t *)k->v->input.dynsym.symbols)
         return false;
     for (size_t i = 0; i < k->count; i++) {
         Elf64_Sym symbol = without_section(k->symbols[i]);
@@ -86,7 +87,7 @@ static bool is_gnu_hash_right(const struct comparison *k)
         uint32_t word = cursor_u32(&emitted.chains);
         if (i < k->old_count
                 ? (word | (i + 1 == k->old_count ? CHAIN_END : 0)) != cursor_u32(&old.chains)
-                : (word ^ gnu_hash_of(symbol_name(&input->dynsym, &k->symbols[i]))) <= CHAIN_END)
+                : (word ^ gnu_hash_of(symbol_name(k->ordered, &k->symbols[i]))) <= CHAIN_END)
             return false;
     }
     return true;
@@ -103,7 +104,7 @@ static bool is_sysv_hash_right(const struct comparison *k)
            memcmp(old.data + HEAD_SIZE, emitted.data + HEAD_SIZE, old.size - HEAD_SIZE) == 0;
 }
 
-bool check_symbol_tables(struct checker *c)
+bool check_symbol_tables(struct checker *c, const struct symbol_table *ordered)
 {
     const struct verifier *v = c->v;
     bool have_moved = false;
@@ -115,7 +116,7 @@ bool check_symbol_tables(struct checker *c)
     const Elf64_Shdr *section = image_section(&v->output, SECTION_SYMBOLS);
     size_t size = section ? section->sh_size : 0;
     const uint8_t *symbols = table_bytes(&v->output, DT_SYMTAB, size);
-    struct comparison k = {v, v->input.dynsym.count, size / sizeof(Elf64_Sym), NULL};
+    struct comparison k = {v, ordered, v->input.dynsym.count, size / sizeof(Elf64_Sym), NULL};
     k.symbols = (uintptr_t)symbols % _Alignof(Elf64_Sym) ? NULL : (const Elf64_Sym *)symbols;
     return (k.symbols && k.count > k.old_count && are_symbols_right(&k) &&
             (!table_address(&v->input, DT_VERSYM) || are_versions_right(&k)) &&

@@ -56,7 +56,8 @@ bool begin_output(struct emitter *e, struct spill *spill, struct error *err)
 
 bool place_fragments(struct emitter *e, u32_vector *out_of_reach)
 {
-    e->code_start = extension_next_address(e->output, SHF_EXECINSTR, SECTION_ALIGNMENT);
+    uint64_t alignment = e->plan->starts_on_huge_page ? HUGE_PAGE_SIZE : SECTION_ALIGNMENT;
+    e->code_start = extension_next_address(e->output, SHF_EXECINSTR, alignment);
     free_islands(e);
     for (bool is_settled = false; !is_settled;) {
         assign_addresses(e);
@@ -65,7 +66,6 @@ bool place_fragments(struct emitter *e, u32_vector *out_of_reach)
         if (out_of_reach->count > 0)
             return false;
     }
-    extension_add(e->output, SECTION_CODE, SHF_EXECINSTR, SECTION_ALIGNMENT,
-                  e->code_end - e->code_start);
+    extension_add(e->output, SECTION_CODE, SHF_EXECINSTR, alignment, e->code_end - e->code_start);
     return true;
 }

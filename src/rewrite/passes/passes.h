@@ -21,6 +21,7 @@ void duplicate_tails(struct plan *plan);
 /* These need plan->sizes. */
 void reorder_functions(struct plan *plan);
 void drop_costly_patches(struct plan *plan);
+void align_to_huge_pages(struct plan *plan);
 
 /* For instrumenting. */
 void keep_original_order(struct plan *plan);

@@ -1,4 +1,5 @@
 /* Points vtable entries at the copies, which saves a virtual call the jump at the patched entry.
+ * The loader's arrays of constructors and destructors count as vtables.
  *
  * A program can read an entry, through a bound member function for example. So an entry changes
  * only if no comparison of function pointers can tell. docs/architecture.md lists the conditions;
@@ -9,6 +10,9 @@
 #include "rewrite/passes/passes.h"
 
 enum { WORD = 8 };
+
+/* An array with fewer entries leads to too few pages to matter. */
+enum { FEWEST_CONSTRUCTORS = 16 };
 
 struct finder {
     const struct binary *binary;
@@ -28,6 +32,21 @@ static bool mark_vtables(struct finder *f, const struct symbol_table *symbols)
         const char *name = symbol_name(symbols, symbol);
         if (strncmp(name, "_ZTV", 4) == 0 || strncmp(name, "_ZTC", 4) == 0) {
             bitmap_set_range(&f->in_vtable, symbol->st_value, symbol->st_value + symbol->st_size);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Each constructor lies on another page of the original code, so its patch costs a page fault. */
+static bool mark_constructor_arrays(struct finder *f, uint64_t fewest)
+{
+    const struct image *image = &f->binary->image;
+    bool found = false;
+    for (const Elf64_Shdr *section = image->sections;
+         section < image->sections + image->section_count; section++) {
+        if (section_is_constructor_array(section) && section->sh_size / WORD >= fewest) {
+            bitmap_set_range(&f->in_vtable, section->sh_addr, section->sh_addr + section->sh_size);
             found = true;
         }
     }
@@ -88,9 +107,11 @@ void retarget_vtables(struct plan *plan)
     f->binary = binary;
     f->in_vtable = bitmap_make(image->start, image->end);
     f->stored_elsewhere = bitmap_make(image->code_start, image->code_end);
+    bool has_entries =
+        mark_constructor_arrays(f, plan->settings->shuffle_seed ? 1 : FEWEST_CONSTRUCTORS);
+    has_entries |= mark_vtables(f, image->symtab.count ? &image->symtab : &image->dynsym);
     /* A program that knows where its code ends can test whether a pointer lies in it. */
-    if (!bitmap_test(&binary->address_taken, image->code_end) &&
-        mark_vtables(f, image->symtab.count ? &image->symtab : &image->dynsym))
+    if (has_entries && !bitmap_test(&binary->address_taken, image->code_end))
         for_each_stored_address(binary, note_pointer, f);
     for (unsigned worker = 0; worker < WORKER_LIMIT; worker++) {
         for (size_t i = 0; i < f->entries[worker].count; i++) {

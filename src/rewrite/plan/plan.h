@@ -103,6 +103,7 @@ struct plan {
     VECTOR(struct output_fragment *) fragments; /* in the order of the output */
     VECTOR(struct patch) patches;               /* sorted */
     VECTOR(struct vtable_entry) vtable_entries; /* sorted */
+    bool starts_on_huge_page;
     /* The taken branches that a byte of extra code has to save in the profiled runs. */
     double least_saving;
     struct arena arenas[WORKER_LIMIT], block_arenas[WORKER_LIMIT];
