@@ -10,6 +10,9 @@
 #   needs:PATH    a file and the libraries that it loads, except the C and C++ runtimes
 #   source:NAME   no file; Debian's source package is unpacked as /sweep/sources/NAME
 #   conda:NAME    no file; conda-forge's package is installed under /sweep/conda
+#   without:tables  no file; hone gets the case's files without their unwind tables
+#
+# If a file has an unstripped twin beside it, as PATH.twin, each patch is checked against its symbols.
 # shellcheck shell=bash disable=SC2034
 DATA=/sweep/data INPUT=test
 cases=$(dirname "${BASH_SOURCE[0]}")

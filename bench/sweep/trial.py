@@ -3,17 +3,19 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from catalog import Case, files_of, language_of
+from catalog import HERE, Case, files_of, language_of
 from workspace import TIME_LIMIT, Outcome, Workspace
 
 # A file did real work if it ran this many of its own instructions, beyond those of being loaded.
 LEAST_WORK = 1000
 # Parts of the refusals that docs/compatibility.md announces for whole classes of files.
-EXPECTED_REFUSALS = ("Go ", "OCaml", "GHC", "dynamic loader", "no function that unwind records")
+EXPECTED_REFUSALS = ("Go ", "OCaml", "GHC", "dynamic loader", "no function that hone could count")
+CHECK_PATCHES = HERE.parent.parent / "tests/e2e/rewrite/programs/check_patches.py"
 
 
 @dataclass
@@ -51,6 +53,8 @@ class Trial:
         start = cpu_seconds()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
+        if "without:tables" in self.case.words:
+            self.remove_unwind_tables()
         expected = self.run("original", self.workspace.empty)
         if self.case.kind == "suite":
             words = (line.split()[0].decode(errors="replace") for line in expected.output.splitlines() if line)
@@ -64,6 +68,21 @@ class Trial:
             shutil.rmtree(self.folder)
         self.result.seconds = cpu_seconds() - start
         return self.result
+
+    def remove_unwind_tables(self) -> None:
+        for place, path in self.files.items():
+            self.files[place] = bare = self.folder / f"bare{place}"
+            bare.parent.mkdir(parents=True, exist_ok=True)
+            subprocess.run(["objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", path, bare], check=True,
+                           stderr=subprocess.DEVNULL)
+
+    def check_patches(self, place: str, output: Path) -> None:
+        twin = Path(f"{self.files[place]}.twin")
+        if not twin.exists():
+            return
+        done = subprocess.run([sys.executable, CHECK_PATCHES, "objdump", twin, output], capture_output=True, text=True)
+        if done.returncode != 0:
+            self.result.problems.append(f"{output}: {done.stderr.strip()}")
 
     def check_versions(self, expected: Outcome) -> None:
         places = [place for place in self.files
@@ -100,6 +119,7 @@ class Trial:
         except subprocess.TimeoutExpired:
             status, message = -1, "it hangs"
         if status == 0:
+            self.check_patches(place, output)
             return True
         file = self.result.files[place]
         file.message = f"{version}: {message}"
