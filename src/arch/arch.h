@@ -64,6 +64,9 @@ struct arch {
                            address_visitor *found, void *context);
     bool splits_addresses; /* it takes several instructions, so `decode` does not show them */
     const char *data_symbol, *code_symbol; /* how mapping symbols start, or NULL */
+    /* The code by which unwinders know a signal's frame if it has no unwind record. */
+    const uint8_t *signal_return;
+    uint8_t signal_return_size;
     bool has_erratum_veneers; /* linkers may replace an instruction with a jump to it and back */
     /* A call cannot move if its callee reads or changes the return address. The callee may show
      * that, or the code behind the call, which is to the end of the function. */

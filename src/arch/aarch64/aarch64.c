@@ -44,6 +44,9 @@ const struct arch arch_aarch64 = {
 
     .insn_alignment = WORD_SIZE,
     .decode = a64_decode,
+    /* mov x8, 139; svc 0 */
+    .signal_return = (const uint8_t[]){0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4},
+    .signal_return_size = 8,
     .scan = a64_scan,
     .find_addresses = a64_find_addresses,
     .splits_addresses = true,

@@ -18,6 +18,9 @@ const struct arch arch_x86_64 = {
     .insn_alignment = 1,
     .decode = x86_decode,
     .skip_plain = x86_skip_plain,
+    /* mov $15, %rax; syscall */
+    .signal_return = (const uint8_t[]){0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05},
+    .signal_return_size = 9,
     .scan = x86_scan,
     .find_addresses = x86_find_addresses,
     .touches_return_address = x86_touches_return_address,

@@ -10,12 +10,12 @@
 #include "rewrite/load/reason.h"
 
 enum fragment_trait {
-    FRAGMENT_INFERRED = 1, /* its bounds come from its control flow; the rest are only for those */
-    FRAGMENT_UNPROVEN = 2, /* all of it might be data, unless it ran */
-    FRAGMENT_HAS_DATA = 4, /* some of it might be data */
-    FRAGMENT_NO_ENTRY =
-        8, /* its start may be a label, so the ways into its first bytes are unknown */
+    FRAGMENT_INFERRED = 1,        /* its bounds come from its control flow */
+    FRAGMENT_UNPROVEN = 2,        /* all of it might be data, unless it ran */
+    FRAGMENT_HAS_DATA = 4,        /* some of it might be data */
+    FRAGMENT_NO_ENTRY = 8,        /* its start may be a label, with unknown ways in behind it */
     FRAGMENT_ENTERED_UNSEEN = 16, /* if it runs, the program may have computed its address */
+    FRAGMENT_BEFORE_LABEL = 32,   /* the address that the program holds behind it may be its own */
 };
 
 /* A contiguous range of a function's code, with at most one unwind record. */

@@ -398,11 +398,13 @@ static bool has_plausible_calls(const struct region *r, const struct function_pi
     return true;
 }
 
-/* Only an instruction that control reaches from the start is evidence. */
-static void list_transfers(struct region *r, const struct function_pieces *f, bool is_plausible)
+/* Only an instruction that control reaches from the start is evidence. Returns whether any
+ * transfer leaves. */
+static bool list_transfers(struct region *r, const struct function_pieces *f, bool is_plausible)
 {
     struct piece *pieces = r->pieces.items;
     uint64_t start = pieces[f->first].start, end = pieces[f->last].end;
+    bool leaves = false;
     pieces[f->first].is_reached = true;
     for (struct piece *piece = &pieces[f->first]; piece <= &pieces[f->last]; piece++) {
         for (uint32_t k = piece->first_transfer; !piece->has_data && k < piece[1].first_transfer;
@@ -410,12 +412,14 @@ static void list_transfers(struct region *r, const struct function_pieces *f, bo
             struct transfer transfer = r->transfers.items[k];
             uint64_t target = r->image->code_start + transfer.to;
             transfer.is_evidence &= is_plausible && piece->is_reached;
+            leaves |= target - start >= end - start;
             if (target - start >= end - start && (transfer.is_evidence || transfer.kind))
                 VECTOR_PUSH(r->leaving, transfer);
             else if (target >= piece->end && target < end && piece->is_reached)
                 pieces[piece_at(r, target)].is_reached = true;
         }
     }
+    return leaves;
 }
 
 static void divide_region(struct region *r)
@@ -432,12 +436,12 @@ static void divide_region(struct region *r)
         if (head->has_data)
             continue;
         bool has_data = f.has_data || (next->has_data && !is_referenced(r, next));
-        list_transfers(r, &f, !has_data && has_plausible_calls(r, &f));
+        bool leaves = list_transfers(r, &f, !has_data && has_plausible_calls(r, &f));
         /* A label that the program holds may also be a constant. */
         has_data |= next[-1].entries_before != head->entries_before;
         VECTOR_PUSH(&r->found,
                     (struct bounds){head->start, (uint32_t)(next[-1].end - head->start), NO_INDEX,
-                                    head->has_entry, is_referenced(r, head), has_data});
+                                    head->has_entry, is_referenced(r, head), has_data, !leaves});
     }
 }
 

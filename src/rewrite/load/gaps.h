@@ -29,6 +29,7 @@ struct bounds {
     bool has_entry;     /* its start is called, or the program holds that address */
     bool is_referenced; /* that, or something jumps there */
     bool has_data;      /* some of its bytes, or those that follow it, may be no code */
+    bool is_leaf;       /* no direct call or jump leaves it */
 };
 typedef VECTOR(struct bounds) bounds_vector;
 

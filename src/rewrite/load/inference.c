@@ -151,10 +151,29 @@ static size_t end_of_cold_part(const struct gaps *gaps, size_t first)
     return last;
 }
 
+/* Assembly that survives a fault, such as HotSpot's SafeFetch, is a load and a return, and then the
+ * label where the handler resumes. The program holds both addresses, and compares the first with a
+ * program counter. Only a symbol could tell such a label from another function. */
+static bool may_precede_own_label(const struct gaps *gaps, const struct bounds *bounds)
+{
+    if (!bounds->is_leaf || !bitmap_test(&gaps->held, bounds->start))
+        return false;
+    uint64_t end = bounds->start + bounds->size;
+    uint64_t label = bitmap_find(&gaps->held, end, end + FUNCTION_ALIGNMENT, true);
+    if (label == end + FUNCTION_ALIGNMENT || bitmap_any(&gaps->called, end, label + 1) ||
+        fragment_at(gaps->binary, label) != NO_INDEX)
+        return false;
+    struct insn padding;
+    gaps->binary->arch->decode(code_at(gaps->binary, end), &padding);
+    return padding.kind != INSN_TRAP; /* which only linkers fill with, between functions */
+}
+
 static uint8_t traits_of(const struct gaps *gaps, const struct bounds *bounds)
 {
     bool is_label = bitmap_test(&gaps->labels, bounds->start);
-    return (uint8_t)(FRAGMENT_INFERRED | (bounds->has_data ? FRAGMENT_HAS_DATA : 0) |
+    return (uint8_t)(FRAGMENT_INFERRED |
+                     (may_precede_own_label(gaps, bounds) ? FRAGMENT_BEFORE_LABEL : 0) |
+                     (bounds->has_data ? FRAGMENT_HAS_DATA : 0) |
                      (!bounds->has_entry || is_label ? FRAGMENT_NO_ENTRY : 0) |
                      (!bounds->is_referenced || is_label ? FRAGMENT_ENTERED_UNSEEN : 0));
 }

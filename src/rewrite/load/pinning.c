@@ -155,12 +155,19 @@ static void pin_v8_builtins(struct binary *binary)
         pin_unreferenced_functions(binary);
 }
 
-static void pin_functions_entered_unseen(struct binary *binary)
+static void pin_functions_without_records(struct binary *binary)
 {
+    const struct arch *arch = binary->arch;
     for (size_t i = 0; i < binary->functions.count; i++) {
         struct function *function = &binary->functions.items[i];
-        if (function_part(binary, function, 0)->traits & FRAGMENT_ENTERED_UNSEEN)
+        const struct fragment *first = function_part(binary, function, 0);
+        if (first->traits & FRAGMENT_ENTERED_UNSEEN)
             function->reason = REASON_ENTERED_UNSEEN;
+        else if (first->traits & FRAGMENT_BEFORE_LABEL)
+            function->reason = REASON_LOOKS_AT_ADDRESSES;
+        else if (first->fde == NO_INDEX && first->size >= arch->signal_return_size &&
+                 memcmp(first->bytes, arch->signal_return, arch->signal_return_size) == 0)
+            function->reason = REASON_SIGNAL_FRAME;
     }
 }
 
@@ -203,6 +210,6 @@ void pin_listed_functions(struct binary *binary)
     mark_mapped_data(binary, &binary->referenced);
     pin_patchable_functions(binary);
     pin_v8_builtins(binary);
-    pin_functions_entered_unseen(binary);
+    pin_functions_without_records(binary);
     pin_unconnected_stretches(binary);
 }

@@ -1,6 +1,10 @@
 /* Data among the functions that decodes as code, and labels that look like functions. The program
  * prints the data, so a patch on it shows. */
+#define _GNU_SOURCE
 #include "part.h"
+
+#include <signal.h>
+#include <ucontext.h>
 
 #define OBJECT(name, content)                                                                      \
     ".balign 16\n.globl " #name "\n.hidden " #name "\n.type " #name ", %object\n" #name ":\n"      \
@@ -11,6 +15,7 @@
 
 #ifdef __x86_64__
 #define LEAF "push %rbp\nmov %rsp, %rbp\nlea 1(%rdi,%rdi), %rax\npop %rbp\nret\n"
+#define PC gregs[REG_RIP]
 #define RETURN_AND_NOPS "ret\n.fill 31, 1, 0x90"
 __asm__(".text\n"
         /* It takes the address of the table that follows it, and ends in an indirect jump. */
@@ -25,12 +30,17 @@ __asm__(".text\n"
                                   "lea (%rcx,%rdi,2), %rcx\njmp *%rcx")
         FUNCTION(skips_constant, "mov constant(%rip), %rax\njmp 1f\n.type constant, %object\n"
                                  "constant: .quad 0xc3c3c3c3e5894855\n.size constant, 8\n1: add %rdi, %rax\nret")
+        /* Its first instruction faults, and the handler resumes at a label behind its return. */
+        FUNCTION(safe_fetch, "mov (%rdi), %rax\nadd $1, %rax\nret\nfetch_failed: mov $-1, %rax\nret")
+        /* Unwinders know it by its bytes. */
+        FUNCTION(signal_return, "mov $15, %rax\nsyscall\ncall doubled\nret")
         OBJECT(nops_before_short, RETURN_AND_NOPS)
         /* Too short for a patch, so the nops before it would be the place for a relay. */
         FUNCTION(is_short, "xor %eax, %eax\nret") ".type after_short, %object\nafter_short: .quad -1\n.size after_short, 8\n"
 );
 #else
 #define LEAF "stp x29, x30, [sp, -16]!\nmov x29, sp\nadd x0, x0, x0\nldp x29, x30, [sp], 16\nret\n"
+#define PC pc
 #define RETURN_AND_NOPS "ret\n.fill 7, 4, 0xd503201f"
 __asm__(".text\n"
         FUNCTION(reads_own_table, "adr x9, own_table\nldrb w0, [x9, 1]\nbr x1")
@@ -41,6 +51,8 @@ __asm__(".text\n"
         FUNCTION(jumps_to_remote, "and x1, x0, 3\nadr x2, remote\nadd x2, x2, x1, lsl 2\nbr x2")
         FUNCTION(skips_constant, "ldr x1, constant\nb 1f\n.type constant, %object\n"
                                  "constant: .quad 0xd65f03c0910003fd\n.size constant, 8\n1: add x0, x0, x1\nret")
+        FUNCTION(safe_fetch, "ldr x0, [x0]\nret\nfetch_failed: mov x0, -1\nret")
+        FUNCTION(signal_return, "mov x8, 139\nsvc 0\nbl doubled\nret")
         OBJECT(nops_before_short, RETURN_AND_NOPS)
         FUNCTION(is_short, "mov x0, 0\nret")
 );
@@ -54,9 +66,9 @@ __asm__(".text\n"
 
 #define HIDDEN __attribute__((visibility("hidden")))
 extern HIDDEN const uint8_t own_table[], nops_before_short[], by_pointer[], by_code[], in_vtable[],
-    small_numbers[], mixed[];
+    small_numbers[], mixed[], fetch_failed[], signal_return[];
 extern HIDDEN long reads_own_table(long, long (*)(long)), computes_jump(long), jumps_to_remote(long),
-    skips_constant(long), is_short(void);
+    skips_constant(long), is_short(void), safe_fetch(const long *);
 
 OPAQUE __attribute__((used)) static long doubled(long n)
 {
@@ -85,6 +97,14 @@ OPAQUE static uint32_t checksum(const uint8_t *bytes, size_t size)
     return sum;
 }
 
+static void on_fault(int number, siginfo_t *information, void *context)
+{
+    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
+    if ((uintptr_t)machine->PC != (uintptr_t)safe_fetch)
+        abort();
+    machine->PC = (uintptr_t)fetch_failed;
+}
+
 /* The frames between here and main, by their frame pointers. */
 static void *volatile outermost;
 OPAQUE static long count_frames(long depth)
@@ -110,6 +130,8 @@ void exercise(bool is_test)
         sum += reads_own_table(n, doubled) + computes_jump(n) + jumps_to_remote(n) + skips_constant(n) % 1000 +
                is_short() + ((long (*)(long))vtable[2])(n) + ((long (*)(long))vtable[4])(n) + count_frames(i % 5);
     }
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, NULL);
+    printf("%ld %x\n", safe_fetch(NULL), checksum(signal_return, 8));
     printf("%ld %x %x\n", sum, checksum(by_code, 16), checksum(vtable[3], 16));
     for (size_t i = 0; i < sizeof stored / sizeof *stored; i++)
         printf("%x\n", checksum(stored[i], i == 0 || i == 4 ? 12 : 32));
