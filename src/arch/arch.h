@@ -96,6 +96,8 @@ struct arch {
     const struct short_reach *short_reach; /* NULL if that form reaches anywhere */
     bool calls_through_got;                /* OP_CALL_GOT and OP_JUMP_GOT exist, and beat the PLT */
     uint8_t padding_byte;                  /* traps */
+    uint8_t
+        branch_boundary; /* some processors are slow at a branch that reaches a multiple; or 0 */
     /* Whether the op must not start in the last PAGE_END_SIZE bytes of a small page. May be NULL.
      */
     bool (*avoids_page_end)(const struct op *op);
@@ -125,6 +127,11 @@ struct arch {
      * cannot. */
     bool (*uses_frame)(struct code code);
     bool (*can_promote)(struct code transfer);
+
+    /* Case promotion. */
+
+    uint32_t case_index_limit;   /* OP_CASE_GUARD takes the indices below it */
+    bool compares_table_entries; /* OPTION_BY_ENTRY exists */
 };
 
 /* NULL, with an error, if hone does not know the image's architecture. */

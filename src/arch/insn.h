@@ -116,5 +116,6 @@ struct table_jump {
     uint32_t changed_registers; /* hold another value after the copy's jump */
     uint8_t load_size;
     uint8_t base, index;
-    bool sets_flags; /* the flags are dead from the load on, whatever the targets do */
+    bool is_contiguous; /* from the load on, every instruction serves the jump */
+    bool sets_flags;    /* the flags are dead from the load on, whatever the targets do */
 };

@@ -3,18 +3,20 @@
 #include "arch/insn.h"
 
 enum op_kind {
-    OP_COPY,            /* original instructions, as they are */
-    OP_RELOCATE,        /* an original instruction that refers to `target` */
-    OP_BRANCH,          /* the original conditional branch, to `target` */
-    OP_CALL,            /* to `target` */
-    OP_CALL_GOT,        /* to the address that the GOT entry at `target` holds */
-    OP_JUMP_GOT,        /* likewise */
-    OP_TABLE_GUARD,     /* goes to `target` if the index of `jump` is `value` or more */
-    OP_TABLE_LOAD,      /* the load of `jump`, from the table at `target` */
-    OP_JUMP,            /* to `target` */
-    OP_PROMOTION_GUARD, /* goes to `target` unless the original indirect jump or call would go to
-                 `expected`. For a call to a PLT entry, `value` is the distance from `origin` to its
-                 GOT entry. It destroys the flags. */
+    OP_COPY,        /* original instructions, as they are */
+    OP_RELOCATE,    /* an original instruction that refers to `target` */
+    OP_BRANCH,      /* the original conditional branch, to `target` */
+    OP_CALL,        /* to `target` */
+    OP_CALL_GOT,    /* to the address that the GOT entry at `target` holds */
+    OP_JUMP_GOT,    /* likewise */
+    OP_TABLE_GUARD, /* goes to `target` if the index of `jump` is `value` or more */
+    OP_TABLE_LOAD,  /* the load of `jump`, from the table at `target` */
+    OP_JUMP,        /* to `target` */
+    /* Guards go to `target` if they match, and may destroy the flags. */
+    OP_CASE_GUARD,      /* matches if the index of `jump` is `value` */
+    OP_PROMOTION_GUARD, /* matches if the original indirect jump or call would go to `expected`. For
+                         * a call to a PLT entry, `value` is the distance from `origin` to its GOT
+                         * entry. */
     /* The rest do nothing that the program can see. */
     OP_MARKER,
     OP_NOP,
@@ -26,12 +28,15 @@ enum op_kind {
 };
 
 enum op_option {
-    OPTION_INVERTED = 1,   /* OP_BRANCH, OP_PROMOTION_GUARD */
+    OPTION_INVERTED = 1,   /* OP_BRANCH, and guards */
     OPTION_KEEP_FLAGS = 2, /* OP_COUNT */
     OPTION_ATOMIC = 4,     /* OP_COUNT */
     OPTION_AFTER_CALL = 8, /* OP_CHECK_FORK: what a call destroys is free */
     OPTION_INSERTED = 16,  /* it stands for no instruction of the original */
-    OPTION_RELATIVE = 128, /* OP_PROMOTION_GUARD: `expected` cannot be an immediate */
+    OPTION_BY_ENTRY = 32,  /* OP_CASE_GUARD: `value` is the original table's entry, not its index */
+    OPTION_RELATIVE = 64,  /* OP_PROMOTION_GUARD: `expected` cannot be an immediate */
+    OPTION_FOR_BRANCH =
+        128, /* OP_ALIGN: only if the `size` ops behind it would reach that multiple */
 };
 
 struct op {
@@ -48,10 +53,15 @@ struct op {
     uint32_t value;
     uint32_t label;  /* for shared code: what `target` is, within the output fragment */
     uint32_t offset; /* in the output fragment */
-    uint8_t kind;    /* enum op_kind */
     uint8_t options; /* enum op_option */
+    uint8_t kind;    /* enum op_kind */
     uint8_t form;    /* 0 is the shortest encoding; higher ones reach further */
 };
+
+static inline bool op_is_guard(const struct op *op)
+{
+    return op->kind == OP_CASE_GUARD || op->kind == OP_PROMOTION_GUARD;
+}
 
 /* From `offset` within an op on, the stack pointer is `depth` bytes below its original place. */
 struct stack_step {

@@ -11,7 +11,7 @@ static struct parsed_options {
     argument_vector skip, only, disabled_passes, dumped_stages;
     const char *debug_file;
     uint64_t function_limit, growth_percent, shuffle_seed;
-    int block_order, function_order, folding;
+    int block_order, function_order, folding, branch_alignment;
     bool atomic, no_split, keep_slots, keep_calls, time_stages;
 } parsed = DEFAULTS;
 
@@ -62,6 +62,9 @@ const struct option layout_options[] = {
      .flag = &parsed.keep_slots},
     {"keep-calls", .help = "turn off inlining and indirect-call promotion",
      .flag = &parsed.keep_calls},
+    {"align-branches", .value = "WHEN",
+     .help = "keep hot branches off 32-byte boundaries (auto: tune on Skylake)",
+     .choice = &parsed.branch_alignment, .choices = SWITCH_SETTINGS},
     {"max-growth", .value = "PERCENT",
      .help = "the budget for new code, as a share of the loaded size",
      .number = &parsed.growth_percent, .limit = 10000},
@@ -88,10 +91,30 @@ struct rewrite_settings parsed_rewrite_settings(void)
         .folding = (enum switch_setting)parsed.folding,
         .keeps_vtables_and_plt = parsed.keep_slots,
         .keeps_calls = parsed.keep_calls,
+        .branch_alignment = (enum switch_setting)parsed.branch_alignment,
         .has_growth_limit = parsed.growth_percent != UINT64_MAX,
         .growth_percent = parsed.growth_percent,
         .shuffle_seed = parsed.shuffle_seed,
     };
+}
+
+/* Kaby Lake, Coffee Lake and Comet Lake count as "skylake". */
+static bool has_jcc_erratum(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_is("skylake") || __builtin_cpu_is("skylake-avx512") ||
+           __builtin_cpu_is("cascadelake") || __builtin_cpu_is("cooperlake");
+#else
+    return false;
+#endif
+}
+
+struct rewrite_settings parsed_settings_for_this_machine(void)
+{
+    struct rewrite_settings settings = parsed_rewrite_settings();
+    if (settings.branch_alignment == SWITCH_AUTO && has_jcc_erratum())
+        settings.branch_alignment = SWITCH_ON;
+    return settings;
 }
 
 /* --debug-file, the only text among them, names a file of one build. */
@@ -142,7 +165,7 @@ bool parse_stored_options(const struct bundle *bundle, struct rewrite_settings *
     const struct option options[] = {{.more = selection_options}, {.more = layout_options}, {0}};
     parsed = (struct parsed_options)DEFAULTS;
     parse_arguments(&command_refresh, options, SYNTAX_PLAIN, (int)words->count, argv);
-    *settings = parsed_rewrite_settings();
+    *settings = parsed_settings_for_this_machine();
     free(argv);
     return true;
 }

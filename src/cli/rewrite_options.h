@@ -10,6 +10,8 @@ extern const struct option counting_options[];  /* --atomic */
 extern const struct option layout_options[];    /* those of optimize */
 extern const struct option stage_options[];     /* --disable-pass, --dump-after, --time-stages */
 struct rewrite_settings parsed_rewrite_settings(void);
+/* The same, with the choices that depend on the processor made for the one that hone runs on. */
+struct rewrite_settings parsed_settings_for_this_machine(void);
 
 /* A bundle stores the selection and layout options that were given, so that a refresh keeps them.
  * Parsing them replaces what the command line gave. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "rewrite/plan/calls.h"
+#include "rewrite/plan/cases.h"
 
 #include <inttypes.h>
 
@@ -109,8 +110,9 @@ void dump_counts(const struct rewrite *rw, struct buffer *out)
 static void add_plan_block(struct buffer *out, const struct planned_function *function,
                            uint32_t index)
 {
-    static const char *const MARKS[] = {"count-block", "count-next",  "count-taken", "check-fork",
-                                        "align",       "prefer-next", "through-got", NULL};
+    static const char *const MARKS[] = {"count-block", "count-next",     "count-taken",
+                                        "check-fork",  "align",          "prefer-next",
+                                        "through-got", "align-branches", NULL};
     const struct plan_block *block = &function->blocks[index];
     const struct block_counts *counts = function->counts ? &function->counts[index] : NULL;
     buffer_printf(out, "    block %" PRIu32 " %s 0x%" PRIx64, index,
@@ -128,6 +130,9 @@ static void add_plan_block(struct buffer *out, const struct planned_function *fu
                       call->targets[i].body ? " inlines" : "");
         add_name(out, call->targets[i].function->cfg->parts[0]);
     }
+    const struct planned_switch *planned = planned_switch_of(function, index);
+    for (unsigned i = 0; planned && i < planned->count; i++)
+        add_edge(out, "case", planned->cases[i].block, &planned->cases[i].count);
     buffer_text(out, "\n");
 }
 

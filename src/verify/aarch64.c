@@ -250,23 +250,54 @@ static bool read_instrumentation(struct code *code, struct code original,
     return take_call(code, &found->target);
 }
 
+/* A branch that is taken on equality if its condition is even, and the jump that it may skip. */
+static bool take_equality_branch(struct code *copy, uint32_t mask, uint32_t value,
+                                 uint64_t *if_equal, uint64_t *if_unequal)
+{
+    struct insn branch;
+    if (!take_transfer(copy, mask, value, &branch))
+        return false;
+    uint64_t onward = copy->address;
+    (void)take_jump(copy, &onward);
+    *if_equal = branch.condition & 1 ? onward : branch.target;
+    *if_unequal = branch.condition & 1 ? branch.target : onward;
+    return copy->size == 0;
+}
+
 /* Before blr Xn, which overwrites x30: x30 = expected; eor x30, x30, Xn; cbz or cbnz x30 */
 static bool read_guard(struct code transfer, struct code copy, struct promotion_guard *guard)
 {
     uint32_t call;
-    struct insn branch;
     *guard = (struct promotion_guard){0};
-    if (!take(&transfer, 0xfffffc1f, 0xd63f0000, &call) || field_n(call) >= LR ||
-        !take_address_in(&copy, LR, &guard->expected) ||
-        !take_word(&copy, 0xca0003de | (uint32_t)field_n(call) << 16) ||
-        !take_transfer(&copy, 0xfe00001f, 0xb400001e, &branch))
+    return take(&transfer, 0xfffffc1f, 0xd63f0000, &call) && field_n(call) < LR &&
+           take_address_in(&copy, LR, &guard->expected) &&
+           take_word(&copy, 0xca0003de | (uint32_t)field_n(call) << 16) &&
+           take_equality_branch(&copy, 0xfe00001f, 0xb400001e, &guard->if_equal,
+                                &guard->if_unequal);
+}
+
+/* cmp with an immediate, as wide as the load takes the index to be. */
+static bool compares_index(uint32_t word, const struct table_read *old)
+{
+    return (word & 0x7f80001f) == 0x7100001f && field_n(word) == old->index &&
+           bits(word, 31, 1) == (old->extension & 1U);
+}
+
+/* cmp index, #value; then b.eq or b.ne */
+static bool read_case_guard(struct code original, uint32_t load_size, struct code copy,
+                            struct case_guard *guard)
+{
+    struct table_read old;
+    uint32_t compare;
+    if (!a64_parse_table_read(code_before(original, load_size), &old) || old.size != load_size ||
+        !take(&copy, 0, 0, &compare) || !compares_index(compare, &old))
         return false;
-    uint64_t onward = copy.address;
-    (void)take_jump(&copy, &onward);
-    bool is_taken_if_equal = !(branch.condition & 1);
-    guard->if_equal = is_taken_if_equal ? branch.target : onward;
-    guard->if_unequal = is_taken_if_equal ? onward : branch.target;
-    return copy.size == 0;
+    *guard = (struct case_guard){{.label = old.label, .old_format = old.format, .base = old.base},
+                                 .value = added_immediate(compare)};
+    original = code_from(original, load_size);
+    return take_word(&original, 0xd61f0000 | (uint32_t)old.result << 5) &&
+           take_equality_branch(&copy, 0xff00001e, 0x54000000, &guard->if_equal,
+                                &guard->if_unequal);
 }
 
 /* cmp index, #limit; then b.hs, or b.lo over a jump */
@@ -278,7 +309,7 @@ static bool take_bounds_check(struct code *copy, const struct table_read *old,
     access->has_bounds_check = take(copy, 0x7f80001f, 0x7100001f, &compare);
     if (!access->has_bounds_check)
         return true;
-    if (field_n(compare) != old->index || bits(compare, 31, 1) != (old->extension & 1U) ||
+    if (!compares_index(compare, old) ||
         !take_transfer(copy, 0xff00001e, 0x54000000 | HIGHER_OR_SAME, &branch))
         return false;
     access->limit = added_immediate(compare);
@@ -430,6 +461,7 @@ const struct patterns patterns_aarch64 = {
     .plt_got_entry = plt_got_entry,
     .read_instrumentation = read_instrumentation,
     .read_guard = read_guard,
+    .read_case_guard = read_case_guard,
     .read_table_access = read_table_access,
     .registers_written = registers_written,
     .read_definition = read_definition,

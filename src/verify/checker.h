@@ -139,6 +139,7 @@ struct checker {
     struct frame_state new_frame, old_frames[2];
 
     VECTOR(struct table_use) table_uses;
+    uint64_t guarded_load, guarded_base; /* of the last guard of a case */
     struct listing nearby, function;
     struct address_span materialized_span;
     u64_vector materialized;
@@ -225,9 +226,8 @@ static inline bool stands_for(struct checker *c, uint64_t address, uint64_t orig
 void note_stack_use(struct checker *c, const struct stack_use *stack, uint64_t end);
 bool check_copied_range(struct checker *c, const struct map_range *range);
 bool check_guard_range(struct checker *c, const struct map_range *range);
-/* Reads the indirect transfer that a guard tests, and the guard. */
-bool read_guard_range(const struct verifier *v, const struct map_range *range,
-                      struct insn *transfer, struct promotion_guard *guard);
+/* Where control goes if the range's guard does not match, or NOWHERE. */
+uint64_t after_failed_guard(const struct verifier *v, const struct map_range *range);
 void check_gap(struct checker *c, struct address_span gap);
 
 /* One step of an added range. */
@@ -250,6 +250,11 @@ void check_edits(struct checker *c);
 bool read_table_range(const struct verifier *v, const struct map_range *range,
                       struct table_access *access);
 bool check_table_range(struct checker *c, const struct map_range *range);
+/* False if the program could change the entry. */
+bool read_old_target(const struct verifier *v, const struct table_use *use, uint64_t index,
+                     uint64_t *target);
+/* The constant in the base register of the table's load that `range` stands for, or NOWHERE. */
+uint64_t find_base_value(struct checker *c, const struct map_range *range, uint8_t base);
 /* After all fragments. */
 void check_tables(struct checker checkers[WORKER_LIMIT]);
 /* The constant that the register holds at `address` on some path of the original, or NOWHERE.

@@ -209,45 +209,6 @@ bool check_copied_range(struct checker *c, const struct map_range *range)
     return true;
 }
 
-bool read_guard_range(const struct verifier *v, const struct map_range *range,
-                      struct insn *transfer, struct promotion_guard *guard)
-{
-    struct code tested = old_code_at(v, range->origin);
-    v->arch->decode(tested, transfer);
-    if (transfer->kind == INSN_CALL) {
-        tested = old_code_at(v, skip_jumps(v, transfer->target));
-        if (!v->patterns->plt_got_entry(tested))
-            return false;
-    } else if (transfer->kind != INSN_INDIRECT_CALL && transfer->kind != INSN_INDIRECT_JUMP) {
-        return false;
-    }
-    return !range->return_to && transfer->size == range->original_size &&
-           v->patterns->read_guard(tested, code_before(new_code_at(v, range->address), range->size),
-                                   guard) &&
-           !(guard->is_absolute && image_is_relocatable(&v->input));
-}
-
-bool check_guard_range(struct checker *c, const struct map_range *range)
-{
-    struct insn transfer;
-    struct promotion_guard guard;
-    c->follows_call = false;
-    if (!read_guard_range(c->v, range, &transfer, &guard))
-        return violate(c, VERIFY_INSERTED_CODE, range->address,
-                       "unexpected instruction in a promotion guard");
-    struct place promoted = {origin_of(c, guard.expected), transfer.kind == INSN_INDIRECT_JUMP
-                                                               ? 0
-                                                               : range->origin + transfer.size};
-    if (!old_code_at(c->v, promoted.address).size ||
-        !stands_for_place(c, guard.if_equal, promoted) ||
-        !stands_for(c, guard.if_unequal, range->origin))
-        return violate(c, VERIFY_COPIES, range->address, "a promotion guard has another target");
-    if (reads_flags_first(c->v, promoted.address, guard.destroyed_flags))
-        return violate(c, VERIFY_INSERTED_CODE, range->address,
-                       "a promotion guard destroys flags that its target reads");
-    return makes_progress(c, range, range->address, guard.if_unequal);
-}
-
 static bool take_veneer(const struct verifier *v, struct code *code)
 {
     struct code landing = *code;

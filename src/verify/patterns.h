@@ -57,6 +57,14 @@ struct table_access {
     struct stack_use stack;
 };
 
+/* The comparison of case promotion. It destroys the flags. */
+struct case_guard {
+    struct table_access table; /* only what describes the original */
+    uint64_t value;            /* the index, or the entry if `is_by_entry` */
+    uint64_t if_equal, if_unequal;
+    bool is_by_entry;
+};
+
 struct veneer {
     uint64_t target; /* with `is_plt_entry`, the GOT entry that it jumps through */
     bool is_plt_entry;
@@ -103,6 +111,9 @@ struct patterns {
     bool (*read_instrumentation)(struct code *code, struct code original,
                                  struct instrumentation *found);
     bool (*read_guard)(struct code transfer, struct code copy, struct promotion_guard *guard);
+    /* The first `load_size` bytes of `original` are the load. All the rest must serve the jump. */
+    bool (*read_case_guard)(struct code original, uint32_t load_size, struct code copy,
+                            struct case_guard *guard);
     /* The first `load_size` bytes of `original` are the load. The rest must use the entry only to
      * jump. */
     bool (*read_table_access)(struct code original, uint32_t load_size, struct code copy,

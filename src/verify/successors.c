@@ -169,8 +169,6 @@ static uint64_t silent_successor(struct checker *c, uint64_t address, uint64_t r
     if (range.return_to != return_to)
         return NOWHERE;
     struct inserted_step step;
-    struct insn transfer;
-    struct promotion_guard guard;
     struct table_access access;
     switch (range.kind) {
     case RANGE_ADDED:
@@ -179,7 +177,7 @@ static uint64_t silent_successor(struct checker *c, uint64_t address, uint64_t r
                : step.kind == STEP_CALL || step.kind == STEP_INVALID ? NOWHERE
                                                                      : step.next;
     case RANGE_GUARD:
-        return read_guard_range(v, &range, &transfer, &guard) ? guard.if_unequal : NOWHERE;
+        return after_failed_guard(v, &range);
     case RANGE_TABLE_LOAD:
         return read_table_range(v, &range, &access) && access.has_bounds_check ? access.beyond_limit
                                                                                : NOWHERE;

@@ -32,9 +32,8 @@ static uint64_t anchor_of(const struct table_use *use, struct table_format forma
                                            : 0;
 }
 
-/* False if the program could change the entry. */
-static bool read_old_target(const struct verifier *v, const struct table_use *use, uint64_t index,
-                            uint64_t *target)
+bool read_old_target(const struct verifier *v, const struct table_use *use, uint64_t index,
+                     uint64_t *target)
 {
     struct table_format format = use->access.old_format;
     uint64_t address = use->base_value + use->access.old_offset + index * format.entry_size, offset;
@@ -107,14 +106,20 @@ static bool add_possible_uses(struct checker *c, const struct table_use *use, bo
     return c->table_uses.count > count;
 }
 
+uint64_t find_base_value(struct checker *c, const struct map_range *range, uint8_t base)
+{
+    const struct map_range *before = range;
+    while (before > c->unpacked[0].ranges.items && before->origin == range->origin)
+        before--;
+    bool is_adjacent = before->origin + before->original_size == range->origin;
+    return find_register_value(c, is_adjacent ? before->origin : range->origin, range->origin,
+                               base);
+}
+
 static bool add_use(struct checker *c, const struct map_range *range, struct table_use use)
 {
-    const struct map_range *before = range > c->unpacked[0].ranges.items ? range - 1 : range;
-    bool is_adjacent = before->origin + before->original_size == range->origin;
-    uint64_t value = use.access.base == NO_REGISTER
-                         ? 0
-                         : find_register_value(c, is_adjacent ? before->origin : range->origin,
-                                               range->origin, use.access.base);
+    uint64_t value =
+        use.access.base == NO_REGISTER ? 0 : find_base_value(c, range, use.access.base);
     if (value == NOWHERE && use.access.adds_base)
         return add_possible_uses(c, &use, false) || add_possible_uses(c, &use, true);
     use = with_base_value(use, value);

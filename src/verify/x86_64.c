@@ -266,6 +266,16 @@ static bool read_instrumentation(struct code *code, struct code original,
     return take_call(code, &found->target) || read_target_profiling(code, original, found);
 }
 
+static bool take_equality_branch(struct code *copy, uint64_t *if_equal, uint64_t *if_unequal)
+{
+    struct insn branch;
+    if (!take_branch(copy, &branch) || (branch.condition | 1) != NOT_EQUAL)
+        return false;
+    *if_equal = branch.condition == EQUAL ? branch.target : copy->address;
+    *if_unequal = branch.condition == EQUAL ? copy->address : branch.target;
+    return true;
+}
+
 /* The comparison holds the expected address in r11, and r11 in the word below the stack pointer. */
 static bool take_relative_comparison(struct code *copy, struct full_insn *compare,
                                      uint64_t *expected)
@@ -286,7 +296,6 @@ static bool take_relative_comparison(struct code *copy, struct full_insn *compar
 static bool read_guard(struct code transfer, struct code copy, struct promotion_guard *guard)
 {
     struct full_insn old, compare;
-    struct insn branch;
     *guard = (struct promotion_guard){.destroyed_flags = ALL_FLAGS};
     guard->is_absolute = take_insn(&copy, ZYDIS_MNEMONIC_CMP, &compare);
     if (guard->is_absolute ? compare.operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE
@@ -294,11 +303,8 @@ static bool read_guard(struct code transfer, struct code copy, struct promotion_
         return false;
     if (guard->is_absolute)
         guard->expected = compare.operands[1].imm.value.u;
-    if (!take_branch(&copy, &branch) || (branch.condition | 1) != NOT_EQUAL)
-        return false;
-    guard->if_equal = branch.condition == EQUAL ? branch.target : copy.address;
-    guard->if_unequal = branch.condition == EQUAL ? copy.address : branch.target;
-    return copy.size == 0 && x86_decode_full(transfer, &old) && is_same_operand(&old, &compare, 0);
+    return take_equality_branch(&copy, &guard->if_equal, &guard->if_unequal) && copy.size == 0 &&
+           x86_decode_full(transfer, &old) && is_same_operand(&old, &compare, 0);
 }
 
 static bool take_bounds_check(struct code *copy, ZydisRegister index, struct table_access *access)
@@ -413,6 +419,29 @@ static bool read_table_access(struct code original, uint32_t load_size, struct c
            !((old.head.attributes ^ emitted.head.attributes) & ZYDIS_ATTRIB_HAS_NOTRACK);
 }
 
+/* cmp $value, with the original's index or with its load's operand; then je or jne */
+static bool read_case_guard(struct code original, uint32_t load_size, struct code copy,
+                            struct case_guard *guard)
+{
+    struct full_insn load, compare, next;
+    *guard = (struct case_guard){0};
+    if (!take_original_load(&original, &load, &guard->table) || load.head.length != load_size ||
+        !take_insn(&copy, ZYDIS_MNEMONIC_CMP, &compare) ||
+        compare.operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return false;
+    if (load.head.mnemonic == ZYDIS_MNEMONIC_MOVSXD && x86_decode_full(original, &next))
+        original = code_from(original, next.head.length); /* the sum, if the jump follows */
+    if (load.head.mnemonic != ZYDIS_MNEMONIC_JMP) {
+        if (!take_insn(&original, ZYDIS_MNEMONIC_JMP, &next))
+            return false;
+        load.operands[0] = load.operands[1];
+    }
+    guard->value = compare.operands[1].imm.value.u;
+    guard->is_by_entry = is_same_operand(&load, &compare, 0);
+    return (guard->is_by_entry || is_register(&compare.operands[0], load.operands[0].mem.index)) &&
+           take_equality_branch(&copy, &guard->if_equal, &guard->if_unequal) && copy.size == 0;
+}
+
 static uint32_t registers_written(struct code code)
 {
     struct full_insn insn;
@@ -450,6 +479,7 @@ const struct patterns patterns_x86_64 = {
     .plt_got_entry = plt_got_entry,
     .read_instrumentation = read_instrumentation,
     .read_guard = read_guard,
+    .read_case_guard = read_case_guard,
     .read_table_access = read_table_access,
     .registers_written = registers_written,
     .read_definition = read_definition,

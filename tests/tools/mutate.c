@@ -254,9 +254,33 @@ static void destroy_live_flags(void)
     memset(found + LOAD_OFFSET + LOAD_SIZE, 0x90, UPDATE_SIZE - LOAD_OFFSET - LOAD_SIZE);
 }
 
+/* The branch of a function's first guard. */
+static uint64_t find_guard_branch(const char *name)
+{
+    const Elf64_Sym *copy = symbol(name, true);
+    for (const struct map_range *range = s.ranges.items; range < s.ranges.items + s.ranges.count;
+         range++)
+        if (range->kind == RANGE_GUARD && range->address - copy->st_value < copy->st_size)
+            return find_insn(&(Elf64_Sym){.st_value = range->address, .st_size = range->size},
+                             INSN_BRANCH);
+    require(false, "no guard");
+    return 0;
+}
+
+/* The comparison before the branch ends in, or holds, the index of the case. */
+static void guard_another_case(void)
+{
+    bytes_at(find_guard_branch("choose") - (is_x86() ? 1 : 3))[0] ^= 4;
+}
+
+static void guard_another_index(void)
+{
+    bytes_at(find_guard_branch("choose") - (is_x86() ? 2 : 4))[0] ^= is_x86() ? 1 : 32;
+}
+
 static void guard_on_another_register(void)
 {
-    uint64_t branch = find_in_ranges(RANGE_GUARD, INSN_BRANCH);
+    uint64_t branch = find_guard_branch("work");
     /* mov -8(%rsp), %r11 restores another register; eor reads another. */
     bytes_at(branch - (is_x86() ? 3 : 2))[0] ^= is_x86() ? 8 : 1;
 }
@@ -405,6 +429,8 @@ static const struct {
     MUTATION(unbalance_stack),
     MUTATION(destroy_live_flags),
     MUTATION(guard_on_another_register),
+    MUTATION(guard_another_index),
+    MUTATION(guard_another_case),
     MUTATION(change_constant),
     MUTATION(change_old_code),
     MUTATION(patch_to_another_function),

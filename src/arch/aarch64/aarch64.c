@@ -86,4 +86,6 @@ const struct arch arch_aarch64 = {
 
     .uses_frame = a64_uses_frame,
     .can_promote = a64_can_promote,
+
+    .case_index_limit = 4096,
 };

@@ -168,13 +168,24 @@ static struct table_read table_read_of(const struct op *op)
     return read;
 }
 
+static void compare_index(struct emitter *e, const struct op *op, uint32_t immediate)
+{
+    struct table_read read = table_read_of(op);
+    put(e,
+        (read.extension & 1U) << 31 | 0x71000000 | immediate << 10 | operands(ZR, read.index, 0));
+}
+
 /* A limit that cmp cannot hold is rounded down, which sends more indices to the original. */
 static void encode_table_guard(struct emitter *e, const struct op *op)
 {
-    struct table_read read = table_read_of(op);
-    uint32_t limit = op->value < 4096 ? op->value : 1 << 12 | MINIMUM(op->value >> 12, 4095);
-    put(e, (read.extension & 1U) << 31 | 0x71000000 | limit << 10 | operands(ZR, read.index, 0));
+    compare_index(e, op, op->value < 4096 ? op->value : 1 << 12 | MINIMUM(op->value >> 12, 4095));
     put_branch(e, 0x54000000 | HIGHER_OR_SAME, op);
+}
+
+static void encode_case_guard(struct emitter *e, const struct op *op)
+{
+    compare_index(e, op, op->value);
+    put_branch(e, 0x54000000, op); /* b.eq */
 }
 
 static void encode_table_load(struct emitter *e, const struct op *op)
@@ -204,7 +215,7 @@ static void encode_promotion_guard(struct emitter *e, const struct op *op)
 {
     put_address(e, LR, op->expected);
     put(e, 0xca000000 | operands(LR, LR, field_n(load_u32(op->code)))); /* eor */
-    put_branch(e, 0xb5000000 | LR, op);                                 /* cbnz */
+    put_branch(e, 0xb4000000 | LR, op);                                 /* cbz */
 }
 
 static void encode_count(struct emitter *e, const struct op *op)
@@ -272,6 +283,9 @@ static struct emitter encode(const struct op *op, uint64_t address, uint8_t *out
     case OP_JUMP:
         encode_jump(&e, op);
         break;
+    case OP_CASE_GUARD:
+        encode_case_guard(&e, op);
+        break;
     case OP_PROMOTION_GUARD:
         encode_promotion_guard(&e, op);
         break;
@@ -316,8 +330,7 @@ bool a64_op_reaches(const struct op *op, uint64_t address)
 
 bool a64_widen(struct op *op)
 {
-    bool branches =
-        op->kind == OP_BRANCH || op->kind == OP_TABLE_GUARD || op->kind == OP_PROMOTION_GUARD;
+    bool branches = op->kind == OP_BRANCH || op->kind == OP_TABLE_GUARD || op_is_guard(op);
     if (!branches || op->form != FORM_DIRECT)
         return false;
     op->form = FORM_OVER_JUMP;

@@ -109,6 +109,7 @@ bool a64_match_table_jump(struct code block, bool is_relocatable, struct table_j
         if (a64_parse_table_read(code, &read) && read.size == size &&
             read.result == field_n(last)) {
             describe_jump(&read, code.address, jump);
+            jump->is_contiguous = end == block.size - WORD_SIZE;
             return !(read_later & jump->changed_registers);
         }
     }

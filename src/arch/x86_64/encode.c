@@ -101,44 +101,85 @@ static void encode_relocated(struct emitter *e, const struct op *op)
 }
 
 static void put_indexed(struct emitter *e, unsigned reg, const struct table_jump *jump,
-                        unsigned scale_bits, uint64_t displacement)
+                        unsigned scale_bits, uint64_t displacement, bool is_zero)
 {
     bool has_base = jump->base != NO_REGISTER;
-    put_u8(e, (has_base ? 0x84 : 0x04) | (reg & 7) << 3);
+    bool has_displacement = !is_zero || !has_base || (jump->base & 7) == RBP;
+    put_u8(e, (has_base && has_displacement ? 0x84 : 0x04) | (reg & 7) << 3);
     put_u8(e, scale_bits << 6 | (jump->index & 7U) << 3 | (has_base ? jump->base & 7U : 5));
-    put_u32(e, displacement);
+    if (has_displacement)
+        put_u32(e, displacement);
+}
+
+static void compare_index(struct emitter *e, const struct op *op)
+{
+    put_u8(e, 0x48 | op->jump->index >> 3);
+    put_u8(e, op->value < 128 ? 0x83 : 0x81);
+    put_u8(e, 0xf8 | (op->jump->index & 7U)); /* cmp $value, index */
+    op->value < 128 ? put_u8(e, op->value) : put_u32(e, op->value);
 }
 
 static void encode_table_guard(struct emitter *e, const struct op *op)
 {
-    const struct table_jump *jump = op->jump;
-    put_u8(e, 0x48 | jump->index >> 3);
-    put_u8(e, op->value < 128 ? 0x83 : 0x81);
-    put_u8(e, 0xf8 | (jump->index & 7U)); /* cmp $limit, index */
-    op->value < 128 ? put_u8(e, op->value) : put_u32(e, op->value);
+    compare_index(e, op);
     put_jcc(e, NOT_BELOW, op->target, FORM_NEAR);
+}
+
+static struct full_insn table_load_of(const struct op *op)
+{
+    struct full_insn load;
+    bool decoded = x86_decode_full((struct code){op->code, op->origin, op->size}, &load);
+    assert(decoded);
+    return load;
+}
+
+static unsigned indexed_rex(const struct table_jump *jump)
+{
+    return (unsigned)(jump->index >> 3) << 1 | (jump->base != NO_REGISTER && jump->base >= R8);
+}
+
+/* cmp $value, with the operand of the original's load. */
+static void compare_entry(struct emitter *e, const struct op *op)
+{
+    struct full_insn load = table_load_of(op);
+    int64_t displacement = load.operands[load.head.mnemonic != ZYDIS_MNEMONIC_JMP].mem.disp.value;
+    bool is_wide = op->jump->format.entry_size == 8;
+    unsigned rex = (is_wide ? 8U : 0) | indexed_rex(op->jump);
+    if (rex)
+        put_u8(e, 0x40 | rex);
+    put_u8(e, 0x81);
+    put_indexed(e, 7, op->jump, is_wide ? 3 : 2, (uint64_t)displacement, displacement == 0);
+    put_u32(e, op->value);
+}
+
+static void put_guard_branch(struct emitter *e, const struct op *op)
+{
+    put_jcc(e, op->options & OPTION_INVERTED ? NOT_EQUAL : EQUAL, op->target, op->form);
+}
+
+static void encode_case_guard(struct emitter *e, const struct op *op)
+{
+    (op->options & OPTION_BY_ENTRY ? compare_entry : compare_index)(e, op);
+    put_guard_branch(e, op);
 }
 
 static void encode_table_load(struct emitter *e, const struct op *op)
 {
     const struct table_jump *jump = op->jump;
-    struct full_insn load;
-    bool decoded = x86_decode_full((struct code){op->code, op->origin, op->size}, &load);
-    assert(decoded);
+    struct full_insn load = table_load_of(op);
     bool is_jump = load.head.mnemonic == ZYDIS_MNEMONIC_JMP;
     bool is_relative = jump->new_format.anchor == ANCHOR_TABLE;
     uint64_t displacement =
         (uint64_t)load.operands[!is_jump].mem.disp.value + op->target - jump->table;
     unsigned reg = is_jump ? 4 : x86_register_number(load.operands[0].reg.value);
     unsigned high_base = jump->base != NO_REGISTER && jump->base >= R8;
-    unsigned rex =
-        (is_jump ? 0 : 8U) | (reg >> 3) << 2 | (unsigned)(jump->index >> 3) << 1 | high_base;
+    unsigned rex = (is_jump ? 0 : 8U) | (reg >> 3) << 2 | indexed_rex(jump);
     if (load.head.attributes & ZYDIS_ATTRIB_HAS_NOTRACK)
         put_u8(e, 0x3e);
     if (rex)
         put_u8(e, 0x40 | rex);
     put_u8(e, is_jump ? 0xff : is_relative ? 0x63 : 0x8b);
-    put_indexed(e, reg, jump, is_relative ? 2 : 3, displacement);
+    put_indexed(e, reg, jump, is_relative ? 2 : 3, displacement, false);
     if (is_relative && jump->format.anchor == ANCHOR_NONE) {
         put_u8(e, 0x48 | (reg >> 3) * 6 | high_base);
         put_u8(e, 0x8d); /* lea 0(base,reg), reg */
@@ -232,7 +273,7 @@ static void encode_promotion_guard(struct emitter *e, const struct op *op)
     } else {
         compare_destination(e, op, false);
     }
-    put_jcc(e, op->options & OPTION_INVERTED ? EQUAL : NOT_EQUAL, op->target, op->form);
+    put_guard_branch(e, op);
 }
 
 /* The runtime's routines return with the stack pointer back in its place. */
@@ -274,6 +315,9 @@ static void encode(struct emitter *e, const struct op *op)
         break;
     case OP_JUMP:
         put_jump(e, op->target, op->form);
+        break;
+    case OP_CASE_GUARD:
+        encode_case_guard(e, op);
         break;
     case OP_PROMOTION_GUARD:
         encode_promotion_guard(e, op);
@@ -318,7 +362,7 @@ uint32_t x86_op_size(const struct op *op)
 
 static bool is_short(const struct op *op)
 {
-    return (op->kind == OP_JUMP || op->kind == OP_BRANCH || op->kind == OP_PROMOTION_GUARD) &&
+    return (op->kind == OP_JUMP || op->kind == OP_BRANCH || op_is_guard(op)) &&
            op->form == FORM_SHORT;
 }
 

@@ -140,14 +140,18 @@ bool x86_match_table_jump(struct code block, bool is_relocatable, struct table_j
     if (!walk_back(&walk))
         return false;
     uint8_t result = whole_register(&walk.insn.operands[0]);
+    jump->is_contiguous = result == NO_REGISTER;
     if (result == NO_REGISTER)
         return !is_relocatable && take_load(&walk.insn, &walk.insn.operands[0], 8, jump);
     jump->changed_registers = 1U << result;
+    size_t last = walk.next;
     if (!walk_to_write(&walk, 1U << result, 1U << result))
         return false;
-    return walk.insn.head.mnemonic == ZYDIS_MNEMONIC_MOV
-               ? match_absolute(&walk, result, is_relocatable, jump)
-               : match_relative(&walk, result, jump);
+    bool is_absolute = walk.insn.head.mnemonic == ZYDIS_MNEMONIC_MOV;
+    bool matches = is_absolute ? match_absolute(&walk, result, is_relocatable, jump)
+                               : match_relative(&walk, result, jump);
+    jump->is_contiguous = last - walk.next == (is_absolute ? 1 : 2);
+    return matches;
 }
 
 /* Where the index came from, followed backwards through copies. */

@@ -41,6 +41,7 @@ const struct arch arch_x86_64 = {
     .outward_form = FORM_NEAR,
     .calls_through_got = true,
     .padding_byte = 0xcc,
+    .branch_boundary = 32,
     .can_invert = x86_can_invert,
     .op_size = x86_op_size,
     .op_reaches = x86_op_reaches,
@@ -56,4 +57,7 @@ const struct arch arch_x86_64 = {
 
     .uses_frame = x86_uses_frame,
     .can_promote = x86_can_promote,
+
+    .case_index_limit = INT32_MAX,
+    .compares_table_entries = true,
 };

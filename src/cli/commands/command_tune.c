@@ -74,7 +74,7 @@ static void parse(struct choices *c, int argc, char **argv)
         parse_arguments(&command_tune, options, SYNTAX_WITH_COMMAND, argc, argv);
     r->command = arguments.after_dashes;
     r->binaries = arguments.positional;
-    r->settings = parsed_rewrite_settings();
+    r->settings = parsed_settings_for_this_machine();
 }
 
 /* Takes 1.05, 1.05x or 5%. Returns 0 for anything else. */

@@ -161,9 +161,9 @@ static void write_runs(struct table_writer *w, const struct lowering *l)
                                 .kind = RANGE_ADDED,
                                 .return_to = op->return_to};
         if (!op_is_inserted(op)) {
-            run.kind = op->kind == OP_TABLE_LOAD        ? RANGE_TABLE_LOAD
-                       : op->kind == OP_PROMOTION_GUARD ? RANGE_GUARD
-                                                        : RANGE_COPIED;
+            run.kind = op->kind == OP_TABLE_LOAD ? RANGE_TABLE_LOAD
+                       : op_is_guard(op)         ? RANGE_GUARD
+                                                 : RANGE_COPIED;
             run.original_size = op->size;
         }
         if (op->kind == OP_TABLE_GUARD)

@@ -6,11 +6,6 @@
 
 enum { LOOP_ALIGNMENT = 32, LOOP_PADDING_LIMIT = 24 };
 
-static uint64_t take_counter(struct lowering *l)
-{
-    return l->e->counting.counters + 8ULL * l->counters++;
-}
-
 static void add_count(struct lowering *l, uint64_t origin, uint64_t counter, uint8_t live_flags)
 {
     /* A store between an exclusive load and its store could make that store fail for ever. */
@@ -34,81 +29,6 @@ static struct edge_block edge_for_successor(const struct lowering *l, uint32_t b
     else if (l->has_addresses)
         edge.target = edge_destination(&l->e->placed, l->function, block, is_taken);
     return edge;
-}
-
-static struct edge_block edge_to_block(const struct lowering *l, uint64_t address, uint32_t block)
-{
-    struct edge_block edge = {.origin = address, .target = address, .label = NO_INDEX};
-    edge.has_marker =
-        block != NO_BLOCK && (l->cfg->blocks[block].traits & (BLOCK_HAS_MARKER | BLOCK_SIGNS));
-    if (is_in_fragment(l->fragment, block))
-        edge.label = block;
-    else if (l->has_addresses && is_copied(l->function, block))
-        edge.target = copy_address(&l->e->placed, l->function, block);
-    return edge;
-}
-
-/* Returns its label. */
-static uint32_t add_edge_block(struct lowering *l, struct edge_block edge)
-{
-    VECTOR_PUSH(&l->edge_blocks, edge);
-    return next_label(l) - 1;
-}
-
-static void aim(const struct lowering *l, struct op *op, struct edge_block at)
-{
-    op->label = at.label;
-    op->target = at.target;
-    op->form = at.label == NO_INDEX ? l->binary->arch->outward_form : 0;
-}
-
-/* A branch of short reach leaves its fragment through an edge block, so that it stays untaken where
- * it was untaken. */
-static void aim_branch(struct lowering *l, struct op *op, struct edge_block at)
-{
-    if (at.label == NO_INDEX && l->binary->arch->short_reach) {
-        uint32_t fresh = next_label(l);
-        uint32_t label = table_intern(&l->exit_labels, at.origin, fresh);
-        at = (struct edge_block){.label = label == fresh ? add_edge_block(l, at) : label};
-    }
-    aim(l, op, at);
-}
-
-static void add_table_edge_blocks(struct lowering *l, const struct block *block)
-{
-    const struct jump_table *table = block_table(l->cfg, block);
-    for (uint32_t i = 0; i < table->block_count; i++) {
-        const struct block *target = &l->cfg->blocks[table->blocks[i]];
-        struct edge_block edge = edge_to_block(l, target->address, table->blocks[i]);
-        edge.counter = take_counter(l);
-        edge.live_flags = target->flags_live;
-        edge.offset = &placed_function(&l->e->placed, l->function)->edge_offsets[block->taken][i];
-        add_edge_block(l, edge);
-    }
-}
-
-static void lower_table_jump(struct lowering *l, const struct block *block, struct code code,
-                             uint32_t start)
-{
-    const struct table_site *site = &l->cfg->table_sites[block->taken];
-    uint32_t load = (uint32_t)(site->jump.load_address - block->address);
-    add_instructions(l, l->cfg, block, start, load);
-    if (site->needs_guard) {
-        uint64_t original = site->jump.load_address;
-        struct op *guard = add_inserted(l, OP_TABLE_GUARD, original, 0, 0);
-        guard->code = code.bytes + load;
-        guard->jump = &site->jump;
-        guard->value = block_table(l->cfg, block)->count;
-        aim_branch(l, guard, (struct edge_block){original, original, .label = NO_INDEX});
-    }
-    struct op *op =
-        add_op(l, OP_TABLE_LOAD, code_before(code_from(code, load), site->jump.load_size));
-    op->jump = &site->jump;
-    op->target = placed_function(&l->e->placed, l->function)
-                     ->table_addresses[is_instrumenting(l->plan) ? block->taken : site->table];
-    add_instructions(l, l->cfg, block, load + site->jump.load_size, block->size);
-    if (is_instrumenting(l->plan))
-        add_table_edge_blocks(l, block);
 }
 
 static void add_target_profiling(struct lowering *l, struct code transfer)
@@ -224,7 +144,8 @@ static void lower_block(struct lowering *l, uint32_t position)
         align->value = LOOP_ALIGNMENT;
         align->size = LOOP_PADDING_LIMIT;
     }
-    l->op_of_label.items[index] = (uint32_t)l->ops.count;
+    place_label(l, index);
+    l->aligns_branches = marks & PLAN_ALIGN_BRANCHES;
     uint32_t start = lower_signing(l, index, code);
     if (marks & PLAN_COUNT_BLOCK) {
         if (block->traits & BLOCK_HAS_MARKER)
@@ -241,13 +162,17 @@ static void lower_block(struct lowering *l, uint32_t position)
         add_inserted(l, OP_CHECK_FORK, block->address + last, l->e->counting.before_system_call, 0);
         add_instructions(l, l->cfg, block, last, block->size);
     } else if (block->exit == EXIT_TABLE) {
-        lower_table_jump(l, block, code, start);
+        lower_table_jump(l, position, start);
+    } else if (block_jumps(block) || block->exit == EXIT_CALL ||
+               planned_call_of(l->function, index)) {
+        add_instructions(l, l->cfg, block, start, last);
+    } else if (block->exit == EXIT_INDIRECT_CALL || block->exit > EXIT_TABLE) {
+        add_last_instructions(l, block, start);
     } else {
-        bool is_last_replaced =
-            block_jumps(block) || block->exit == EXIT_CALL || planned_call_of(l->function, index);
-        add_instructions(l, l->cfg, block, start, is_last_replaced ? last : block->size);
+        add_instructions(l, l->cfg, block, start, block->size);
     }
     lower_exit(l, position);
+    l->aligns_branches = false;
 }
 
 /* A landing pad has to lie in the output fragment, and not at its start, because offset 0 means
@@ -311,7 +236,7 @@ void lower_fragment(struct lowering *l, const struct emitter *e,
     l->function = fragment->function;
     l->cfg = fragment->function->cfg;
     l->has_addresses = has_addresses;
-    l->ops.count = l->edge_blocks.count = l->planned_calls.count = 0;
+    l->ops.count = l->edge_blocks.count = l->planned_calls.count = l->planned_switches.count = 0;
     l->counters = state_of(e, fragment)->first_counter;
     l->sites = state_of(e, fragment)->first_site;
     VECTOR_RESERVE(&l->op_of_label, l->function->block_count);
@@ -323,7 +248,8 @@ void lower_fragment(struct lowering *l, const struct emitter *e,
         add_inserted(l, OP_CHECK_FORK, l->cfg->blocks[0].address, e->counting.check_fork, 0);
     for (uint32_t position = 0; position < fragment->block_count; position++)
         lower_block(l, position);
-    lower_out_of_line_paths(l);
+    lower_out_of_line_calls(l);
+    lower_out_of_line_cases(l);
     for (uint32_t position = 0; l->has_exceptions && position < fragment->block_count; position++)
         lower_landing_pads(l, origin_of(l->function, fragment->blocks[position]));
     lower_edge_blocks(l);
@@ -337,6 +263,7 @@ void lowering_free(struct lowering *l)
     VECTOR_FREE(&l->op_of_label);
     VECTOR_FREE(&l->edge_blocks);
     VECTOR_FREE(&l->planned_calls);
+    VECTOR_FREE(&l->planned_switches);
     exceptions_free(&l->exceptions);
     table_free(&l->exit_labels);
     table_free(&l->pad_labels);

@@ -15,11 +15,12 @@ struct edge_block {
     uint32_t label;
     uint8_t live_flags;
     bool has_marker;
-    bool is_only_label; /* reserves a label for an inlined or promoted call */
+    bool is_only_label; /* reserves a label for inlined or promoted code */
     uint32_t *offset;   /* where measuring stores its offset; may be NULL */
 };
 
-struct call_site_labels {
+/* A call or jump with code that is out of line, at the end of the fragment. */
+struct site_labels {
     uint32_t block, first_label;
 };
 
@@ -38,8 +39,11 @@ struct lowering {
     VECTOR(struct edge_block) edge_blocks;
     uint32_t counters, sites; /* the next of each */
 
-    VECTOR(struct call_site_labels) planned_calls;
-    uint64_t return_to; /* for the ops that are added next */
+    VECTOR(struct site_labels) planned_calls, planned_switches;
+    /* For the ops that are added next. */
+    uint64_t return_to;
+    bool aligns_branches;
+    size_t last_label; /* the index of the last op that has a label */
 
     struct exception_table exceptions; /* the original's; no sites if there is none */
     bool has_exceptions;
@@ -55,13 +59,42 @@ void lowering_free(struct lowering *l);
 struct op *add_op(struct lowering *l, enum op_kind kind, struct code original);
 struct op *add_inserted(struct lowering *l, enum op_kind kind, uint64_t origin, uint64_t target,
                         unsigned options);
+/* With `aligns_branches`, pads for the `op_count` ops that are added next, which end in a branch.
+ * add_op does that itself for a direct branch. */
+void align_branch(struct lowering *l, uint64_t origin, uint32_t op_count);
 /* Copies the block's instructions between those offsets. */
 void add_instructions(struct lowering *l, const struct cfg *cfg, const struct block *block,
                       uint32_t start, uint32_t end);
+/* The same up to the end of a block whose last instruction is a branch. */
+void add_last_instructions(struct lowering *l, const struct block *block, uint32_t start);
+/* `block` may be NO_BLOCK. */
+struct edge_block edge_to_block(const struct lowering *l, uint64_t address, uint32_t block);
+/* Each returns its first label. */
+uint32_t add_edge_block(struct lowering *l, struct edge_block edge);
+uint32_t reserve_labels(struct lowering *l, uint32_t count);
+void aim(const struct lowering *l, struct op *op, struct edge_block at);
+/* A branch of short reach leaves its fragment through an edge block, so that it stays untaken where
+ * it was untaken. */
+void aim_branch(struct lowering *l, struct op *op, struct edge_block at);
 
 /* lower_calls.c. The first replaces the plan block's last instruction. */
 void lower_planned_call(struct lowering *l, uint32_t block);
-void lower_out_of_line_paths(struct lowering *l);
+void lower_out_of_line_calls(struct lowering *l);
+
+/* lower_tables.c. The first lowers the block at `position` from the offset `start` on. */
+void lower_table_jump(struct lowering *l, uint32_t position, uint32_t start);
+void lower_out_of_line_cases(struct lowering *l);
+
+static inline uint64_t take_counter(struct lowering *l)
+{
+    return l->e->counting.counters + 8ULL * l->counters++;
+}
+
+static inline void place_label(struct lowering *l, uint32_t label)
+{
+    l->op_of_label.items[label] = (uint32_t)l->ops.count;
+    l->last_label = l->ops.count;
+}
 
 /* The label that the next edge block gets. */
 static inline uint32_t next_label(const struct lowering *l)

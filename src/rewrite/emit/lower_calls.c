@@ -1,10 +1,7 @@
 /* The ops of inlined and promoted calls. The labels of a call site are: the return point; then, for
- * each target, one for each inlined step and one for a failed guard. */
+ * each target, one for each inlined step or for its call, and one for a failed guard. */
 #include "rewrite/emit/lower.h"
 #include "rewrite/plan/calls.h"
-
-/* An image that ends below this leaves room for copies whose addresses fit an immediate. */
-enum { LOW_ADDRESS_LIMIT = 1 << 30 };
 
 struct site {
     struct lowering *l;
@@ -17,26 +14,21 @@ struct site {
 static struct site site_of(struct lowering *l, uint32_t block, uint32_t first_label)
 {
     const struct block *site = origin_of(l->function, block);
-    return (struct site){l, site, l->function->calls[block], block_terminator(l->cfg, site),
-                         first_label};
+    return (struct site){l, site, planned_call_of(l->function, block),
+                         block_terminator(l->cfg, site), first_label};
 }
 
 static uint32_t step_label(const struct site *s, unsigned target, uint8_t step)
 {
     uint32_t label = s->after + 1;
     for (unsigned i = 0; i < target; i++)
-        label += 1U + (s->call->targets[i].body ? s->call->targets[i].body->count : 0);
+        label += 1U + (s->call->targets[i].body ? s->call->targets[i].body->count : 1);
     return step == STEP_RETURNS ? s->after : label + step;
 }
 
 static uint32_t failed_guard_label(const struct site *s, unsigned target)
 {
     return step_label(s, target + 1, 0) - 1;
-}
-
-static void place_label(struct lowering *l, uint32_t label)
-{
-    l->op_of_label.items[label] = (uint32_t)l->ops.count;
 }
 
 static uint64_t target_address(const struct site *s, const struct call_target *target)
@@ -127,32 +119,30 @@ static void lower_steps(const struct site *s, unsigned target, uint8_t start, ui
     l->return_to = 0;
 }
 
-static struct op *add_promotion_guard(const struct site *s, const struct call_target *target)
+static struct op *add_promotion_guard(const struct site *s, unsigned index)
 {
     const struct binary *binary = s->l->binary;
+    const struct call_target *target = &s->call->targets[index];
     struct op *guard = add_op(s->l, OP_PROMOTION_GUARD, s->transfer);
     guard->expected = target->function->is_in_vtables ? target_address(s, target)
                                                       : planned_address(target->function);
-    guard->options = image_is_relocatable(&binary->image) || binary->image.end > LOW_ADDRESS_LIMIT
-                         ? OPTION_RELATIVE
-                         : 0;
     guard->value = s->call->got_entry ? (uint32_t)(s->call->got_entry - guard->origin) : 0;
+    guard->options = has_low_fixed_addresses(binary) ? 0 : OPTION_RELATIVE;
     return guard;
 }
 
-static void lower_target(const struct site *s, unsigned index)
+static void lower_match(const struct site *s, unsigned index, bool is_in_line)
 {
     const struct call_target *target = &s->call->targets[index];
-    if (call_is_promoted(s->call, s->block))
-        add_promotion_guard(s, target)->label = failed_guard_label(s, index);
     if (target->body) {
-        lower_steps(s, index, 0, index == 0 ? target->body->path_length : target->body->count,
-                    index == 0);
+        lower_steps(s, index, 0, is_in_line ? target->body->path_length : target->body->count,
+                    is_in_line);
         return;
     }
+    place_label(s->l, step_label(s, index, 0));
     add_site_call(s, planned_address(target->function), target_address(s, target));
     s->l->return_to = 0;
-    if (index > 0)
+    if (!is_in_line)
         return_to_site(s);
 }
 
@@ -161,15 +151,33 @@ static void lower_transfer(const struct site *s)
     if (s->call->got_entry)
         add_op(s->l, OP_CALL_GOT, s->transfer)->target = s->call->got_entry;
     else
-        add_instructions(s->l, s->l->cfg, s->block, s->block->size - s->block->last_size,
-                         s->block->size);
+        add_last_instructions(s->l, s->block, s->block->size - s->block->last_size);
+}
+
+/* The guards from `first` up to the next dominant target and that target's code, or else all the
+ * rest and the original call. */
+static void lower_guards(const struct site *s, unsigned first)
+{
+    unsigned dominant = next_dominant_target(s->call, first);
+    unsigned end = MINIMUM(dominant + 1, s->call->count);
+    for (unsigned i = first; i < end; i++) {
+        struct op *guard = add_promotion_guard(s, i);
+        guard->options |= i == dominant ? OPTION_INVERTED : 0;
+        guard->label = i == dominant ? failed_guard_label(s, i) : step_label(s, i, 0);
+    }
+    if (dominant < s->call->count) {
+        lower_match(s, dominant, first == 0);
+        return;
+    }
+    lower_transfer(s);
+    if (first > 0)
+        return_to_site(s);
 }
 
 static void lower_promoted_jump(const struct site *s)
 {
     for (unsigned i = 0; i < s->call->count; i++) {
-        struct op *guard = add_promotion_guard(s, &s->call->targets[i]);
-        guard->options |= OPTION_INVERTED;
+        struct op *guard = add_promotion_guard(s, i);
         guard->form = s->l->binary->arch->outward_form;
         guard->target = target_address(s, &s->call->targets[i]);
     }
@@ -183,31 +191,36 @@ void lower_planned_call(struct lowering *l, uint32_t block)
         lower_promoted_jump(&s);
         return;
     }
-    for (uint32_t label = s.after; label < step_label(&s, s.call->count, 0); label++)
-        VECTOR_PUSH(&l->edge_blocks, (struct edge_block){.is_only_label = true});
-    VECTOR_RESERVE(&l->op_of_label, next_label(l));
-    VECTOR_PUSH(&l->planned_calls, (struct call_site_labels){block, s.after});
-    lower_target(&s, 0);
+    reserve_labels(l, step_label(&s, s.call->count, 0) - s.after);
+    VECTOR_PUSH(&l->planned_calls, (struct site_labels){block, s.after});
+    if (call_is_promoted(s.call, s.block))
+        lower_guards(&s, 0);
+    else
+        lower_match(&s, 0, true);
     place_label(l, s.after);
 }
 
-void lower_out_of_line_paths(struct lowering *l)
+static void lower_out_of_line_call(const struct site *s)
+{
+    unsigned in_line = next_dominant_target(s->call, 0);
+    for (unsigned i = 0; i < s->call->count; i++) {
+        const struct call_target *target = &s->call->targets[i];
+        if (!target->is_dominant)
+            lower_match(s, i, false);
+        if (i == in_line && target->body)
+            lower_steps(s, i, target->body->path_length, target->body->count, false);
+        if (target->is_dominant && call_is_promoted(s->call, s->block)) {
+            place_label(s->l, failed_guard_label(s, i));
+            lower_guards(s, i + 1);
+        }
+    }
+}
+
+void lower_out_of_line_calls(struct lowering *l)
 {
     for (size_t i = 0; i < l->planned_calls.count; i++) {
         struct site s =
             site_of(l, l->planned_calls.items[i].block, l->planned_calls.items[i].first_label);
-        const struct inline_body *body = s.call->targets[0].body;
-        if (body)
-            lower_steps(&s, 0, body->path_length, body->count, false);
-        for (unsigned target = 1; call_is_promoted(s.call, s.block) && target <= s.call->count;
-             target++) {
-            place_label(l, failed_guard_label(&s, target - 1));
-            if (target < s.call->count) {
-                lower_target(&s, target);
-            } else {
-                lower_transfer(&s);
-                return_to_site(&s);
-            }
-        }
+        lower_out_of_line_call(&s);
     }
 }

@@ -9,12 +9,28 @@ struct measurer {
     struct lowering lowerings[WORKER_LIMIT];
 };
 
+static uint32_t fixed_size(const struct arch *arch, const struct op *op)
+{
+    return op->kind == OP_COPY ? op->size : arch->op_size(op);
+}
+
+/* Of a long op, such as a guard, only the branch at its end has to stay off the boundary. */
+static uint32_t padding_for_branch(const struct arch *arch, const struct op *op, uint32_t offset)
+{
+    enum { LONGEST_FUSED = 20, LONGEST_BRANCH = 6 };
+    uint32_t end = offset;
+    for (uint32_t i = 1; i <= op->size; i++)
+        end += fixed_size(arch, op + i);
+    uint32_t start = end - offset > LONGEST_FUSED ? end - LONGEST_BRANCH : offset;
+    return start / op->value == end / op->value ? 0 : (uint32_t)align_up(start, op->value) - start;
+}
+
 static uint32_t size_at(const struct arch *arch, const struct op *op, uint32_t offset)
 {
-    if (op->kind == OP_COPY)
-        return op->size;
     if (op->kind != OP_ALIGN)
-        return arch->op_size(op);
+        return fixed_size(arch, op);
+    if (op->options & OPTION_FOR_BRANCH)
+        return padding_for_branch(arch, op, offset);
     uint32_t padding = (uint32_t)align_up(offset, op->value) - offset;
     return padding <= op->size ? padding : 0;
 }

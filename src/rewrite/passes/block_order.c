@@ -1,6 +1,7 @@
 /* Block ordering: orders the blocks that ran with ext-TSP. */
 #include "layout/layout.h"
 #include "rewrite/passes/passes.h"
+#include "rewrite/plan/cases.h"
 
 /* One worker's state. Blocks that always run one after the other form one node. */
 struct orderer {
@@ -59,6 +60,19 @@ static void add_edge(struct orderer *o, uint32_t from, uint32_t to, uint64_t cou
                     (struct layout_edge){o->node_of.items[from], o->node_of.items[to], 0, count});
 }
 
+/* Falling into the dominant case costs the cases behind it a taken branch. */
+static void add_dominant_case(struct orderer *o, uint32_t block)
+{
+    const struct planned_switch *planned = planned_switch_of(o->function, block);
+    if (!planned || planned->dominant == planned->count)
+        return;
+    const struct promoted_case *dominant = &planned->cases[planned->dominant];
+    uint64_t behind = o->function->counts[block].count;
+    for (const struct promoted_case *tested = planned->cases; tested <= dominant; tested++)
+        behind -= MINIMUM(behind, tested->count);
+    add_edge(o, block, dominant->block, dominant->count - MINIMUM(dominant->count, behind));
+}
+
 static void add_edges(struct orderer *o)
 {
     /* Falling through would save an indirect jump nothing, so its edges only keep targets near. */
@@ -72,6 +86,7 @@ static void add_edges(struct orderer *o)
         add_edge(o, i, o->function->blocks[i].taken, o->function->counts[i].taken);
         if (block->exit != EXIT_TABLE && block->exit != EXIT_INDIRECT_JUMP)
             continue;
+        add_dominant_case(o, i);
         struct edge_range range = edges_of_block(o->plan->profile, block);
         for (const struct edge *edge = range.first; edge < range.end; edge++)
             add_edge(o, i, block_at(o->function->cfg, edge->to),

@@ -4,54 +4,57 @@
  * because another module may interpose the callee. */
 #include "rewrite/passes/passes.h"
 #include "rewrite/plan/calls.h"
+#include "rewrite/plan/promotion.h"
 
 enum { GUARD_SIZE = 24 };
 
 /* In taken branches: what a match saves by being direct, and by avoiding the original entry. */
 static const double DIRECT_SAVING = 0.5, PATCH_SAVING = 1.5;
 
-static void find_likeliest_targets(const struct plan *plan, const struct block *block,
-                                   struct planned_call *call)
+/* One indirect call or jump. A candidate's item is its function's index. */
+struct call_site_choice {
+    const struct plan *plan;
+    const struct block *block;
+    struct promotion_site site;
+    uint64_t got_entry;
+};
+
+/* A promoted jump saves the indirect one, where a promoted call still makes a call. */
+static void consider_target(struct call_site_choice *c, uint64_t address, uint64_t count)
 {
-    struct edge_range range = edges_of_block(plan->profile, block);
-    struct call_target *best = call->targets;
-    for (const struct edge *edge = range.first; edge < range.end; edge++) {
-        struct call_target target =
-            edge->kind == EDGE_RETURN
-                ? (struct call_target){0}
-                : call_target_at(plan, block, edge->to, (uint64_t)edge->count);
-        if (target.count > best[1].count)
-            best[1] = target.count > best[0].count ? best[0] : target;
-        if (target.count > best[0].count)
-            best[0] = target;
-    }
+    struct call_target target = call_target_at(c->plan, c->block, address, count);
+    note_target(&c->site, count);
+    if (!target.function)
+        return;
+    double saving = DIRECT_SAVING + (target.function->is_in_vtables ? 0 : PATCH_SAVING) +
+                    (target.body ? target.body->saving : 0) + !c->site.is_call;
+    add_candidate(&c->site, (struct promotion_candidate){count, saving, GUARD_SIZE,
+                                                         planned_index(c->plan, target.function)});
 }
 
-static double saving_of_hit(const struct call_target *target)
+static void consider_profiled_targets(struct call_site_choice *c)
 {
-    return DIRECT_SAVING + (target->function->is_in_vtables ? 0 : PATCH_SAVING) +
-           (target->body ? target->body->saving : 0);
+    struct edge_range range = edges_of_block(c->plan->profile, c->block);
+    for (const struct edge *edge = range.first; edge < range.end; edge++)
+        if (edge->kind != EDGE_RETURN)
+            consider_target(c, edge->to, (uint64_t)edge->count);
 }
 
-/* A call that fails a guard takes a branch to the next guard, and a jump back. */
-static void choose_targets(const struct plan *plan, const struct block *block, uint64_t count,
-                           struct planned_call *call)
+static void plan_call(const struct call_site_choice *c, struct planned_function *function,
+                      uint32_t block, unsigned count, struct arena *arena)
 {
-    double saving = 0, best = 0, missed = (double)count;
-    uint32_t size = 0;
-    for (uint8_t i = 0; i < PROMOTION_LIMIT && call->targets[i].function; i++) {
-        const struct call_target *target = &call->targets[i];
-        missed = MAXIMUM(missed - (double)target->count, 0);
-        saving +=
-            (double)target->count * saving_of_hit(target) - missed * (!block_calls(block) ? 0.5
-                                                                      : i == 0            ? 2
-                                                                                          : 1);
-        size += GUARD_SIZE;
-        if ((saving > best || plan->settings->shuffle_seed) && is_worth_size(plan, saving, size)) {
-            best = saving;
-            call->count = i + 1;
-        }
+    struct call_target targets[PROMOTION_LIMIT];
+    uint64_t left = c->site.runs;
+    for (unsigned i = 0; i < count; i++) {
+        const struct promotion_candidate *candidate = &c->site.candidates[i];
+        targets[i] =
+            call_target_at(c->plan, c->block, planned_address(&c->plan->functions[candidate->item]),
+                           candidate->count);
+        targets[i].is_dominant = c->site.is_call && is_dominant(candidate->count, left);
+        left -= MINIMUM(left, candidate->count);
     }
+    set_planned_call(function, block, &(struct planned_call){targets, (uint8_t)count, c->got_entry},
+                     arena);
 }
 
 static bool passes_flags(const struct plan *plan, const struct block *block)
@@ -105,24 +108,20 @@ static uint64_t own_definition(const struct binary *binary, uint64_t address)
                : 0;
 }
 
-static void promote_plt_call(const struct plan *plan, const struct planned_function *function,
-                             uint32_t index, struct planned_call *call)
+static void consider_own_definition(struct call_site_choice *c,
+                                    const struct planned_function *function, uint32_t index)
 {
+    const struct plan *plan = c->plan;
     const struct binary *binary = plan->binary;
-    const struct block *block = &function->cfg->blocks[index];
     if (!binary->arch->calls_through_got || plan->settings->keeps_vtables_and_plt)
         return;
-    call->got_entry = plt_got_entry_at(binary, block_target(block));
-    uint64_t callee = call->got_entry ? own_definition(binary, call->got_entry) : 0;
-    uint64_t count = function->counts[index].count;
-    struct call_target *target = call->targets;
-    *target = call_target_at(plan, block, callee, count);
-    if (!target->function ||
-        plan->cfgs->flags_at_entry[target->function->cfg->function->fragments[0]] ||
-        reads_flags_after(function, index))
-        return;
-    target->count = MINIMUM(count, representative(plan, target->function)->counts[0].entries);
-    choose_targets(plan, block, count, call);
+    c->got_entry = plt_got_entry_at(binary, block_target(c->block));
+    uint64_t address = c->got_entry ? own_definition(binary, c->got_entry) : 0;
+    const struct planned_function *callee = call_target_at(plan, c->block, address, 0).function;
+    if (callee && !plan->cfgs->flags_at_entry[callee->cfg->function->fragments[0]] &&
+        !reads_flags_after(function, index))
+        consider_target(c, address,
+                        MINIMUM(c->site.runs, representative(plan, callee)->counts[0].entries));
 }
 
 static void promote_in_function(void *context, size_t index, unsigned worker)
@@ -131,19 +130,19 @@ static void promote_in_function(void *context, size_t index, unsigned worker)
     struct planned_function *function = &plan->functions[plan->copied.items[index]];
     for (uint32_t i = 0; i < function->cfg->block_count; i++) {
         const struct block *block = &function->cfg->blocks[i];
-        struct planned_call call = {0};
-        if (!is_call_candidate(plan, function, i))
+        bool is_indirect = block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_INDIRECT_JUMP;
+        if ((!is_indirect && block->exit != EXIT_CALL) || !is_call_candidate(plan, function, i))
             continue;
-        if (block->exit == EXIT_CALL) {
-            promote_plt_call(plan, function, i, &call);
-        } else if (block->exit == EXIT_INDIRECT_CALL || block->exit == EXIT_INDIRECT_JUMP) {
-            find_likeliest_targets(plan, block, &call);
-            choose_targets(plan, block, function->counts[i].count, &call);
-            if (call.count && !may_guard(plan, function, i))
-                continue;
-        }
-        if (call.count)
-            set_planned_call(function, i, &call, &plan->arenas[worker]);
+        struct call_site_choice c = {
+            plan, block,
+            .site = {.runs = function->counts[i].count, .is_call = block_calls(block)}};
+        if (is_indirect)
+            consider_profiled_targets(&c);
+        else
+            consider_own_definition(&c, function, i);
+        unsigned count = choose_promotions(plan, &c.site);
+        if (count > 0 && (!is_indirect || may_guard(plan, function, i)))
+            plan_call(&c, function, i, count, &plan->arenas[worker]);
     }
 }
 

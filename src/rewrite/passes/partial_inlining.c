@@ -166,11 +166,11 @@ static void inline_direct_calls(void *context, size_t index, unsigned worker)
         const struct block *block = &function->cfg->blocks[i];
         if (block->exit != EXIT_CALL || !is_call_candidate(plan, function, i))
             continue;
-        struct planned_call call = {
-            {call_target_at(plan, block, block_target(block), function->counts[i].count)},
-            .count = 1};
-        if (call.targets[0].body)
-            set_planned_call(function, i, &call, &plan->arenas[worker]);
+        struct call_target target =
+            call_target_at(plan, block, block_target(block), function->counts[i].count);
+        if (target.body)
+            set_planned_call(function, i, &(struct planned_call){&target, .count = 1},
+                             &plan->arenas[worker]);
     }
 }
 

@@ -10,6 +10,7 @@ void plan_patches(struct plan *plan); /* patches.c */
 void fold_identical_code(struct plan *plan);
 void apply_size_budget(struct plan *plan);
 void thread_jumps(struct plan *plan);
+void promote_cases(struct plan *plan);
 void reorder_blocks(struct plan *plan);
 void split_functions(struct plan *plan);
 void retarget_vtables(struct plan *plan);
@@ -18,6 +19,7 @@ void inline_partially(struct plan *plan);
 void promote_indirect_calls(struct plan *plan);
 void align_hot_code(struct plan *plan);
 void duplicate_tails(struct plan *plan);
+void align_branches(struct plan *plan);
 /* These need plan->sizes. */
 void reorder_functions(struct plan *plan);
 void drop_costly_patches(struct plan *plan);

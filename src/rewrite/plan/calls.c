@@ -6,7 +6,9 @@ void set_planned_call(struct planned_function *function, uint32_t block,
     if (!function->calls)
         function->calls =
             ARENA_ARRAY(arena, const struct planned_call *, function->cfg->block_count);
-    function->calls[block] = arena_copy(arena, call, 1, sizeof *call);
+    struct planned_call *kept = arena_copy(arena, call, 1, sizeof *call);
+    kept->targets = arena_copy(arena, call->targets, call->count, sizeof *call->targets);
+    function->calls[block] = kept;
 }
 
 bool is_worth_size(const struct plan *plan, double saving, uint32_t size)
@@ -36,5 +38,5 @@ struct call_target call_target_at(const struct plan *plan, const struct block *b
         return (struct call_target){0};
     const struct inline_body *body = block_calls(block) ? copied->inline_body : NULL;
     bool inlines = body && is_worth_size(plan, (double)count * body->saving, body->size);
-    return (struct call_target){planned(plan, function), inlines ? body : NULL, count};
+    return (struct call_target){planned(plan, function), inlines ? body : NULL, count, true};
 }

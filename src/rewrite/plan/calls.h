@@ -2,7 +2,7 @@
 #pragma once
 #include "rewrite/plan/plan.h"
 
-enum { BODY_STEP_LIMIT = 14, PROMOTION_LIMIT = 2, STEP_RETURNS = 0xff };
+enum { BODY_STEP_LIMIT = 14, STEP_RETURNS = 0xff };
 
 /* An inlined block of the callee, or a call to where one of the block's edges leads. */
 struct step {
@@ -30,10 +30,11 @@ struct call_target {
     const struct planned_function *function; /* as the original names it; it may be folded */
     const struct inline_body *body;          /* NULL for a plain call or jump */
     uint64_t count;
+    bool is_dominant; /* its code follows its guard; the first such target's is in line */
 };
 
 struct planned_call {
-    struct call_target targets[PROMOTION_LIMIT];
+    const struct call_target *targets; /* in the order of their guards */
     uint8_t count;
     uint64_t got_entry; /* of the PLT entry that the original calls, or 0 */
 };
@@ -44,6 +45,14 @@ static inline bool call_is_promoted(const struct planned_call *call, const struc
     return block->exit != EXIT_CALL || call->got_entry;
 }
 
+/* The number of targets if there is none from `first` on. */
+static inline unsigned next_dominant_target(const struct planned_call *call, unsigned first)
+{
+    while (first < call->count && !call->targets[first].is_dominant)
+        first++;
+    return first;
+}
+
 /* NULL if the plan block's call or jump is copied as it is. */
 static inline const struct planned_call *planned_call_of(const struct planned_function *function,
                                                          uint32_t block)
@@ -51,6 +60,7 @@ static inline const struct planned_call *planned_call_of(const struct planned_fu
     return function->calls ? function->calls[function->blocks[block].origin] : NULL;
 }
 
+/* Copies the call and its targets. */
 void set_planned_call(struct planned_function *function, uint32_t block,
                       const struct planned_call *call, struct arena *arena);
 

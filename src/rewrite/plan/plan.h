@@ -17,10 +17,11 @@ enum plan_mark {
     PLAN_COUNT_BLOCK = 1,
     PLAN_COUNT_NEXT = 2,
     PLAN_COUNT_TAKEN = 4,
-    PLAN_CHECK_FORK = 8,   /* after its call */
-    PLAN_ALIGN = 16,       /* the top of a hot loop */
-    PLAN_PREFER_NEXT = 32, /* if neither successor follows it, its branch goes to `next` */
-    PLAN_THROUGH_GOT = 64, /* its call or tail call bypasses the PLT */
+    PLAN_CHECK_FORK = 8,       /* after its call */
+    PLAN_ALIGN = 16,           /* the top of a hot loop */
+    PLAN_PREFER_NEXT = 32,     /* if neither successor follows it, its branch goes to `next` */
+    PLAN_THROUGH_GOT = 64,     /* its call or tail call bypasses the PLT */
+    PLAN_ALIGN_BRANCHES = 128, /* none of them reaches the architecture's branch boundary */
 };
 
 enum { NOT_COPIED = 0xff };
@@ -58,6 +59,7 @@ struct planned_function {
     struct block_counts *origin_counts; /* for each block of the graph, with its duplicates' */
     uint64_t instructions;              /* executed, with those of the functions folded into it */
     const struct planned_call **calls;  /* for each block of the graph; NULL if none has one */
+    const struct planned_switch **switches; /* likewise */
     const struct inline_body *inline_body;
     const uint32_t *hot_order; /* the blocks that ran; NULL for their original order */
     uint32_t hot_count;
@@ -200,6 +202,12 @@ struct exit_plan {
 };
 struct exit_plan plan_exit(const struct plan *plan, const struct output_fragment *fragment,
                            uint32_t position);
+
+/* Whether the addresses of the original and of its copies fit a 32-bit immediate. */
+static inline bool has_low_fixed_addresses(const struct binary *binary)
+{
+    return !image_is_relocatable(&binary->image) && binary->image.end <= 1U << 30;
+}
 
 /* Whether a direct jump from `address` may not reach the copies. */
 bool is_too_distant_to_patch(const struct binary *binary, uint64_t address);

@@ -37,10 +37,11 @@ struct rewrite_settings {
     enum block_order block_order;
     enum function_order function_order;
     bool keeps_cold_blocks_inline;
-    enum switch_setting folding; /* on by default */
-    bool keeps_vtables_and_plt;  /* leaves vtables and calls through the PLT as they are */
-    bool counts_mix;             /* fills the report's `mix` */
-    bool keeps_calls;            /* inlines no call, and promotes no indirect one */
+    enum switch_setting folding;          /* on by default */
+    bool keeps_vtables_and_plt;           /* leaves vtables and calls through the PLT as they are */
+    bool counts_mix;                      /* fills the report's `mix` */
+    bool keeps_calls;                     /* inlines no call, and promotes no indirect one */
+    enum switch_setting branch_alignment; /* off by default */
     bool has_growth_limit;
     uint64_t growth_percent;    /* of the bytes that the input loads */
     const char *allocator_path; /* folders in which a program looks for an allocator; may be NULL */

@@ -1,6 +1,9 @@
 #include "rewrite/plan/statistics.h"
 
 #include "rewrite/plan/calls.h"
+#include "rewrite/plan/cases.h"
+
+enum { GUARD_INSTRUCTIONS = 2 };
 
 void count_jump(struct statistics *sum, uint64_t count)
 {
@@ -62,26 +65,42 @@ void count_original(const struct binary *binary, const struct cfg *cfg,
 static void count_planned_call(const struct block *block, const struct planned_call *call,
                                uint64_t left, struct statistics *sum)
 {
-    enum { GUARD_INSTRUCTIONS = 2 };
-    uint64_t *counts = sum->counts;
+    uint64_t *counts = sum->counts, jumps = 0;
     bool is_call = block_calls(block);
+    unsigned in_line = next_dominant_target(call, 0);
     for (unsigned i = 0; i < call->count; i++) {
         const struct call_target *target = &call->targets[i];
-        uint64_t hits = MINIMUM(target->count, left), jumps = 0;
+        uint64_t hits = MINIMUM(target->count, left);
         if (call_is_promoted(call, block)) {
-            count_branch(sum, true, left, is_call ? left - hits : 0);
+            count_branch(sum, true, left, !is_call ? 0 : target->is_dominant ? left - hits : hits);
             counts[STAT_INSTRUCTIONS] += left * GUARD_INSTRUCTIONS - (is_call ? 0 : hits);
             counts[STAT_INDIRECT_CALLS] -= block->exit == EXIT_INDIRECT_CALL ? hits : 0;
-            jumps = is_call && i == 0 ? left - hits : 0;
         }
         if (target->body) {
             uint64_t saved_calls = (uint64_t)((double)hits * (1 - target->body->calls));
             counts[STAT_CALLS] -= saved_calls;
             counts[STAT_INSTRUCTIONS] -= 2 * saved_calls;
-            jumps += i == 0 ? (uint64_t)((double)hits * target->body->jumps) : 0;
         }
-        count_jump(sum, jumps);
-        counts[STAT_INSTRUCTIONS] += jumps;
+        if (i != in_line)
+            jumps += is_call ? hits : 0;
+        else if (target->body)
+            jumps += (uint64_t)((double)hits * target->body->jumps);
+        left -= hits;
+    }
+    jumps += in_line < call->count ? left : 0;
+    count_jump(sum, jumps);
+    counts[STAT_INSTRUCTIONS] += jumps;
+}
+
+/* A match saves the jump, and most often a load too. */
+static void count_promoted_cases(const struct planned_switch *planned, unsigned falling,
+                                 uint64_t left, struct statistics *sum)
+{
+    for (unsigned i = 0; i < planned->count; i++) {
+        uint64_t hits = MINIMUM(planned->cases[i].count, left);
+        count_branch(sum, true, left, i == falling ? left - hits : hits);
+        sum->counts[STAT_INSTRUCTIONS] += (left - hits) * GUARD_INSTRUCTIONS;
+        sum->counts[STAT_TABLE_JUMPS] -= hits;
         left -= hits;
     }
 }
@@ -98,6 +117,9 @@ static void count_plan_block(const struct placed *placed, const struct output_fr
     count_block(plan->binary, block, counts, function->blocks[index].marks & PLAN_THROUGH_GOT, sum);
     if (planned_call_of(function, index))
         count_planned_call(block, planned_call_of(function, index), counts->count, sum);
+    const struct planned_switch *cases = planned_switch_of(function, index);
+    if (cases)
+        count_promoted_cases(cases, falling_case(cases, fragment, position), counts->count, sum);
     if (block->exit == EXIT_BRANCH) {
         uint64_t target = edge_destination(placed, function, index, !exit.is_inverted);
         count_branch(sum, target > copy_address(placed, function, index), counts->count,

@@ -29,6 +29,7 @@ done <<'END'
 2 counting  share_counter              the same counter
 2 counting  unbalance_stack            unexpected instruction in inserted code
 2 fast      guard_on_another_register  promotion guard
+2 fast      guard_another_index        promotion guard
 3 both      change_constant            a byte of .rodata was changed
 3 both      change_old_code            original code was changed
 3 both      patch_to_another_function  not to a jump to its copy
@@ -37,6 +38,7 @@ done <<'END'
 3 fast      move_entry_point           the ELF header was changed
 3 fast      swap_vtable_entries        leads to another function
 4 both      repeat_table_entry         jump table has another target
+4 fast      guard_another_case         the guard of a case has another target
 4 fast      change_folded_function     a function that differs
 5 both      change_new_frame_size      the unwind rules differ
 5 both      change_old_frame_size      an unwind record was changed

@@ -73,7 +73,7 @@ APART int choose(unsigned kind, int x)
 APART int work(const Shape *shape, int (*f)(int), int x)
 {
     try {
-        return shape->area(x) + f(x) + early_exit(x) + choose(x % 13, x);
+        return shape->area(x) + f(x) + early_exit(x) + choose(x % 5 ? 3 : x % 13, x);
     } catch (int thrown) {
         return -thrown;
     }
