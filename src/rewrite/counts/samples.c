@@ -1,21 +1,52 @@
-/* Samples give each block an estimate, and profile inference turns those into counts that fit the
- * graph. The weights below were fitted to exact counts of GCC, sampled by a timer. */
+/* Turns samples into counts. A sample names the instruction after the one that took the time, and
+ * the wait for a jump's target falls on the first instruction there. So the samples at a block's
+ * first two instructions depend on the edge that led to it, and each of the rest on the instruction
+ * before it.
+ *
+ * The costs are samples for each run, over those of an average instruction. They and the priors are
+ * regressions on the exact counts of GCC, clang, perl and SQLite, sampled by a timer. */
 #include "rewrite/counts/samples.h"
 
 #include "base/sort.h"
-#include "rewrite/counts/profile_inference.h"
-
-#include <math.h>
+#include "rewrite/counts/sample_fit.h"
 
 enum { INSTRUCTIONS_PER_SAMPLE = 1 << 12, SAMPLE_LIMIT = 1 << 24 };
 
-/* In sixteenths of an instruction. Among paths that fit the samples about as well, these let the
- * compiler's own layout decide. */
-enum { INSTRUCTION = 16, COST_TAKEN = 40, COST_UNLIKELY = 256, COST_EXCEPTIONAL = 1024 };
+static const float LOAD_COST = 2.4F, STORE_COST = 0.45F, PLAIN_COST = 0.25F, LEAST_CALL_COST = 20;
 
-struct inference {
-    struct counts *counts;
-    struct inference_problem problems[WORKER_LIMIT];
+/* A block of one instruction has no second one, so its successors get the cost of reaching it. */
+static const float PASSED_ON_COST = 1.5F;
+
+enum arrival { BY_FALL, BY_UNTAKEN, BY_TAKEN, BY_JUMP, BY_RETURN, BY_TABLE, BY_CALL };
+static const struct {
+    float first, second, misprediction;
+} ARRIVAL_COSTS[] = {
+    [BY_FALL] = {0, 0, 0},       [BY_UNTAKEN] = {0.08F, 0, 3.5F}, [BY_TAKEN] = {0.08F, 2.5F, 3.5F},
+    [BY_JUMP] = {0.3F, 1.2F, 0}, [BY_RETURN] = {1, 0.8F, 0},      [BY_TABLE] = {1, 8, 0},
+    [BY_CALL] = {1.1F, 14, 0},
+};
+
+/* Logarithms of odds. */
+static const float COLD_PART_PRIOR = -8, DEAD_END_PRIOR = -5, SIDE_ENTRY_PRIOR = -4,
+                   CALL_PRIOR = -0.5F, TAKEN_PRIOR = -0.4F;
+enum { SHORT_LOOP = 128 };
+
+/* The fit gives every block some count. One that the compiler took to be cold needs this much. */
+static const float LEAST_COLD_COUNT = 0.05F;
+
+/* Of a block's first and last instruction. `first` is 0 if they are the same. */
+struct end_costs {
+    float first, last;
+};
+
+/* One worker's state. Indirect jumps reach the address-taken blocks through one added block, so
+ * that edges do not multiply. */
+struct estimator {
+    const struct counts *counts;
+    const uint64_t *samples_of_function;
+    const struct cfg *cfg;
+    struct sample_fit fit;
+    VECTOR(struct end_costs) costs;
 };
 
 /* All samples have the same source, so they are in the order of their addresses. */
@@ -47,76 +78,140 @@ uint64_t sampled_instructions(const struct binary *binary, const struct edge_pro
     return sum * INSTRUCTIONS_PER_SAMPLE;
 }
 
-/* A sample names the instruction after the one that took the time. So a block that falls into the
- * next owns that one's first address too, and its own first address is partly its predecessors'.
- * Square roots are averaged, so that one load that misses the cache does not stand for a whole
- * block. */
-static struct estimated_block estimate_block(const struct edge_profile *profile,
-                                             const struct block *block)
+/* The shortest loads are pops, which hit the cache. */
+static float insn_cost(const struct arch *arch, struct code code, const struct insn *insn)
 {
-    bool owns_next = block->exit == EXIT_FALL;
-    if (block->insn_count == 0)
-        return (struct estimated_block){.weight = 1};
-    uint32_t length = block->insn_count + (uint32_t)owns_next;
-    struct edge_range range = samples_in(profile, block->address, block_end(block) + owns_next);
-    double mean = 0;
-    for (const struct edge *sample = range.first; sample < range.end; sample++)
-        mean += sqrt((double)count_of(sample) / (sample->to == block->address ? 2 : 1)) / length;
-    double samples = fmin(mean > 1 ? mean * mean : mean, SAMPLE_LIMIT);
-    return (struct estimated_block){(uint64_t)ceil(samples * INSTRUCTIONS_PER_SAMPLE),
-                                    length * INSTRUCTION, 0};
+    unsigned use = arch->memory_use(code);
+    return (use & MEMORY_LOADS) && insn->size > 2 ? LOAD_COST : use ? STORE_COST : PLAIN_COST;
 }
 
-/* NO_BLOCK is OUTSIDE. */
-static void add_edge(struct inference_problem *r, const struct cfg *cfg, uint32_t from, uint32_t to,
-                     uint32_t cost)
+/* The instructions without samples make two observations: the cheap ones, and the rest. */
+static void observe_block(struct estimator *e, uint32_t index)
 {
-    bool enters_cold_part = from < cfg->block_count && to < cfg->block_count &&
-                            block_part(&cfg->blocks[to]) > block_part(&cfg->blocks[from]);
-    VECTOR_PUSH(&r->edges,
-                (struct estimated_edge){from, to, enters_cold_part ? COST_UNLIKELY : cost, 0});
+    const struct block *block = &e->cfg->blocks[index];
+    const struct arch *arch = e->counts->cfgs->binary->arch;
+    struct fit_block *fitted = &e->fit.blocks.items[index];
+    struct end_costs *costs = &e->costs.items[index];
+    struct edge_range range = samples_in(e->counts->profile, block->address, block_end(block));
+    struct observation silent[2] = {0};
+    struct insn insn;
+    unsigned place = 0;
+    fitted->first_observation = (uint32_t)e->fit.observations.count;
+    for (struct code code = block_code(e->cfg, block); code.size > 0;
+         code = code_from(code, insn.size), place++) {
+        arch->decode(code, &insn);
+        float samples = 0;
+        for (; range.first < range.end && range.first->to < code.address + insn.size; range.first++)
+            samples += (float)count_of(range.first);
+        if (place < HEAD_LENGTH) {
+            fitted->head_samples[place] = samples;
+            costs->first = costs->last;
+        } else if (samples > 0) {
+            VECTOR_PUSH(&e->fit.observations, (struct observation){costs->last, samples, 1});
+        } else {
+            silent[costs->last > 1].cost += costs->last;
+            silent[costs->last > 1].length++;
+        }
+        costs->last = insn_cost(arch, code, &insn);
+    }
+    for (struct observation *sum = silent; sum < silent + COUNT_OF(silent); sum++)
+        if (sum->length > 0)
+            VECTOR_PUSH(&e->fit.observations,
+                        (struct observation){sum->cost / sum->length, 0, sum->length});
+    fitted->observation_count = (uint32_t)e->fit.observations.count - fitted->first_observation;
 }
 
-/* The edge to `next` comes first, in a block that may have one. */
-static void add_exits(struct inference_problem *r, const struct cfg *cfg, uint32_t index,
-                      uint32_t hub)
+/* A block that calls a function with few samples cannot have run often. */
+static void observe_callee(struct estimator *e, uint32_t index)
 {
-    const struct block *block = &cfg->blocks[index];
-    if (block_falls(block))
-        add_edge(r, cfg, index, block->next, block->next == NO_BLOCK ? COST_UNLIKELY : 0);
-    if (block_jumps(block)) {
-        add_edge(r, cfg, index, block->taken, block->exit == EXIT_BRANCH ? COST_TAKEN : 0);
-    } else if (block_calls(block)) {
-        add_edge(r, cfg, index, OUTSIDE, COST_EXCEPTIONAL);
+    const struct binary *binary = e->counts->cfgs->binary;
+    const struct block *block = &e->cfg->blocks[index];
+    const struct function *callee = function_of_fragment(binary, block->target_fragment);
+    if (!callee || block->exit == EXIT_BRANCH ||
+        binary->fragments.items[block->target_fragment].reason == REASON_PLT)
+        return;
+    e->fit.blocks.items[index].callee_cost = LEAST_CALL_COST;
+    e->fit.blocks.items[index].callee_samples =
+        (float)e->samples_of_function[function_index(binary, callee)];
+}
+
+static bool is_dead_end(const struct block *block)
+{
+    return block_falls(block) && block->next == NO_BLOCK;
+}
+
+static float prior_of_target(const struct cfg *cfg, uint32_t from, uint32_t to)
+{
+    if (from >= cfg->block_count || to >= cfg->block_count)
+        return 0;
+    const struct block *target = &cfg->blocks[to];
+    return block_part(target) > block_part(&cfg->blocks[from]) ? COLD_PART_PRIOR
+           : is_dead_end(target)                               ? DEAD_END_PRIOR
+           : block_calls(target)                               ? CALL_PRIOR
+                                                               : 0;
+}
+
+/* NO_BLOCK is FIT_OUTSIDE. */
+static void add_edge(struct estimator *e, uint32_t from, uint32_t to, enum arrival arrival,
+                     float prior)
+{
+    const struct cfg *cfg = e->cfg;
+    struct fit_edge edge = {from, to, .prior = prior + prior_of_target(cfg, from, to)};
+    if (to < cfg->block_count) {
+        bool is_passed_on =
+            from < cfg->block_count && arrival != BY_RETURN && e->costs.items[from].first == 0;
+        edge.cost[0] =
+            (arrival == BY_FALL ? e->costs.items[from].last : ARRIVAL_COSTS[arrival].first) +
+            (is_passed_on ? PASSED_ON_COST : 0);
+    }
+    if (to < cfg->block_count && e->costs.items[to].first > 0) {
+        edge.cost[1] = ARRIVAL_COSTS[arrival].second + e->costs.items[to].first;
+        edge.misprediction_cost = ARRIVAL_COSTS[arrival].misprediction;
+    }
+    VECTOR_PUSH(&e->fit.edges, edge);
+}
+
+/* Every block gets an edge. That to `next` comes first, in a block that may have one. */
+static void add_exits(struct estimator *e, uint32_t index, uint32_t hub)
+{
+    const struct block *block = &e->cfg->blocks[index];
+    if (block->exit == EXIT_BRANCH) {
+        bool closes_loop = block->target_distance < 0 && block->target_distance > -SHORT_LOOP;
+        add_edge(e, index, block->next, BY_UNTAKEN, 0);
+        add_edge(e, index, block->taken, BY_TAKEN, closes_loop ? 0 : TAKEN_PRIOR);
+    } else if (block->exit == EXIT_JUMP) {
+        add_edge(e, index, block->taken, BY_JUMP, 0);
+    } else if (block_falls(block)) {
+        add_edge(e, index, block->next, block_calls(block) ? BY_RETURN : BY_FALL, 0);
     } else if (block->exit == EXIT_TABLE) {
-        const struct jump_table *table = block_table(cfg, block);
+        const struct jump_table *table = block_table(e->cfg, block);
         for (uint32_t i = 0; i < table->block_count; i++)
-            add_edge(r, cfg, index, table->blocks[i], 0);
-        add_edge(r, cfg, index, OUTSIDE, COST_UNLIKELY);
-    } else if (block->exit == EXIT_INDIRECT_JUMP) {
-        add_edge(r, cfg, index, hub, 0);
-        add_edge(r, cfg, index, OUTSIDE, COST_TAKEN);
-    } else if (block->exit == EXIT_RETURN) {
-        add_edge(r, cfg, index, OUTSIDE, 0);
+            add_edge(e, index, table->blocks[i], BY_TABLE, 0);
+        add_edge(e, index, FIT_OUTSIDE, BY_TABLE, COLD_PART_PRIOR);
+    } else {
+        add_edge(e, index, block->exit == EXIT_INDIRECT_JUMP ? hub : FIT_OUTSIDE, BY_JUMP, 0);
     }
 }
 
-/* Indirect jumps reach the address-taken blocks through one added block, so that edges do not
- * multiply. */
-static void pose_problem(struct inference_problem *r, const struct edge_profile *profile,
-                         const struct cfg *cfg)
+static void pose_problem(struct estimator *e)
 {
-    uint32_t hub = cfg->block_count;
-    r->edges.count = 0;
-    VECTOR_RESET(&r->blocks, cfg->block_count + 1);
+    const struct cfg *cfg = e->cfg;
+    uint32_t hub = FIT_OUTSIDE;
+    e->fit.edges.count = e->fit.observations.count = 0;
+    VECTOR_RESET(&e->fit.blocks, cfg->block_count + 1);
+    VECTOR_RESET(&e->costs, cfg->block_count);
     for (uint32_t i = 0; i < cfg->block_count; i++) {
-        const struct block *block = &cfg->blocks[i];
-        r->blocks.items[i] = estimate_block(profile, block);
-        add_exits(r, cfg, i, hub);
-        if (block->traits & BLOCK_ADDRESS_TAKEN)
-            add_edge(r, cfg, hub, i, 0);
-        if (i == 0 || (block->traits & BLOCK_ROOTS))
-            add_edge(r, cfg, OUTSIDE, i, i == 0 ? 0 : COST_EXCEPTIONAL);
+        observe_block(e, i);
+        observe_callee(e, i);
+        if (i > 0 && (cfg->blocks[i].traits & BLOCK_ADDRESS_TAKEN))
+            hub = cfg->block_count;
+    }
+    for (uint32_t i = 0; i < cfg->block_count; i++) {
+        add_exits(e, i, hub);
+        if (i > 0 && (cfg->blocks[i].traits & BLOCK_ADDRESS_TAKEN))
+            add_edge(e, hub, i, BY_TABLE, 0);
+        if (i == 0 || (cfg->blocks[i].traits & BLOCK_ROOTS))
+            add_edge(e, FIT_OUTSIDE, i, BY_CALL, i == 0 ? 0 : SIDE_ENTRY_PRIOR);
     }
 }
 
@@ -128,38 +223,27 @@ static struct block_counts make_counts(const struct block *block, uint64_t count
     return (struct block_counts){.count = count, .next = next, .taken = taken};
 }
 
-static void read_solution(const struct inference_problem *r, const struct cfg *cfg,
-                          struct block_counts *counts)
+static uint64_t whole_count(float count)
+{
+    return (uint64_t)(MINIMUM(count, SAMPLE_LIMIT) * INSTRUCTIONS_PER_SAMPLE);
+}
+
+static void read_solution(const struct estimator *e, struct block_counts *counts)
 {
     uint32_t previous = NO_BLOCK;
-    for (const struct estimated_edge *edge = r->edges.items; edge < r->edges.items + r->edges.count;
-         edge++) {
-        if (edge->from == OUTSIDE) {
-            counts[edge->to].entries = edge->count;
-        } else if (edge->from < cfg->block_count && edge->from != previous) {
-            const struct block *block = &cfg->blocks[edge->from];
-            counts[edge->from] = make_counts(block, r->blocks.items[edge->from].count,
-                                             block_falls(block) ? edge->count : 0);
+    for (size_t i = 0; i < e->fit.edges.count; i++) {
+        const struct fit_edge *edge = &e->fit.edges.items[i];
+        if (edge->from == FIT_OUTSIDE) {
+            counts[edge->to].entries = MINIMUM(whole_count(edge->count), counts[edge->to].count);
+        } else if (edge->from < e->cfg->block_count && edge->from != previous) {
+            const struct block *block = &e->cfg->blocks[edge->from];
+            float count = e->fit.blocks.items[edge->from].count;
+            if (count >= LEAST_COLD_COUNT || !(block_part(block) || is_dead_end(block)))
+                counts[edge->from] = make_counts(block, whole_count(count),
+                                                 block_falls(block) ? whole_count(edge->count) : 0);
             previous = edge->from;
         }
     }
-}
-
-/* For a graph too complex to solve: each branch splits as the estimates of its two sides do. */
-static void split_by_estimates(const struct inference_problem *r, const struct cfg *cfg,
-                               struct block_counts *counts)
-{
-    const struct estimated_block *estimates = r->blocks.items;
-    for (uint32_t i = 0; i < cfg->block_count; i++) {
-        const struct block *block = &cfg->blocks[i];
-        bool branches = block->exit == EXIT_BRANCH && block->taken != NO_BLOCK;
-        double next = block->next == NO_BLOCK ? 0 : (double)estimates[block->next].estimate + 1;
-        double taken = branches ? (double)estimates[block->taken].estimate : 0;
-        double share = next / fmax(next + taken, 1);
-        uint64_t count = estimates[i].estimate;
-        counts[i] = make_counts(block, count, (uint64_t)((double)count * share));
-    }
-    counts[0].entries = counts[0].count;
 }
 
 static void run_once(const struct cfg *cfg, struct block_counts *counts, uint32_t index)
@@ -186,8 +270,7 @@ static void keep_plausible_blocks(const struct cfg *cfg, struct block_counts *co
         const struct block *from = &cfg->blocks[pending.items[--pending.count]];
         for (uint32_t k = block_successors(cfg, from, pair, &successors); k-- > 0;) {
             const struct block *to = &cfg->blocks[successors[k]];
-            bool is_dead_end = block_falls(to) && to->next == NO_BLOCK;
-            if (counts[successors[k]].count > 0 || block_part(to) || is_dead_end)
+            if (counts[successors[k]].count > 0 || block_part(to) || is_dead_end(to))
                 continue;
             run_once(cfg, counts, successors[k]);
             VECTOR_PUSH(&pending, successors[k]);
@@ -198,25 +281,32 @@ static void keep_plausible_blocks(const struct cfg *cfg, struct block_counts *co
 
 static void infer_function(void *context, size_t index, unsigned worker)
 {
-    struct inference *inference = context;
-    const struct counts *counts = inference->counts;
-    uint32_t function = counts->cfgs->functions.items[index];
-    const struct cfg *cfg = counts->cfgs->of_function[function];
-    struct inference_problem *r = &inference->problems[worker];
-    pose_problem(r, counts->profile, cfg);
-    if (infer_counts(r))
-        read_solution(r, cfg, counts->of_function[function]);
-    else
-        split_by_estimates(r, cfg, counts->of_function[function]);
-    keep_plausible_blocks(cfg, counts->of_function[function]);
+    struct estimator *e = (struct estimator *)context + worker;
+    uint32_t function = e->counts->cfgs->functions.items[index];
+    e->cfg = e->counts->cfgs->of_function[function];
+    pose_problem(e);
+    fit_counts(&e->fit);
+    read_solution(e, e->counts->of_function[function]);
+    keep_plausible_blocks(e->cfg, e->counts->of_function[function]);
 }
 
 void infer_counts_from_samples(struct counts *counts)
 {
-    struct inference *inference = ALLOCATE(struct inference, 1);
-    inference->counts = counts;
-    parallel_for(counts->cfgs->functions.count, 8, infer_function, inference);
-    for (size_t i = 0; i < WORKER_LIMIT; i++)
-        inference_problem_free(&inference->problems[i]);
-    free(inference);
+    const struct binary *binary = counts->cfgs->binary;
+    uint64_t *samples = ALLOCATE(uint64_t, binary->functions.count);
+    for (size_t i = 0; i < counts->profile->edges.count; i++) {
+        const struct edge *sample = &counts->profile->edges.items[i];
+        const struct function *function = function_at(binary, sample->to);
+        if (function)
+            samples[function_index(binary, function)] += count_of(sample);
+    }
+    struct estimator workers[WORKER_LIMIT];
+    for (unsigned i = 0; i < WORKER_LIMIT; i++)
+        workers[i] = (struct estimator){counts, .samples_of_function = samples};
+    parallel_for(counts->cfgs->functions.count, 8, infer_function, workers);
+    for (unsigned i = 0; i < WORKER_LIMIT; i++) {
+        sample_fit_free(&workers[i].fit);
+        VECTOR_FREE(&workers[i].costs);
+    }
+    free(samples);
 }
