@@ -9,8 +9,8 @@ source=$(cd "$(dirname "$0")/.." && pwd)
 root=$folder/root
 
 [[ -d $root ]] || "$source/bench/workloads/unpack-arm64.sh" "$root" \
-  lib{cjson,deflate,dw,elf,iberty,md,xxhash,zstd,zycore,zydis}-dev \
-  libcjson1 libdeflate0 libdw1 libelf1 libmd0 libxxhash0 libzstd1 libzycore1.4 libzydis4.0 \
+  lib{cjson,deflate,dw,elf,iberty,md,xxhash,yaml,zstd,zycore,zydis}-dev \
+  libcjson1 libdeflate0 libdw1 libelf1 libmd0 libxxhash0 libyaml-0-2 libzstd1 libzycore1.4 libzydis4.0 \
   libbz2-1.0 liblzma5 zlib1g
 libraries=$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu
 cmake -G Ninja -S "$source" -B "$folder/build" --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \

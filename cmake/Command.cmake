@@ -23,7 +23,7 @@ list(REMOVE_ITEM core_sources ${cli_sources})
 add_library(hone_core STATIC ${core_sources})
 target_compile_definitions(hone_core PUBLIC HONE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hone_core PUBLIC hone_options Threads::Threads
-                      Zydis dw elf deflate zstd md xxhash cjson iberty m)
+                      Zydis dw elf deflate zstd md xxhash cjson yaml iberty m)
 
 # The report's styles and scripts are embedded by the assembler.
 file(GLOB page_files CONFIGURE_DEPENDS src/report/page/*)

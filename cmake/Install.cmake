@@ -16,7 +16,7 @@ install(FILES packaging/completion.zsh DESTINATION ${data}/zsh/site-functions RE
 set(links ${CMAKE_INSTALL_LIBEXECDIR}/hone)
 file(RELATIVE_PATH to_command ${CMAKE_INSTALL_FULL_LIBEXECDIR}/hone ${CMAKE_INSTALL_FULL_BINDIR}/hone)
 file(MAKE_DIRECTORY ${made})
-foreach(tool llvm-bolt merge-fdata llvm-profdata)
+foreach(tool llvm-bolt perf2bolt merge-fdata llvm-profdata)
   file(CREATE_LINK ${to_command} ${made}/${tool} SYMBOLIC)
   install(FILES ${made}/${tool} DESTINATION ${links})
 endforeach()
@@ -50,7 +50,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 # By hand, as dpkg-shlibdeps stops at the runtimes for other architectures. A test checks the list.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libc6 (>= 2.36), libcjson1, libdeflate0, libdw1, libelf1, libmd0, libxxhash0, libzstd1, libzydis4.0")
+    "libc6 (>= 2.36), libcjson1, libdeflate0, libdw1, libelf1, libmd0, libxxhash0, libyaml-0-2, libzstd1, libzydis4.0")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libmimalloc2.0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "linux-perf, parallel")
 include(CPack)

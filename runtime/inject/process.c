@@ -28,6 +28,8 @@ static void open_profile(void)
     struct pool *pool = &state()->pool;
     pool->head[0] = (struct pool_piece){runtime_at(d->head), d->head_size};
     pool->identity_size = d->identity_size;
+    pool->is_named = true;
+    pool->is_library = state()->is_library;
     pool->slot = runtime_at(RUNTIME_SLOT);
     pool->slot_size = d->slot_size;
 

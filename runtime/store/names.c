@@ -197,12 +197,45 @@ int store_remove(struct store *store)
     return system_unlink(store->path);
 }
 
+/* Whoever holds this byte may rename the file. Without it, a process that was slow to act would
+ * move the good file that has taken the name since. */
+static const uint64_t RENAMER = (uint64_t)1 << 62;
+
+/* Leaves PATH.NAME in `other`. False if it is too long. */
+static bool join_name(struct store *store, const char *name)
+{
+    struct text joined = text_make(store->other, sizeof store->other);
+    text_string(&joined, store->path);
+    text_char(&joined, '.');
+    text_string(&joined, name);
+    return !joined.overflowed;
+}
+
+int store_add_name_to_file(struct store *store, int fd, const char *name)
+{
+    int error = store_lock(fd, RENAMER, 1);
+    if (error)
+        return error == -ERROR_BUSY ? 0 : error;
+    if (store_names_file(store, fd))
+        error = join_name(store, name) ? move_file(store->path, store->other) : -ERROR_LONG_NAME;
+    store_unlock(fd, RENAMER, 1);
+    return error;
+}
+
+bool store_add_name_to_path(struct store *store, const char *name, bool must_exist)
+{
+    struct system_status status;
+    if (!join_name(store, name) ||
+        (must_exist && SYSTEM_CALL(CALL_FSTATAT, CURRENT_FOLDER, store->other, &status) != 0))
+        return false;
+    struct text path = text_make(store->path, sizeof store->path);
+    text_string(&path, store->other);
+    return true;
+}
+
 int store_set_aside(struct store *store, int fd, const char *problem)
 {
-    /* Whoever holds this byte may rename the file. Without it, a process that was slow to act
-     * would move the good file that has taken the name since. */
-    const uint64_t renamer = (uint64_t)1 << 62;
-    int error = store_lock(fd, renamer, 1);
+    int error = store_lock(fd, RENAMER, 1);
     if (error)
         return error == -ERROR_BUSY ? 0 : error;
     if (store_names_file(store, fd)) {
@@ -217,7 +250,7 @@ int store_set_aside(struct store *store, int fd, const char *problem)
         if (!error)
             store_warn(store, problem, 0, "it was moved to ", store->other);
     }
-    store_unlock(fd, renamer, 1);
+    store_unlock(fd, RENAMER, 1);
     return error;
 }
 

@@ -4,6 +4,7 @@
 
 #include "system.h"
 
+enum { NAME_LIMIT = 256 };
 enum { SLOT_LIMIT = 1 << 22 }; /* as many as Linux has process ids */
 
 static uint64_t whole_pages(uint64_t size)
@@ -118,6 +119,37 @@ static int claim_free_slot(struct pool *pool, int fd, const struct pool_header *
     return error;
 }
 
+/* Reads the name in a sound file of this kind. False unless it differs from the pool's own. */
+static bool read_other_name(const struct pool *pool, int fd, const char *own, char name[NAME_LIMIT])
+{
+    struct {
+        struct pool_header header;
+        uint64_t kind;
+    } start;
+    if (store_read(fd, &start, sizeof start, 0) != 0 || start.header.magic != POOL_MAGIC ||
+        start.kind != *(const uint64_t *)pool->head[0].data ||
+        store_read(fd, name, NAME_LIMIT, sizeof start.header + pool->identity_size) != 0)
+        return false;
+    bool differs = false;
+    for (unsigned i = 0; i < NAME_LIMIT && name[i] != '/'; i++) {
+        differs = differs || name[i] != own[i];
+        if (!name[i])
+            return differs && i > 0;
+    }
+    return false;
+}
+
+/* Returns whether `path` should be opened again. */
+static bool share_name(struct pool *pool, int fd)
+{
+    const char *own = (const char *)pool->head[0].data + pool->identity_size;
+    char other[NAME_LIMIT];
+    return pool->is_named && read_other_name(pool, fd, own, other) &&
+           (store_add_name_to_path(&pool->store, own, !pool->is_library) ||
+            store_add_name_to_file(&pool->store, fd, other) == 0 ||
+            store_add_name_to_path(&pool->store, own, false));
+}
+
 static int join(struct pool *pool)
 {
     unsigned attempts = 0;
@@ -127,8 +159,9 @@ static int join(struct pool *pool)
             return fd;
         struct pool_header header;
         const char *problem = examine(pool, fd, &header);
-        int error = problem ? store_set_aside(&pool->store, fd, problem)
-                            : claim_free_slot(pool, fd, &header);
+        int error = !problem               ? claim_free_slot(pool, fd, &header)
+                    : share_name(pool, fd) ? 0
+                                           : store_set_aside(&pool->store, fd, problem);
         system_close(fd);
         if (error || !problem)
             return error;

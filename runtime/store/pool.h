@@ -25,6 +25,10 @@ struct pool {
     struct pool_slot *slot;
     uint64_t slot_size; /* with the struct */
 
+    /* Optional. The binary's name follows the identity in head[0], and binaries of other names may
+     * be given the same file. One program keeps it, and each other binary gets PATH.NAME. */
+    bool is_named, is_library;
+
     bool opened, owns_slot;
     struct store store;
 };

@@ -71,6 +71,12 @@ int store_remove(struct store *store);
  * open the path again: this process has moved the file, or another is doing so. */
 int store_set_aside(struct store *store, int fd, const char *problem);
 
+/* Renames the open file from `path` to PATH.NAME, as store_set_aside does but without a warning. */
+int store_add_name_to_file(struct store *store, int fd, const char *name);
+
+/* Makes `path` PATH.NAME; if `must_exist`, only if there is such a file. Returns whether it did. */
+bool store_add_name_to_path(struct store *store, const char *name, bool must_exist);
+
 /* For loops that wait on another process's few system calls: sleeps briefly, and is false once
  * some seconds have gone by. `*attempts` starts at 0. */
 bool store_pause(unsigned *attempts);

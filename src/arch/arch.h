@@ -120,6 +120,8 @@ struct arch {
     /* Matching a profile to another build. `insn` is what `decode` made of `code`. */
 
     void (*tokenize)(struct code code, const struct insn *insn, struct insn_tokens *tokens);
+    /* For the hashes in BOLT's YAML profiles. May be NULL. */
+    void (*name_as_llvm)(struct code code, bool is_tail_call, struct llvm_names *names);
 
     /* Partial inlining needs the first of these, and indirect-call promotion the second. */
 

@@ -12,3 +12,13 @@ struct insn_tokens {
     bool uses_stack; /* its displacement is a place in the stack frame */
     bool only_moves; /* between registers and the stack, as register allocation decides */
 };
+
+enum { LLVM_NAME_SIZE = 48 };
+
+/* What LLVM calls an instruction, such as MOV64rr and movq. */
+struct llvm_names {
+    char opcode[LLVM_NAME_SIZE], mnemonic[LLVM_NAME_SIZE];
+    const struct llvm_names
+        *prefix;      /* one that LLVM takes for an instruction of its own, or NULL */
+    bool is_epilogue; /* BOLT takes an indirect jump behind it for a tail call */
+};

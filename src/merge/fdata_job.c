@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/edges/raw.h"
 #include "profile/fdata/convert.h"
+#include "profile/fdata/yaml.h"
 #include "rewrite/counts/match_fdata.h"
 
 struct merger {
@@ -13,6 +14,8 @@ struct merger {
     struct edge_sum edges;
     const char *edges_path; /* the first input in hone's own format */
     u32_vector text_inputs;
+    struct yaml_profile yaml;
+    const char *yaml_path; /* the first input in YAML */
 };
 
 bool read_fdata_file(struct fdata *sum, const struct file *file, uint64_t weight,
@@ -39,9 +42,21 @@ static bool add_edge_sum(struct fdata *sum, struct edge_sum *edges, const char *
     return true;
 }
 
+static bool load_yaml(struct fdata *sum, const struct file *file, struct error *err)
+{
+    struct yaml_profile yaml = {0};
+    bool ok = yaml_profile_read(&yaml, file, err);
+    if (ok)
+        yaml_profile_to_fdata(&yaml, file->path, sum);
+    yaml_profile_free(&yaml);
+    return ok;
+}
+
 bool load_as_fdata(struct fdata *sum, const struct file *file, const struct listener *listener,
                    struct error *err)
 {
+    if (looks_like_yaml_profile(file->data, file->size))
+        return load_yaml(sum, file, err);
     if (!is_edge_profile(file->data, file->size))
         return read_fdata_file(sum, file, 1, listener, err);
     struct edge_sum edges = {.profile.is_for_fdata = true};
@@ -110,6 +125,12 @@ static void sort_out_input(struct merger *m, uint32_t index)
         tell_progress(m->job->listener, "merging %u of %zu", index + 1, m->job->inputs.count);
         ok = edge_sum_add(&m->edges, &file, input->weight, &why);
         m->edges_path = ok && !m->edges_path ? input->path : m->edges_path;
+    } else if (ok && looks_like_yaml_profile(file.data, file.size)) {
+        struct yaml_profile part = {0};
+        ok = yaml_profile_read(&part, &file, &why) &&
+             yaml_profile_add(&m->yaml, &part, input->weight, input->path, &why);
+        m->yaml_path = ok && !m->yaml_path ? input->path : m->yaml_path;
+        yaml_profile_free(&part);
     } else if (ok && !file.mapped) {
         ok = read_fdata_file(&m->sums[0], &file, input->weight, m->job->listener, &why);
     } else if (ok) {
@@ -160,17 +181,37 @@ static void drain(void *output, struct buffer *text)
     text->size = 0;
 }
 
-static bool write_sum(const struct fdata *sum, const struct merge_job *job, struct error *err)
+bool write_yaml_file(const struct yaml_profile *yaml, const char *path, struct error *err)
 {
-    merge_allow_running_total(job, looks_like_fdata);
+    struct buffer text = {0};
+    yaml_profile_write(yaml, &text);
+    bool ok = write_whole_file(path, text.data, text.size, err);
+    buffer_free(&text);
+    return ok;
+}
+
+bool write_fdata_file(const struct fdata *sum, const char *path, struct error *err)
+{
     struct output out;
     struct buffer text = {0};
-    if (!output_open(&out, job->output, err))
+    if (!output_open(&out, path, err))
         return false;
     fdata_write(sum, &text, drain, &out);
     drain(&out, &text);
     buffer_free(&text);
     return output_commit(&out, err);
+}
+
+static bool write_sum(const struct merger *m, struct error *err)
+{
+    const char *other = m->sums[0].heading.path;
+    if (m->yaml_path && other)
+        return FAIL(err, m->yaml_path,
+                    "give both to `hone optimize`, or merge each format by itself",
+                    "it is in YAML, but %s is not", other);
+    merge_allow_running_total(m->job, m->yaml_path ? looks_like_yaml_profile : looks_like_fdata);
+    return m->yaml_path ? write_yaml_file(&m->yaml, m->job->output, err)
+                        : write_fdata_file(&m->sums[0], m->job->output, err);
 }
 
 static void summarize(const struct merger *m)
@@ -190,19 +231,22 @@ static void summarize(const struct merger *m)
                   "%s process%s did not finish; what was counted until then is merged",
                   grouped(unfinished).text, unfinished == 1 ? "" : "es");
     m->job->summary = (struct merge_summary){
-        .format = SUM_FDATA, .fdata = {sum->heading.has_samples, lines, unfinished, saturated}};
+        .format = SUM_FDATA,
+        .fdata = {sum->heading.has_samples || m->yaml.has_samples, m->yaml_path != NULL,
+                  lines + m->yaml.blocks.count, unfinished, saturated}};
 }
 
 static bool merge(struct merge_job *job, struct error *err)
 {
     struct merger *m = ALLOCATE(struct merger, 1);
     m->job = job;
-    bool ok = sum_inputs(m, err) && write_sum(&m->sums[0], job, err);
+    bool ok = sum_inputs(m, err) && write_sum(m, err);
     if (ok)
         summarize(m);
     for (unsigned i = 0; i < WORKER_LIMIT; i++)
         fdata_free(&m->sums[i]);
     edge_sum_free(&m->edges);
+    yaml_profile_free(&m->yaml);
     VECTOR_FREE(&m->text_inputs);
     free(m);
     return ok;
@@ -210,7 +254,8 @@ static bool merge(struct merge_job *job, struct error *err)
 
 static enum match recognise(const uint8_t *data, size_t size)
 {
-    return looks_like_fdata(data, size) ? MATCH_LIKELY : MATCH_NONE;
+    return looks_like_fdata(data, size) || looks_like_yaml_profile(data, size) ? MATCH_LIKELY
+                                                                               : MATCH_NONE;
 }
 
 const struct profile_kind kind_fdata = {

@@ -28,7 +28,7 @@ struct merge_summary {
     struct edge_profile edges;
     struct match_report match;
     struct fdata_summary {
-        bool has_samples;
+        bool has_samples, is_yaml;
         uint64_t lines, unfinished, overflows;
     } fdata;
     struct llvm_merge_summary {

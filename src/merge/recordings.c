@@ -2,6 +2,7 @@
 
 #include "elf/sections.h"
 #include "profile/perf/module_files.h"
+#include "profile/perf/preaggregated.h"
 #include "profile/perf/to_edges.h"
 #include "profile/perf/tuned_code.h"
 
@@ -59,5 +60,23 @@ bool add_recorded_binary(const struct perf_profile *recording, const struct imag
     ok = ok && add_modules_of(&s, binary, err);
     *is_found = s.is_found;
     free(s.is_taken);
+    return ok;
+}
+
+bool add_preaggregated(const struct file *text, const struct image *binary,
+                       const const_string_vector *tuned_paths, bool wants_samples,
+                       struct edge_profile *profile, char **event, struct error *err)
+{
+    if (tuned_paths->count == 0)
+        return preaggregated_to_edges(text, binary, binary, wants_samples, profile, event, err);
+    const char *path = tuned_paths->items[0];
+    struct file file = {0};
+    struct image tuned;
+    bool ok =
+        file_open(&file, path, err) && image_parse(&tuned, path, file.data, file.size, err) &&
+        (is_rewrite_of(&tuned, binary) || FAIL(err, path, "give the binary that it was made from",
+                                               "it is not a tuned file of %s", binary->path)) &&
+        preaggregated_to_edges(text, &tuned, binary, wants_samples, profile, event, err);
+    file_close(&file);
     return ok;
 }

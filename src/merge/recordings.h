@@ -8,3 +8,9 @@
 bool add_recorded_binary(const struct perf_profile *recording, const struct image *binary,
                          const const_string_vector *tuned_paths, struct edge_profile *profile,
                          bool *is_found, struct error *err);
+
+/* The same for pre-aggregated text. It is of the first of `tuned_paths`, if there is one. See
+ * preaggregated_to_edges. */
+bool add_preaggregated(const struct file *text, const struct image *binary,
+                       const const_string_vector *tuned_paths, bool wants_samples,
+                       struct edge_profile *profile, char **event, struct error *err);

@@ -7,6 +7,7 @@
 #include "merge/recordings.h"
 #include "profile/edges/raw.h"
 #include "profile/perf/to_edges.h"
+#include "rewrite/counts/bolt/import.h"
 #include "rewrite/counts/stale/signing.h"
 
 /* Shares of a profile that match. If the mean of the shares by executed instructions and by code is
@@ -29,6 +30,8 @@ struct training {
     VECTOR(struct build *) builds; /* the first is the binary's own */
     const_string_vector tuned_paths;
     struct fdata fdata;
+    struct match_report match; /* of the YAML profiles that were stale */
+    char *event;
 };
 
 static struct build *add_build(struct training *t)
@@ -98,6 +101,7 @@ void training_free(struct training *t)
     VECTOR_FREE(&t->builds);
     VECTOR_FREE(&t->tuned_paths);
     fdata_free(&t->fdata);
+    free(t->event);
     free(t);
 }
 
@@ -210,8 +214,13 @@ static bool add_recording(struct training *t, const struct file *file, uint64_t 
 {
     struct perf_profile recording;
     struct edge_profile *parts = ALLOCATE(struct edge_profile, t->builds.count);
-    bool ok =
-        perf_profile_read(&recording, file, &(struct perf_options){.with_branches = true}, err);
+    struct perf_options options = {.threads.processes = t->settings->processes,
+                                   .with_branches = !t->settings->wants_samples};
+    bool ok = perf_profile_read(&recording, file, &options, err);
+    for (size_t i = 0; t->settings->ignores_build_ids && i < recording.modules.count; i++)
+        recording.modules.items[i].build_id.size = 0;
+    if (ok && !t->event)
+        t->event = copy_string(recording.events.items[recording.event].name);
     bool is_any_found = false;
     for (size_t i = 0; ok && i < usable_builds(t) && t->builds.items[i]->binary; i++) {
         bool is_found;
@@ -241,11 +250,93 @@ static bool add_recording(struct training *t, const struct file *file, uint64_t 
     return ok;
 }
 
+static bool check_same_program(const char *path, const char *name, const struct image *image,
+                               const struct match_report *match, struct error *err)
+{
+    double executed = matched_share(&match->executed), code = matched_share(&match->code);
+    return (executed + code) / 2 >= LEAST_SHARE ||
+           FAIL(err, path, "train again with this binary",
+                "it is a profile of another program, %s: only %.0f%% of it matches %s", name,
+                100 * executed, image->path);
+}
+
+static bool add_preaggregated_text(struct training *t, const struct file *file, uint64_t weight,
+                                   struct error *err)
+{
+    struct build *own = t->builds.items[0];
+    struct edge_profile part = {0};
+    char *event = NULL;
+    bool ok =
+        add_preaggregated(file, &own->binary->image, &t->tuned_paths, t->settings->wants_samples,
+                          &part, &event, err) &&
+        (part.edges.count > 0 ||
+         FAIL(err, file->path, "give addresses as the binary has them, without its load address",
+              "none of its %s fit %s", t->settings->wants_samples ? "samples" : "records",
+              own->binary->image.path)) &&
+        edge_sum_finish(&own->sum, err);
+    if (ok) {
+        note_path(own, file->path);
+        add_profile(&own->sum.profile, &part, weight);
+    }
+    if (ok && !t->event && event)
+        t->event = copy_string(event);
+    free(event);
+    edge_profile_free(&part);
+    return ok;
+}
+
+static bool judge_yaml(const struct training *t, const char *path, const char *name, size_t changed,
+                       const struct match_report *match, struct error *err)
+{
+    const struct image *image = &t->builds.items[0]->binary->image;
+    if (changed == 0)
+        return true;
+    if (matched_share(&match->code) < 0.5 && image->symtab.count == 0)
+        return FAIL(err, path, "give the binary with its symbols",
+                    "it names its functions, and %s has no symbols", image->path);
+    if (t->settings->allows_stale)
+        return check_same_program(path, name, image, match, err);
+    error_set(err, path,
+              "if it is of an earlier build, add --stale, or llvm-bolt's --infer-stale-profile",
+              "%s of its %s functions, with %.1f%% of its counts, do not fit %s",
+              grouped(changed).text, grouped(match->functions).text,
+              100 * (1 - matched_share(&match->executed)), image->path);
+    if (matched_share(&match->executed) < 0.5)
+        return false;
+    tell_error(t->listener, err);
+    return true;
+}
+
+static bool add_yaml(struct training *t, const struct file *file, uint64_t weight,
+                     struct error *err)
+{
+    struct build *own = t->builds.items[0];
+    struct yaml_profile yaml = {0};
+    struct edge_profile part = {0};
+    struct match_report match = {0};
+    bool ok = yaml_profile_read(&yaml, file, err), is_stale = t->settings->allows_stale;
+    size_t changed = ok ? import_yaml_profile(own->binary, &yaml, is_stale, &part, &match) : 0;
+    ok = ok && judge_yaml(t, file->path, yaml.binary_name ?: "", changed, &match, err) &&
+         edge_sum_finish(&own->sum, err);
+    if (ok && is_stale && changed > 0)
+        match_report_add(&t->match, &match, weight);
+    if (ok) {
+        note_path(own, file->path);
+        add_profile(&own->sum.profile, &part, weight);
+    }
+    edge_profile_free(&part);
+    yaml_profile_free(&yaml);
+    return ok;
+}
+
 bool training_add(struct training *t, const struct file *file, uint64_t weight, struct error *err)
 {
     const struct profile_kind *kind = recognise_kind(file, err);
     if (!kind)
-        return false;
+        return t->settings->is_preaggregated && file->size > 0 &&
+               add_preaggregated_text(t, file, weight, err);
+    if (kind == &kind_fdata && looks_like_yaml_profile(file->data, file->size))
+        return add_yaml(t, file, weight, err);
     if (kind == &kind_fdata)
         return read_fdata_file(&t->fdata, file, weight, t->listener, err);
     if (kind == &kind_edges)
@@ -268,16 +359,6 @@ static bool check_not_mixed(const struct edge_profile *profile, const char *path
                 "cannot combine a sampled profile with branch counts");
 }
 
-static bool check_same_program(const struct build *build, const struct image *image,
-                               const struct match_report *match, struct error *err)
-{
-    double executed = matched_share(&match->executed), code = matched_share(&match->code);
-    return (executed + code) / 2 >= LEAST_SHARE ||
-           FAIL(err, build->first_path, "train again with this binary",
-                "it is a profile of another program, %s: only %.0f%% of it matches %s",
-                build->sum.profile.binary_name, 100 * executed, image->path);
-}
-
 static bool add_stale_build(struct training *t, struct build *build, struct match_report *sum,
                             struct error *err)
 {
@@ -297,7 +378,8 @@ static bool add_stale_build(struct training *t, struct build *build, struct matc
     struct match_report match;
     tell_progress(t->listener, "matching %s to %s", build->first_path, binary->image.path);
     transfer_profile(old, binary, t->settings->shuffle_seed, &new, &match);
-    bool ok = t->settings->shuffle_seed || check_same_program(build, &binary->image, &match, err);
+    bool ok = t->settings->shuffle_seed ||
+              check_same_program(build->first_path, old->binary_name, &binary->image, &match, err);
     edge_profile_free(old);
     match_report_add(sum, &match, 1);
     if (ok)
@@ -324,7 +406,7 @@ static bool add_fdata(struct training *t, struct error *err)
 bool training_finish(struct training *t, struct edge_profile *profile, struct match_report *match,
                      struct error *err)
 {
-    *match = (struct match_report){0};
+    *match = t->match;
     bool ok = true;
     for (size_t i = 0; ok && i < t->builds.count; i++)
         ok = edge_sum_finish(&t->builds.items[i]->sum, err);
@@ -336,6 +418,8 @@ bool training_finish(struct training *t, struct edge_profile *profile, struct ma
     }
     *profile = t->builds.items[0]->sum.profile;
     t->builds.items[0]->sum.profile = (struct edge_profile){0};
+    const char *event = t->event ?: t->fdata.heading.event;
+    profile->event = event ? arena_string(&profile->strings, event, strlen(event)) : NULL;
     edge_profile_settle(profile);
     return ok && check_not_mixed(profile, path, err) &&
            (profile->edges.count > 0 ||
@@ -346,6 +430,21 @@ bool training_finish(struct training *t, struct edge_profile *profile, struct ma
 bool is_worn_out(const struct match_report *match)
 {
     return match->functions > 0 && matched_share(&match->executed) < FRESH_SHARE;
+}
+
+/* A counting copy that finds another binary's profile under its file's name adds its own name to
+ * that. Returns NULL unless it did so; the caller frees the path. */
+static char *find_own_file(const struct training *t, const char *path)
+{
+    char *own = format_string("%s.%s", path, basename(t->builds.items[0]->binary->image.path));
+    struct file file = {0};
+    bool is_meant = is_regular_file(own) && is_regular_file(path) &&
+                    file_open(&file, path, &(struct error){0}) && !build_of_raw(t, &file);
+    file_close(&file);
+    if (is_meant)
+        return own;
+    free(own);
+    return NULL;
 }
 
 /* A folder may hold the raw profiles of other binaries or of earlier builds. Those are skipped. */
@@ -384,8 +483,11 @@ bool read_training_data(const struct binary *binary, const const_string_vector *
     struct training *t = training_start(binary, settings, listener, err);
     bool ok = t != NULL;
     size_t foreign = 0;
-    for (size_t i = 0; ok && i < paths->count; i++)
-        ok = add_path(t, paths->items[i], &foreign, err);
+    for (size_t i = 0; ok && i < paths->count; i++) {
+        char *own = find_own_file(t, paths->items[i]);
+        ok = add_path(t, own ?: paths->items[i], &foreign, err);
+        free(own);
+    }
     ok = ok && training_finish(t, profile, match, err);
     training_free(t);
     if (ok && foreign)

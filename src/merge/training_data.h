@@ -9,6 +9,13 @@ struct training_settings {
     bool allows_stale;
     /* The files that were profiled, where a profile needs them: earlier builds, and tuned files. */
     const_string_vector old_binaries;
+
+    /* For recordings. */
+    bool is_preaggregated; /* every input that is of no other kind */
+    bool wants_samples;    /* and not their branch records */
+    bool ignores_build_ids;
+    const_string_vector processes; /* as a thread filter has them */
+
     uint64_t shuffle_seed; /* see transfer_profile */
 };
 

@@ -11,8 +11,9 @@ static void describe_fdata(const struct fdata_summary *sum, struct buffer *text,
 {
     const char *form = sum->has_samples ? "samples" : "branches";
     if (!json) {
-        buffer_printf(text, "  fdata, with %s line%s of %s\n", grouped(sum->lines).text,
-                      plural(sum->lines), form);
+        buffer_printf(text, "  %s, with %s %s%s of %s\n", sum->is_yaml ? "YAML" : "fdata",
+                      grouped(sum->lines).text, sum->is_yaml ? "block" : "line", plural(sum->lines),
+                      form);
         return;
     }
     json_string(json, "form", form);

@@ -95,6 +95,15 @@ static void provide_allocator(const struct installation *job, const struct bundl
         warn_of_missing_allocator(tuned_file_path(&source->file), &why, job->listener);
 }
 
+static void provide_debug_file(const struct installation *job, const struct bundle_file *source)
+{
+    const char *path = tuned_file_path(&source->file);
+    struct error why;
+    if (!install_debug_file(source->tuned_path, path, &why))
+        tell_warning(job->listener, "%s was installed without its debug file: %s: %s", path,
+                     why.file, why.cause);
+}
+
 static bool install_files(struct installation *job, status_vector *done, struct error *err)
 {
     size_t current = 0;
@@ -107,10 +116,8 @@ static bool install_files(struct installation *job, status_vector *done, struct 
             provide_allocator(job, source);
         if (state == FILE_ORIGINAL && !install_file(job, source, earlier, err))
             return false;
-        struct error why;
-        if (state == FILE_ORIGINAL && !install_debug_file(source->tuned_path, path, &why))
-            tell_warning(job->listener, "%s was installed without its debug file: %s: %s", path,
-                         why.file, why.cause);
+        if (state == FILE_ORIGINAL)
+            provide_debug_file(job, source);
         if (state == FILE_TUNED)
             tell_warning(job->listener,
                          "%s is the tuned file already, but this user did not "
@@ -188,9 +195,12 @@ static bool replace_earlier_versions(struct installation *job, bool may_have_mov
         struct registry_entry *earlier =
             registry_find(&job->registry, tuned_file_path(&source->file));
         struct error why;
-        if ((!earlier || is_earlier_version(job, earlier, may_have_moved)) &&
-            state_underneath(&source->file, earlier) == FILE_ORIGINAL &&
-            !install_file(job, source, earlier, &why))
+        if ((earlier && !is_earlier_version(job, earlier, may_have_moved)) ||
+            state_underneath(&source->file, earlier) != FILE_ORIGINAL)
+            continue;
+        if (install_file(job, source, earlier, &why))
+            provide_debug_file(job, source);
+        else
             tell_error(job->listener, &why);
     }
     for (size_t i = job->registry.entries.count; i-- > 0;) {

@@ -7,18 +7,30 @@
 #include "sets/registry.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 enum { NEIGHBOUR_LIMIT = 10000 };
 
+/* file_open would keep any output, such as an earlier profile, from replacing the file. */
+static bool is_elf_file(const char *path)
+{
+    char magic[SELFMAG];
+    int fd = is_regular_file(path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    bool is_elf =
+        fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    if (fd >= 0)
+        close(fd);
+    return is_elf;
+}
+
 static bool is_original_of(const char *path, const struct image *output)
 {
-    struct stat status;
     struct file file;
     struct image image;
     struct error unusable;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !file_open(&file, path, &unusable))
+    if (!is_elf_file(path) || !file_open(&file, path, &unusable))
         return false;
     bool is_original = image_parse(&image, path, file.data, file.size, &unusable) &&
                        image.code_end > image.code_start && !image_section(&image, SECTION_CODE) &&
@@ -27,19 +39,18 @@ static bool is_original_of(const char *path, const struct image *output)
     return is_original;
 }
 
-static bool point_to_registry(const char *path, bool of_system, struct error *err)
+/* Sets `*bundle` to the one that the file was installed from. The caller frees both. */
+static char *find_in_registry(const char *path, bool of_system, char **bundle)
 {
     struct registry registry;
     const struct registry_entry *entry = registry_read(&registry, of_system, &(struct error){0})
                                              ? registry_find(&registry, path)
                                              : NULL;
     bool is_installed = entry && entry->bundle && has_content(path, &entry->file.tuned);
-    if (is_installed)
-        snprintf(err->remedy, sizeof err->remedy,
-                 "its original is kept as %s/original, and `hone uninstall %s` restores it",
-                 entry->folder, entry->bundle);
+    char *found = is_installed ? format_string("%s/original", entry->folder) : NULL;
+    *bundle = is_installed ? copy_string(entry->bundle) : NULL;
     registry_close(&registry);
-    return is_installed;
+    return found;
 }
 
 /* A bundle keeps a tuned file under the path of its original. The caller frees the result. */
@@ -69,28 +80,41 @@ static char *find_in_folder(const char *folder, const struct image *output)
     return found;
 }
 
-static void point_to_file(const char *path, const struct image *output, struct error *err)
+static char *search(const char *path, char **bundle)
 {
-    char *folder = folder_of(path);
-    char *found = find_by_bundle(path, output) ?: find_in_folder(folder, output) ?: find_in_folder(".", output);
-    if (found)
-        snprintf(err->remedy, sizeof err->remedy, "start from the original binary, which is %s",
-                 found);
-    free(found);
-    free(folder);
-}
-
-void point_to_original(const char *path, struct error *err)
-{
-    char *real = is_regular_file(path) ? realpath(path, NULL) : NULL;
+    char *real = is_regular_file(path) ? realpath(path, NULL) : NULL, *found = NULL;
     struct file file = {0};
     struct image output;
     struct error unusable;
     if (real && file_open(&file, real, &unusable) &&
         image_parse(&output, real, file.data, file.size, &unusable) &&
-        image_section(&output, SECTION_CODE) && !point_to_registry(real, true, err) &&
-        !point_to_registry(real, false, err))
-        point_to_file(real, &output, err);
+        image_section(&output, SECTION_CODE)) {
+        char *folder = folder_of(real);
+        found = find_in_registry(real, true, bundle) ?: find_in_registry(real, false, bundle)
+                ?: find_by_bundle(real, &output) ?: find_in_folder(folder, &output) ?: find_in_folder(".", &output);
+        free(folder);
+    }
     file_close(&file);
     free(real);
+    return found;
+}
+
+char *find_original(const char *path)
+{
+    char *bundle = NULL, *found = search(path, &bundle);
+    free(bundle);
+    return found;
+}
+
+void point_to_original(const char *path, struct error *err)
+{
+    char *bundle = NULL, *found = search(path, &bundle);
+    if (bundle)
+        snprintf(err->remedy, sizeof err->remedy,
+                 "its original is kept as %s, and `hone uninstall %s` restores it", found, bundle);
+    else if (found)
+        snprintf(err->remedy, sizeof err->remedy, "start from the original binary, which is %s",
+                 found);
+    free(bundle);
+    free(found);
 }

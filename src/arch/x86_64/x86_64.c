@@ -54,6 +54,7 @@ const struct arch arch_x86_64 = {
 
     .same_but_for_distance = x86_same_but_for_distance,
     .tokenize = x86_tokenize,
+    .name_as_llvm = x86_name_as_llvm,
 
     .uses_frame = x86_uses_frame,
     .can_promote = x86_can_promote,

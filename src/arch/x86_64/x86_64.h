@@ -72,3 +72,4 @@ unsigned x86_stack_steps(const struct op *op, struct stack_step steps[STACK_STEP
 
 bool x86_same_but_for_distance(struct code a, struct code b);
 void x86_tokenize(struct code code, const struct insn *insn, struct insn_tokens *tokens);
+void x86_name_as_llvm(struct code code, bool is_tail_call, struct llvm_names *names);

@@ -2,33 +2,47 @@
 #include "base/lines.h"
 #include "base/table.h"
 #include "cli/compat/bolt.h"
+#include "cli/console.h"
 #include "elf/bolt_names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <regex.h>
+
+struct wanted_name {
+    char *text;
+    regex_t expression;
+    bool has_expression, is_found;
+};
 
 struct selector {
     struct bolt_selection *selection;
     struct table names; /* by their hashes */
-    VECTOR(regex_t) expressions;
+    VECTOR(struct wanted_name) wanted;
+    u32_vector expressions; /* those of `wanted` that have one */
 };
 
 static bool add_name(struct selector *s, const char *text, size_t length, bool is_pattern,
                      struct error *err)
 {
-    char *whole = format_string("^(%.*s)$", (int)length, text);
-    regex_t expression;
-    bool ok = true;
-    table_intern(&s->names, hash_bytes(text, length), 0);
-    if (is_pattern && strcspn(whole + 2, ".[\\()*+?{|^$") < length) {
-        ok = regcomp(&expression, whole, REG_EXTENDED | REG_NOSUB) == 0 ||
-             FAIL(err, NULL, "name functions by POSIX extended regular expressions",
-                  "'%.*s' is malformed", (int)length, text);
-        if (ok)
-            VECTOR_PUSH(&s->expressions, expression);
-    }
+    for (; length > 0 && isblank((unsigned char)*text); length--)
+        text++;
+    while (length > 0 && isblank((unsigned char)text[length - 1]))
+        length--;
+    uint32_t index = (uint32_t)s->wanted.count;
+    if (length == 0 || table_intern(&s->names, hash_bytes(text, length), index) != index)
+        return true;
+    VECTOR_PUSH(&s->wanted, (struct wanted_name){.text = format_string("%.*s", (int)length, text)});
+    struct wanted_name *name = &VECTOR_LAST(&s->wanted);
+    if (!is_pattern || !strpbrk(name->text, ".[\\()*+?{|^$"))
+        return true;
+    char *whole = format_string("^(%s)$", name->text);
+    name->has_expression = regcomp(&name->expression, whole, REG_EXTENDED | REG_NOSUB) == 0;
     free(whole);
-    return ok;
+    VECTOR_PUSH(&s->expressions, index);
+    return name->has_expression ||
+           FAIL(err, NULL, "name functions by POSIX extended regular expressions",
+                "'%s' is malformed", name->text);
 }
 
 static bool add_names(struct selector *s, const argument_vector *lists,
@@ -52,16 +66,35 @@ static bool add_names(struct selector *s, const argument_vector *lists,
     return ok;
 }
 
+static bool mark_found(const struct selector *s, uint32_t index)
+{
+    return index != NO_INDEX && (s->wanted.items[index].is_found = true);
+}
+
 static bool is_picked(const struct selector *s, const char *name)
 {
     /* A local function also goes by its name without the number. */
-    if (table_find(&s->names, hash_bytes(name, strlen(name))) != NO_INDEX ||
-        table_find(&s->names, hash_bytes(name, strcspn(name, "/"))) != NO_INDEX)
-        return true;
+    bool is_wanted = mark_found(s, table_find(&s->names, hash_bytes(name, strlen(name))));
+    is_wanted |= mark_found(s, table_find(&s->names, hash_bytes(name, strcspn(name, "/"))));
     for (size_t i = 0; i < s->expressions.count; i++)
-        if (regexec(&s->expressions.items[i], name, 0, NULL, 0) == 0)
-            return true;
-    return false;
+        if (regexec(&s->wanted.items[s->expressions.items[i]].expression, name, 0, NULL, 0) == 0)
+            is_wanted |= mark_found(s, s->expressions.items[i]);
+    return is_wanted;
+}
+
+static void warn_of_unmatched(const struct selector *s, const char *flag)
+{
+    enum { LISTED = 5 };
+    struct buffer list = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < s->wanted.count; i++)
+        if (!s->wanted.items[i].is_found && count++ < LISTED)
+            buffer_printf(&list, "%s'%.200s'", list.size ? ", " : "", s->wanted.items[i].text);
+    if (count > LISTED)
+        buffer_printf(&list, " and %zu more", count - LISTED);
+    if (count > 0)
+        print_warning("%s matches no function with %s", flag, (const char *)list.data);
+    buffer_free(&list);
 }
 
 static void consider(void *selector, const char *name, const Elf64_Sym *symbol)
@@ -72,8 +105,8 @@ static void consider(void *selector, const char *name, const Elf64_Sym *symbol)
         VECTOR_PUSH(&s->selection->addresses, format_string("0x%" PRIx64, symbol->st_value));
 }
 
-bool bolt_select(struct bolt_selection *selection, const char *binary, bool *is_given,
-                 struct error *err)
+bool bolt_select(struct bolt_selection *selection, const char *flag, const char *binary,
+                 bool *is_given, struct error *err)
 {
     struct selector s = {.selection = selection};
     struct file file = {0};
@@ -86,8 +119,14 @@ bool bolt_select(struct bolt_selection *selection, const char *binary, bool *is_
               image_parse(&image, binary, file.data, file.size, err)))
         visit_bolt_names(&image, consider, &s);
     file_close(&file);
-    for (size_t i = 0; i < s.expressions.count; i++)
-        regfree(&s.expressions.items[i]);
+    if (ok)
+        warn_of_unmatched(&s, flag);
+    for (size_t i = 0; i < s.wanted.count; i++) {
+        if (s.wanted.items[i].has_expression)
+            regfree(&s.wanted.items[i].expression);
+        free(s.wanted.items[i].text);
+    }
+    VECTOR_FREE(&s.wanted);
     VECTOR_FREE(&s.expressions);
     table_free(&s.names);
     return ok;

@@ -6,6 +6,7 @@
 #include "cli/compat/response_files.h"
 #include "cli/console.h"
 #include "report/optimize_report.h"
+#include "tune/binary_output.h"
 
 /* In each list the first is the default. */
 static const char *const BLOCK_ORDERS[] = {"none",   "ext-tsp",          "cache+", "cache",
@@ -27,11 +28,11 @@ enum { SWITCHED_OFF = 1 };
 
 struct request {
     const char *input, *output, *profile_path;
-    struct profile_request profiles;
     struct bolt_selection skipped, only;
     uint64_t function_limit, thread_count;
     int block_order, function_order, folding, splitting, plt_calls, promotion;
-    bool instruments, appends_pid, is_conservative, prints_stats, has_one_thread, inlines_nothing;
+    bool instruments, only_aggregates, appends_pid, is_conservative, prints_stats, has_one_thread,
+        inlines_nothing;
 };
 
 static struct name_lists as_name_lists(const struct bolt_selection *selection)
@@ -44,11 +45,9 @@ static bool select_functions(struct request *r, struct rewrite_settings *setting
                              struct error *err)
 {
     bool skips, restricts;
-    if (!bolt_select(&r->skipped, r->input, &skips, err) ||
-        !bolt_select(&r->only, r->input, &restricts, err))
+    if (!bolt_select(&r->skipped, "--skip-funcs", r->input, &skips, err) ||
+        !bolt_select(&r->only, "--funcs", r->input, &restricts, err))
         return false;
-    if (skips && r->skipped.addresses.count == 0)
-        print_warning("--skip-funcs matches no function");
     if (restricts && r->only.addresses.count == 0)
         return FAIL(err, r->input, "give symbols as nm prints them, or regular expressions",
                     "--funcs matches no function");
@@ -98,10 +97,16 @@ static void choose_layout(const struct request *r, struct rewrite_settings *sett
 static bool optimize(const struct request *r, struct rewrite_settings *settings, struct buffer *out,
                      struct error *err)
 {
-    struct optimize_report report;
+    if (bolt_profiles()->paths.count == 0) {
+        print_note("there is no profile, so the output is a copy of the input");
+        return check_not_refused(r->input, settings, err) &&
+               copy_binary(r->input, r->output, r->input, &console, err);
+    }
+    struct optimize_report report = {0};
     choose_layout(r, settings);
     settings->counts_mix = r->prints_stats;
-    bool ok = optimize_file(r->input, &r->profiles, r->output, settings, &report, &console, err);
+    bool ok = bolt_write_profile(r->input, NULL, out, err) &&
+              optimize_file(r->input, bolt_profiles(), r->output, settings, &report, &console, err);
     if (ok && r->prints_stats)
         bolt_write_dyno_stats(&report, out);
     if (ok)
@@ -121,9 +126,9 @@ static argument_vector parse(struct request *r, int argc, char **argv)
          .help = "write one profile for each process, as PATH.PID.fdata", .flag = &r->appends_pid},
         {"conservative-instrumentation",
          .help = "use atomic counters, which are exact with threads", .flag = &r->is_conservative},
-        {"data", 'b', "PROFILE", "fdata, or anything else that `hone optimize` takes; may repeat",
-         .list = &r->profiles.paths},
-        {"perfdata", 'p', "FILE", "a perf.data file", .list = &r->profiles.paths},
+        {.more = bolt_profile_options},
+        {"aggregate-only", .help = "write the profile to OUT, as perf2bolt does",
+         .flag = &r->only_aggregates},
         {"reorder-blocks", 0, "HOW", "how to order the blocks of a function",
          .choice = &r->block_order, .choices = BLOCK_ORDERS},
         {"reorder-functions", 0, "HOW", "how to order the functions", .choice = &r->function_order,
@@ -171,8 +176,10 @@ static int run(int argc, char **argv)
         return usage_error(&command_bolt, "name one binary");
     if (!r.output)
         return usage_error(&command_bolt, "name the output with -o");
-    if (!r.instruments && r.profiles.paths.count == 0)
-        return usage_error(&command_bolt, "name a profile with --data, or add --instrument");
+    if (r.only_aggregates && bolt_profiles()->paths.count == 0)
+        return usage_error(&command_bolt, "name a recording with -p");
+    if (bolt_find_profile_mistake())
+        return usage_error(&command_bolt, "%s", bolt_find_profile_mistake());
     if (r.instruments && !*r.profile_path)
         return usage_error(&command_bolt, "--instrumentation-file needs a path");
     r.input = paths.items[0];
@@ -182,8 +189,10 @@ static int run(int argc, char **argv)
     struct rewrite_settings settings = {0};
     struct buffer out = {0};
     struct error err;
-    bool ok = select_functions(&r, &settings, &err) &&
-              (r.instruments ? instrument : optimize)(&r, &settings, &out, &err);
+    bool ok = r.only_aggregates
+                  ? bolt_write_profile(r.input, r.output, &out, &err)
+                  : select_functions(&r, &settings, &err) &&
+                        (r.instruments ? instrument : optimize)(&r, &settings, &out, &err);
     if (ok && strcmp(r.output, "-") != 0)
         print_result(&out);
     buffer_free(&out);

@@ -43,6 +43,7 @@ struct profiled_function {
 struct edge_profile {
     uint8_t identity[IMAGE_IDENTITY_SIZE]; /* zeros if the format does not say */
     const char *binary_name;
+    const char *event; /* that perf sampled; may be NULL, and is not stored */
     uint64_t processes, unfinished;
     uint64_t sharers;      /* forked children without a slot of their own; only raw files say */
     uint64_t lost_targets; /* indirect transfers whose destination found no room */

@@ -12,23 +12,14 @@ struct exporter {
     u64_vector jump_targets; /* sorted */
 };
 
-static uint32_t intern_function(struct fdata *sum, const struct profiled_function *function,
-                                struct buffer *spelling)
+static uint32_t intern_function(struct fdata *sum, const struct profiled_function *function)
 {
-    spelling->size = 0;
-    if (!*function->name || strchr(function->name, '\n')) {
-        buffer_printf(spelling, FDATA_UNNAMED_PREFIX "%" PRIx64, function->address);
-    } else {
-        for (const char *c = function->name; *c; c++) {
-            if (*c == ' ' || *c == '\\')
-                buffer_u8(spelling, '\\');
-            buffer_u8(spelling, (uint8_t)*c);
-        }
-        if (function->local_rank)
-            buffer_printf(spelling, "/%" PRIu32, function->local_rank);
-    }
-    return fdata_intern_symbol(sum, (struct fdata_symbol){(const char *)spelling->data,
-                                                          (uint32_t)spelling->size, FDATA_SYMBOL});
+    if (*function->name && !strchr(function->name, '\n'))
+        return fdata_intern_name(sum, function->name, function->local_rank);
+    char *name = format_string(FDATA_UNNAMED_PREFIX "%" PRIx64, function->address);
+    uint32_t index = fdata_intern_name(sum, name, 0);
+    free(name);
+    return index;
 }
 
 static uint32_t locate(const struct exporter *e, uint64_t address, uint64_t *offset)
@@ -65,13 +56,10 @@ void fdata_add_edges(struct fdata *sum, const struct edge_profile *profile, cons
         .sum = sum,
         .profile = profile,
         .symbols = ALLOCATE(uint32_t, profile->functions.count),
-        .outside = fdata_intern_symbol(sum, (struct fdata_symbol){FDATA_OUTSIDE_NAME,
-                                                                  sizeof FDATA_OUTSIDE_NAME - 1,
-                                                                  FDATA_OUTSIDE}),
+        .outside = fdata_intern_outside(sum),
     };
-    struct buffer spelling = {0};
     for (size_t i = 0; i < profile->functions.count; i++)
-        e.symbols[i] = intern_function(sum, &profile->functions.items[i], &spelling);
+        e.symbols[i] = intern_function(sum, &profile->functions.items[i]);
     for (size_t i = 0; i < profile->edges.count; i++)
         if (profile->edges.items[i].kind == EDGE_BRANCH)
             VECTOR_PUSH(&e.jump_targets, profile->edges.items[i].to);
@@ -81,7 +69,6 @@ void fdata_add_edges(struct fdata *sum, const struct edge_profile *profile, cons
         add_edge(&e, &profile->edges.items[i]);
     fdata_add_heading(sum, (struct fdata_heading){.event = "", .path = path});
     VECTOR_FREE(&e.jump_targets);
-    buffer_free(&spelling);
     free(e.symbols);
 }
 

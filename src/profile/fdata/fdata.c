@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 
+#include <inttypes.h>
+
 static bool are_alike(const struct fdata_heading *a, const struct fdata_heading *b)
 {
     return a->has_samples == b->has_samples && a->is_bolted == b->is_bolted;
@@ -65,6 +67,30 @@ uint32_t fdata_intern_symbol(struct fdata *sum, struct fdata_symbol symbol)
         VECTOR_PUSH(&sum->symbols, symbol);
     }
     return index;
+}
+
+uint32_t fdata_intern_name(struct fdata *sum, const char *name, uint32_t local_rank)
+{
+    struct buffer spelling = {0};
+    for (const char *c = name; *c; c++) {
+        if (*c == ' ' || *c == '\\')
+            buffer_u8(&spelling, '\\');
+        buffer_u8(&spelling, (uint8_t)*c);
+    }
+    if (local_rank)
+        buffer_printf(&spelling, "/%" PRIu32, local_rank);
+    uint32_t index =
+        fdata_intern_symbol(sum, (struct fdata_symbol){(const char *)spelling.data ?: "",
+                                                       (uint32_t)spelling.size, FDATA_SYMBOL});
+    buffer_free(&spelling);
+    return index;
+}
+
+uint32_t fdata_intern_outside(struct fdata *sum)
+{
+    return fdata_intern_symbol(
+        sum,
+        (struct fdata_symbol){FDATA_OUTSIDE_NAME, sizeof FDATA_OUTSIDE_NAME - 1, FDATA_OUTSIDE});
 }
 
 static bool is_sought_entry(const void *context, uint32_t index)

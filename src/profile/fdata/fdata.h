@@ -81,6 +81,9 @@ void fdata_add(struct fdata *sum, const struct fdata *part);
 /* The steps of adding. */
 void fdata_add_heading(struct fdata *sum, struct fdata_heading heading);
 uint32_t fdata_intern_symbol(struct fdata *sum, struct fdata_symbol symbol);
+/* `local_rank` is as a profiled function has it. */
+uint32_t fdata_intern_name(struct fdata *sum, const char *name, uint32_t local_rank);
+uint32_t fdata_intern_outside(struct fdata *sum);
 uint32_t fdata_intern_entry(struct fdata *sum, struct fdata_key key);
 void fdata_add_counts(struct fdata *sum, uint32_t index, struct fdata_counts counts,
                       uint64_t weight);

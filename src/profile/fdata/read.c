@@ -181,14 +181,6 @@ static bool take_word(struct reader *r, const char *word)
            end_field(r, r->at + length);
 }
 
-/* BOLT's other format, which is refused by its name. */
-static bool is_yaml(const uint8_t *data, size_t size)
-{
-    static const char MARK[] = "profile-version:";
-    return size > 3 && memcmp(data, "---", 3) == 0 &&
-           memmem(data, MINIMUM(size, 64), MARK, strlen(MARK));
-}
-
 bool looks_like_fdata(const uint8_t *data, size_t size)
 {
     enum { LOOKED_AT = 1 << 20 };
@@ -197,7 +189,7 @@ bool looks_like_fdata(const uint8_t *data, size_t size)
     if (!lines_next(&line))
         return false;
     start_line(&r, &line);
-    return is_yaml(data, size) || take_word(&r, BOLTED_HEADING) || take_word(&r, SAMPLES_HEADING) ||
+    return take_word(&r, BOLTED_HEADING) || take_word(&r, SAMPLES_HEADING) ||
            ((unsigned)*r.at - '0' <= FDATA_LAST_KIND && end_field(&r, r.at + 1) && r.at < r.end);
 }
 
@@ -256,9 +248,6 @@ static bool read_entries(struct reader *r, struct lines *line, const struct file
 bool fdata_read(struct fdata *sum, const struct file *file, uint64_t weight, size_t *unended_line,
                 struct error *err)
 {
-    if (is_yaml(file->data, file->size))
-        return FAIL(err, file->path, "have perf2bolt write fdata, or give hone the perf.data",
-                    "it is a profile in BOLT's YAML, which hone does not read");
     struct lines line = lines_make(file->data, file->size);
     struct fdata_heading heading = read_heading(&line, file->path);
     struct reader r = {sum, heading.has_samples, .file_end = line.rest + line.rest_size,

@@ -1,23 +1,16 @@
 #include "profile/perf/to_edges.h"
 
-#include "arch/arch.h"
+#include "profile/perf/branch_records.h"
 #include "profile/perf/module_files.h"
-#include "profile/perf/tuned_code.h"
 
 #include <sys/stat.h>
 
-/* A longer stretch between two taken branches means that records are missing between them. */
-enum { LONGEST_RUN = 16 << 10 };
-
 struct converter {
     const struct perf_profile *recording;
-    const struct image *binary;     /* the file that ran */
-    const struct tuned_code *tuned; /* NULL if that is the original */
-    const struct arch *arch;
-    struct edge_profile *profile;
+    const struct image *binary; /* the file that ran */
+    struct branch_records records;
     bool *is_binary;     /* for each module */
     uint64_t *addresses; /* for each place; may be ELSEWHERE */
-    u64_vector passed;   /* the two ends of each branch that a run did not take */
 };
 
 static bool is_same_file(const struct perf_module *module, const char *path)
@@ -97,80 +90,6 @@ static bool find_addresses(struct converter *c, struct error *err)
                 c->binary->path);
 }
 
-static void add_edge(struct converter *c, uint64_t from, uint64_t to, uint64_t count,
-                     enum edge_kind kind)
-{
-    edge_profile_add(c->profile, (struct edge){from, to, (int64_t)count, kind});
-}
-
-static struct insn instruction_at(const struct converter *c, uint64_t address)
-{
-    struct cursor bytes = image_bytes_at(c->binary, address);
-    struct insn insn = {.size = 1, .kind = INSN_INVALID};
-    if (bytes.size > 0)
-        c->arch->decode((struct code){bytes.data, address, bytes.size}, &insn);
-    return insn;
-}
-
-static bool follows_call(const struct converter *c, uint64_t address)
-{
-    enum { LONGEST_CALL = 8 };
-    for (unsigned size = c->arch->insn_alignment; size <= LONGEST_CALL;
-         size += c->arch->insn_alignment) {
-        struct insn insn = instruction_at(c, address - size);
-        if (insn.size == size && (insn.kind == INSN_CALL || insn.kind == INSN_INDIRECT_CALL))
-            return true;
-    }
-    return false;
-}
-
-/* Leaves out returns, which the calls imply, and interrupts. */
-static void add_taken(struct converter *c, uint64_t from, uint64_t to, uint64_t count)
-{
-    if (from == ELSEWHERE) {
-        if (to != ELSEWHERE && !follows_call(c, to))
-            add_edge(c, from, c->tuned ? original_address(c->tuned, to) : to, count, EDGE_CALL);
-        return;
-    }
-    struct insn insn = instruction_at(c, from);
-    if (insn_is_direct(&insn) && insn.target != to)
-        return;
-    if (c->tuned && insn.kind >= INSN_JUMP && insn.kind <= INSN_RETURN)
-        add_original_edges(c->tuned, from, to, count, c->profile);
-    else if (insn.kind == INSN_CALL || insn.kind == INSN_INDIRECT_CALL)
-        add_edge(c, from, to, count, EDGE_CALL);
-    else if (insn_is_direct(&insn) || insn.kind == INSN_INDIRECT_JUMP)
-        add_edge(c, from, to, count, EDGE_BRANCH);
-}
-
-/* Adds a fall-through edge for each conditional branch from `start` up to `last`. Drops a run that
- * crosses a jump, a call or a return, as it cannot have happened. */
-static void add_run(struct converter *c, uint64_t start, uint64_t last, uint64_t count)
-{
-    if (start == ELSEWHERE || last - start > LONGEST_RUN)
-        return;
-    c->passed.count = 0;
-    uint64_t at = start;
-    for (struct insn insn; at < last; at += insn.size) {
-        insn = instruction_at(c, at);
-        if ((insn.kind >= INSN_JUMP && insn.kind <= INSN_RETURN && insn.kind != INSN_BRANCH) ||
-            insn.kind == INSN_INVALID)
-            return;
-        /* In a tuned file, any two neighbours may have had a jump between them. */
-        if (insn.kind == INSN_BRANCH || c->tuned) {
-            VECTOR_PUSH(&c->passed, at);
-            VECTOR_PUSH(&c->passed, at + insn.size);
-        }
-    }
-    for (size_t i = 0; at == last && i < c->passed.count; i += 2) {
-        if (c->tuned)
-            add_original_edges(c->tuned, c->passed.items[i], c->passed.items[i + 1], count,
-                               c->profile);
-        else
-            add_edge(c, c->passed.items[i], c->passed.items[i + 1], count, EDGE_BRANCH);
-    }
-}
-
 static bool has_branch_records(const struct converter *c)
 {
     for (size_t i = 0; i < c->recording->branches.count; i++)
@@ -183,45 +102,32 @@ static void add_branch_records(struct converter *c)
 {
     for (size_t i = 0; i < c->recording->branches.count; i++) {
         const struct place_pair *branch = &c->recording->branches.items[i];
-        add_taken(c, c->addresses[branch->from], c->addresses[branch->to], branch->count);
+        add_taken_branch(&c->records, c->addresses[branch->from], c->addresses[branch->to],
+                         branch->count);
     }
     for (size_t i = 0; i < c->recording->runs.count; i++) {
         const struct place_pair *run = &c->recording->runs.items[i];
-        add_run(c, c->addresses[run->from], c->addresses[run->to], run->count);
-    }
-}
-
-static void add_samples(struct converter *c)
-{
-    for (size_t i = 0; i < c->recording->places.count; i++) {
-        uint64_t address = c->tuned ? original_address(c->tuned, c->addresses[i]) : c->addresses[i];
-        if (address != ELSEWHERE)
-            add_edge(c, 0, address, c->recording->places.items[i].self.samples, EDGE_SAMPLE);
+        add_straight_run(&c->records, c->addresses[run->from], c->addresses[run->to], run->count);
     }
 }
 
 bool perf_to_edges(const struct perf_profile *recording, const struct image *ran,
                    const struct image *binary, struct edge_profile *profile, struct error *err)
 {
-    struct tuned_code tuned = {binary, arch_for(binary, err), {0}};
-    struct converter c = {.recording = recording,
-                          .binary = ran,
-                          .tuned = ran == binary ? NULL : &tuned,
-                          .arch = tuned.arch,
-                          .profile = profile,
-                          .is_binary = ALLOCATE(bool, recording->modules.count),
+    struct converter c = {recording, ran, .is_binary = ALLOCATE(bool, recording->modules.count),
                           .addresses = ALLOCATE(uint64_t, recording->places.count)};
     for (size_t i = 0; i < recording->modules.count; i++)
         c.is_binary[i] = is_recorded_module(&recording->modules.items[i], ran);
-    bool ok = c.arch && (!c.tuned || address_map_read(ran, &tuned.ranges, err)) &&
-              find_addresses(&c, err);
+    bool ok =
+        branch_records_start(&c.records, ran, binary, profile, err) && find_addresses(&c, err);
     if (ok && has_branch_records(&c))
         add_branch_records(&c);
     else if (ok && (recording->branches.count == 0 || profile->edges.count == 0))
-        add_samples(&c);
+        for (size_t i = 0; i < recording->places.count; i++)
+            add_sampled_address(&c.records, c.addresses[i],
+                                recording->places.items[i].self.samples);
     profile->processes = recording->process_count;
-    VECTOR_FREE(&tuned.ranges);
-    VECTOR_FREE(&c.passed);
+    branch_records_free(&c.records);
     free(c.addresses);
     free(c.is_binary);
     return ok;

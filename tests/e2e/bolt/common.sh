@@ -1,10 +1,9 @@
-# Here llvm-bolt and merge-fdata are hone. BOLT's own tools have the suffix -22.
+# Here llvm-bolt, perf2bolt and merge-fdata are hone. BOLT's own tools have the suffix -22.
 # shellcheck shell=bash disable=SC2034
 . "$(dirname "$0")/../rewrite/common.sh"
 
 mkdir links
-ln -s "$HONE_BUILD/hone" links/llvm-bolt
-ln -s "$HONE_BUILD/hone" links/merge-fdata
+for name in llvm-bolt perf2bolt merge-fdata; do ln -s "$HONE_BUILD/hone" links/$name; done
 PATH=$PWD/links:$PATH
 
 LAYOUT=(--reorder-blocks=ext-tsp --reorder-functions=cdsort --split-functions --icf=all)
@@ -34,3 +33,6 @@ expect_sound() {
 
 # statistic LOG LABEL: its count before optimizing.
 statistic() { awk -F' : ' -v label="$2" '$2 == label { printf "%.0f\n", $1 }' "$1"; }
+
+# expect_near ACTUAL EXPECTED PERCENT
+expect_near() { (($1 * 100 >= $2 * (100 - $3) && $1 * 100 <= $2 * (100 + $3))) || die "$1 is not near $2"; }

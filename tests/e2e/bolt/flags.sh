@@ -53,5 +53,16 @@ expect_failure 2 "unknown option '-reorder-block=ext-tsp'; did you mean --reorde
   llvm-bolt app -o app.bolt -data app.fdata -reorder-block=ext-tsp
 expect_failure 2 'did you mean --use-gnu-stack' llvm-bolt app -o app.bolt -data app.fdata --use-gnu-stak
 expect_failure 2 'icf takes one of' llvm-bolt app -o app.bolt -data app.fdata -icf=some
-expect_failure 2 'name a profile with --data' llvm-bolt app -o app.bolt
 test ! -e app.bolt
+
+echo "harmless flags, no profile, and names that match nothing"
+works app -o app.bolt -data app.fdata -hot-data -x86-strip-redundant-address-size \
+  --match-profile-with-function-hash -lite-threshold-pct=5
+expect_failure 2 'unknown option' llvm-bolt app -o app.bolt -data app.fdata --insert-retpolines
+llvm-bolt app -o app.bolt "${clang[@]}" 2>notes
+expect_match notes 'the output is a copy'
+cmp app app.bolt
+printf ' exercise \r\nabsent\n' >skipped
+llvm-bolt app -o app.bolt -data app.fdata --skip-funcs-file=skipped >/dev/null 2>notes
+expect_match notes "skip-funcs matches no function with 'absent'$"
+expect_no_match <(copied_functions app.bolt) '^exercise$'

@@ -28,7 +28,7 @@ expect_failure 1 'give the binary with its symbols' hone optimize stripped -p ap
 head -c -5 app.fdata >cut.fdata
 expect_failure 1 "cut.fdata: line $(wc -l <app.fdata) is cut short" from cut.fdata
 printf -- '---\nheader:\n  profile-version: 1\n' >profile.yaml
-expect_failure 1 "BOLT's YAML" from profile.yaml
+expect_failure 1 'cut short' from profile.yaml
 test ! -e app.fast
 
 echo "wrong counts, offsets and targets cost only speed"

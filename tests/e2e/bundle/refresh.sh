@@ -2,12 +2,15 @@
 # After an upgrade the new release runs at once, and it runs tuned after a refresh.
 . "$(dirname "$0")/common.sh"
 
-# The names of the library and the plug-in hold the release. Only the library has a SONAME.
+# The names of the library and the plug-in hold the release. Only the library has a SONAME, and a
+# separate debug file.
 for release in 1 2 3; do
   folder=tree$release$SAMPLE
   build_sample $folder -DRELEASE=$release
-  gcc -O1 "$HERE/programs/work.c" -DRELEASE=$release -DPART=library -shared -fPIC -Wl,-soname,libwork.so \
+  gcc -O1 -g "$HERE/programs/work.c" -DRELEASE=$release -DPART=library -shared -fPIC -Wl,-soname,libwork.so \
     -o $folder/libwork-r$release.so
+  objcopy --only-keep-debug $folder/libwork-r$release.so $folder/work.debug
+  objcopy --strip-debug --add-gnu-debuglink=$folder/work.debug $folder/libwork-r$release.so
   ln -sf libwork-r$release.so $folder/libwork.so
   mv $folder/plugin.so $folder/plugin-1.$release.so
   ln -s plugin-1.$release.so $folder/plugin.so
@@ -48,6 +51,9 @@ expect_equal "$(files_of fast)" 'driver libwork-r2.so plugin-1.2.so'
 jq -e 'all(.files[]; .status == "refreshed" and .installed and .stale.unmatched_percent < 1) and
   .files[1].former_path == "/opt/hone-sample/libwork-r1.so"' result
 
+id=$(readelf -n $SAMPLE/libwork.so | sed -n 's/.*Build ID: //p')
+test -s "/usr/lib/debug/.build-id/${id::2}/${id:2}.debug"
+
 echo "the options and the trained profiles stay"
 hone optimize tree2$SAMPLE/driver -p trained/profiles$SAMPLE/driver.hprof --stale --skip warming --no-split \
   -o by-hand >/dev/null
@@ -70,6 +76,14 @@ hone refresh idle >listed 2>notes
 expect_release 2 "$all_original"
 expect_equal "$(hone run idle -- ./versions driver libwork.so)" 'tuned tuned'
 expect_no_state
+
+echo "the allocator stays"
+cp -a trained allocating
+jq '.files[0] += {allocator: "mimalloc", allocator_path: "/var/lib/hone/alloc/mimalloc"}' trained/manifest.json \
+  >allocating/manifest.json
+hone refresh allocating >/dev/null 2>&1
+expect_match <(readelf -d allocating/files$SAMPLE/driver) 'PATH.*/var/lib/hone/alloc/mimalloc'
+expect_equal "$(jq -r '.files[0].allocator' allocating/manifest.json)" mimalloc
 
 echo "an address means nothing in another build"
 cp -a trained by-address

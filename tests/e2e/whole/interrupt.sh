@@ -66,6 +66,7 @@ fi
 # tests/e2e/bundle kills install and uninstall at every step.
 tried+=(run install uninstall status refresh)
 interrupt bolt app -o out/app --data app.fdata
+interrupt perf2bolt app -p app.fdata -o out/app.fdata -w out/app.yaml
 interrupt merge-fdata app.fdata -o out/sum
 interrupt map app.fast 0x1000
 interrupt verify app app.fast

@@ -44,7 +44,7 @@ double matched_share(const struct match_shares *shares)
     return matched > 0 ? matched / (matched + shares->unmatched) : 0;
 }
 
-static void add_shares(struct match_shares *sum, const struct match_shares *more, double weight)
+void add_match_shares(struct match_shares *sum, const struct match_shares *more, double weight)
 {
     sum->exact += more->exact * weight;
     sum->loose += more->loose * weight;
@@ -53,8 +53,8 @@ static void add_shares(struct match_shares *sum, const struct match_shares *more
 
 void match_report_add(struct match_report *sum, const struct match_report *more, uint64_t weight)
 {
-    add_shares(&sum->executed, &more->executed, (double)weight);
-    add_shares(&sum->code, &more->code, 1);
+    add_match_shares(&sum->executed, &more->executed, (double)weight);
+    add_match_shares(&sum->code, &more->code, 1);
     sum->functions += more->functions;
     sum->matched_functions += more->matched_functions;
 }
@@ -103,8 +103,9 @@ static void weigh_blocks(const struct transfer *t, const struct old_counts *old,
         uint32_t new = f ? f->blocks.new_of_old[i] : NO_INDEX;
         bool is_exact = new != NO_INDEX && f->new->blocks[new].exact == block->exact;
         struct match_shares kind = {is_exact, new != NO_INDEX && !is_exact, new == NO_INDEX};
-        add_shares(&report->executed, &kind, count * (t->has_samples ? 1 : block->insn_count));
-        add_shares(&report->code, &kind, block->insn_count);
+        add_match_shares(&report->executed, &kind,
+                         count * (t->has_samples ? 1 : block->insn_count));
+        add_match_shares(&report->code, &kind, block->insn_count);
         report->functions = 1;
         report->matched_functions |= new != NO_INDEX;
     }
@@ -239,9 +240,7 @@ static bool reads_flags_on_entry(const struct binary *binary, uint64_t address)
     return false;
 }
 
-/* Handwritten code may pass condition flags through an indirect call. The rewriter learns that from
- * the call's targets, and a wrong match could hide the one that reads them. */
-static bool may_pass_flags_indirectly(const struct binary *binary)
+bool may_pass_flags_indirectly(const struct binary *binary)
 {
     for (size_t i = 0; i < binary->functions.count; i++) {
         uint64_t address = function_address(binary, &binary->functions.items[i]);
