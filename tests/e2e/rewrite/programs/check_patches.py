@@ -51,6 +51,8 @@ class Twin:
         self.objdump, self.path = objdump, path
         self.code = code_sections(path)
         self.functions, self.objects = symbols(path, "FUNC"), symbols(path, "OBJECT")
+        # Assembly may give a function a size and no type.
+        self.functions = sorted(self.functions + [(a, b) for a, b in symbols(path, "NOTYPE") if a < b])
         self.copies: Range = (0, 0)
         self.is_x86 = "x86-64" in run(objdump, "-f", path)
 
