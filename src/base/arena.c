@@ -38,7 +38,10 @@ static void add_chunk(struct arena *arena, size_t needed)
     if (arena->chunk)
         size = MINIMUM(arena->chunk->size * 2, LARGEST_CHUNK_SIZE);
     size = MAXIMUM(size, needed + sizeof(struct arena_chunk));
-    struct arena_chunk *chunk = spill_allocate(arena->spill, size);
+    /* Half a huge page is wasted at the end of an arena, which only a large one can afford. */
+    struct arena_chunk *chunk = arena->spill || size >= LARGEST_CHUNK_SIZE
+                                    ? spill_allocate(arena->spill, size)
+                                    : allocate_sparse_pages(size);
     *chunk = (struct arena_chunk){arena->chunk, size};
     start_chunk(arena, chunk);
 }

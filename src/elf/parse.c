@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-/* Every reference between old and new code has to fit in 32 bits. */
-static const uint64_t MEMORY_LIMIT = 0x7000ULL << 16;
+/* Offsets within an image fit in 32 bits. hone's own output may take somewhat over 2 GiB. */
+static const uint64_t MEMORY_LIMIT = 3ULL << 30;
 enum { SEGMENT_LIMIT = 256, SECTION_LIMIT = 32768, ALIGNMENT_LIMIT = 1 << 30 };
 
 static const char COPY_AGAIN[] = "copy or build it again";

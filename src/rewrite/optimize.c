@@ -28,6 +28,7 @@ static bool run_counts(struct rewrite *rw, struct error *err)
 {
     (void)err;
     assign_counts(&rw->counts, &rw->cfgs);
+    drop_counted_edges(&rw->counts, rw->profile);
     return true;
 }
 
@@ -88,7 +89,7 @@ static const struct stage STAGES[] = {
     {"verify", run_verify, .dump = dump_sections},
 };
 
-bool optimize_binary(struct rewrite *rw, const struct edge_profile *profile,
+bool optimize_binary(struct rewrite *rw, struct edge_profile *profile,
                      struct optimize_report *report, struct error *err)
 {
     *report = (struct optimize_report){.processes = profile->processes,

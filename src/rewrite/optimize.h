@@ -34,7 +34,7 @@ struct optimize_report {
     struct arena names;
 };
 
-/* Takes a settled profile, and leaves the new file in rw->output. */
-bool optimize_binary(struct rewrite *rw, const struct edge_profile *profile,
+/* Takes a settled profile, of which it removes most edges. Leaves the new file in rw->output. */
+bool optimize_binary(struct rewrite *rw, struct edge_profile *profile,
                      struct optimize_report *report, struct error *err);
 void optimize_report_free(struct optimize_report *report);

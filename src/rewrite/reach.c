@@ -5,6 +5,7 @@
 #include "profile/edges/raw.h"
 #include "rewrite/emit/counter_map.h"
 #include "rewrite/emit/relax.h"
+#include "rewrite/load/refusals.h"
 #include "rewrite/passes/passes.h"
 
 #include <inttypes.h>
@@ -36,6 +37,7 @@ bool check_room_for_counting(const char *path, const void *data, size_t size,
         !image_parse(&image, path, data, size, &reported_by_loading))
         return true;
     return size_of_code(&image) / 2 <= room_in_reach(&image) ||
+           !check_rewritable(&image, &reported_by_loading) ||
            refuse(&image, size_of_code(&image), err);
 }
 
@@ -85,7 +87,7 @@ static size_t count_in_reach(const struct emitter *e)
     if (needed <= room)
         return plan->copied.count;
     /* Calls to the dropped functions need checks for a fork. Aiming lower saves a round. */
-    double left = 0.97 * (double)copies * (double)room / (double)needed;
+    double left = 0.94 * (double)copies * (double)room / (double)needed;
     size_t count = 0;
     while (count < plan->copied.count &&
            (left -= (double)size_of_copy(e, &plan->functions[plan->copied.items[count]])) >= 0)

@@ -4,7 +4,7 @@
 #include "rewrite/rewrite.h"
 
 /* Refuses a binary whose code is far too large to count, from its headers alone. A binary that
- * cannot be parsed passes, as loading reports that. */
+ * loading will refuse passes. */
 bool check_room_for_counting(const char *path, const void *data, size_t size,
                              const struct rewrite_settings *settings, struct error *err);
 

@@ -23,7 +23,7 @@ struct rewrite {
     /* What only one of the drivers uses. */
     const char *pattern;
     struct instrument_report *instrument_report;
-    const struct edge_profile *profile;
+    struct edge_profile *profile;
     struct profiled_functions profiled;
     struct optimize_report *optimize_report;
 };

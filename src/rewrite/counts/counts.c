@@ -165,6 +165,24 @@ void assign_counts(struct counts *counts, const struct cfgs *cfgs)
     }
 }
 
+static bool is_in_counts(const struct cfgs *cfgs, const struct edge *edge)
+{
+    const struct cfg *cfg = cfg_of(cfgs, function_at(cfgs->binary, edge->from));
+    uint32_t block = cfg ? block_holding(cfg, edge->from) : NO_BLOCK;
+    return block != NO_BLOCK && cfg->blocks[block].exit <= EXIT_CALL &&
+           cfg_of(cfgs, function_at(cfgs->binary, edge->to));
+}
+
+void drop_counted_edges(const struct counts *counts, struct edge_profile *profile)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (!is_in_counts(counts->cfgs, &profile->edges.items[i]))
+            profile->edges.items[kept++] = profile->edges.items[i];
+    profile->edges.items = reallocate(profile->edges.items, kept, sizeof(struct edge));
+    profile->edges.count = profile->edges.capacity = kept;
+}
+
 void counts_free(struct counts *counts)
 {
     free(counts->of_function);

@@ -21,6 +21,9 @@ struct counts {
 
 /* Takes the settled profile that the graphs were built with. */
 void assign_counts(struct counts *counts, const struct cfgs *cfgs);
+/* Frees the edges that the counts now stand for: those of direct branches and calls between
+ * functions with graphs, which are most of a profile. `profile` is the one that they came from. */
+void drop_counted_edges(const struct counts *counts, struct edge_profile *profile);
 void counts_free(struct counts *counts);
 
 /* The functions that a profile mentions, in rising order, and how often each was entered. */

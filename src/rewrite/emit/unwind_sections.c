@@ -51,6 +51,7 @@ static void append_frames(struct frames *frames, const struct frames *more)
 bool add_unwind_sections(struct emitter *e, struct error *err)
 {
     struct frames frames = {0};
+    spill_end_batch(e->output->spill);
     append_frames(&frames, &e->binary->frames);
     add_fragment_frames(e, &frames);
     append_frames(&frames, &e->runtime_frames);
@@ -60,12 +61,12 @@ bool add_unwind_sections(struct emitter *e, struct error *err)
     uint64_t address = extension_next_address(output, 0, 8);
     struct buffer section = {0}, index = {0};
     bool ok = frames_write(&frames, address, &section, index_address, &index);
+    frames_free(&frames);
     extension_add(output, ".eh_frame", 0, 8, section.size);
     spill_copy(output->spill, extension_bytes(output, address), section.data, section.size);
     spill_copy(output->spill, extension_bytes(output, index_address), index.data, index.size);
     buffer_free(&section);
     buffer_free(&index);
-    frames_free(&frames);
     return ok || FAIL(err, e->binary->image.path, "copy or build it again",
                       "its unwind tables point more than 2 GiB away");
 }

@@ -118,7 +118,8 @@ uint64_t room_in_reach(const struct image *image)
 {
     const uint64_t reach = UINT64_C(1) << 31;
     bool is_absolute = !image_is_relocatable(image) && image->end <= reach;
-    return (is_absolute ? 0 : image->start) + reach - image->end;
+    uint64_t used = image->end - (is_absolute ? 0 : image->start);
+    return reach - MINIMUM(used, reach);
 }
 
 uint32_t *rank_local_names(const struct binary *binary)

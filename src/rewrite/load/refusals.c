@@ -3,6 +3,10 @@
 #include "base/memory.h"
 #include "elf/sections.h"
 
+#include <inttypes.h>
+
+enum { MEMORY_LIMIT = 1792 << 20 };
+
 static bool defines(const struct symbol_table *table, const char *name)
 {
     for (size_t i = 1; i < table->count; i++) {
@@ -55,6 +59,13 @@ bool check_rewritable(const struct image *image, struct error *err)
         return FAIL(err, image->path, "start from the original binary",
                     "it is hone's own output: it has already been %s",
                     image_section(image, SECTION_COUNTERS) ? "instrumented" : "optimized");
+    if (image->end - image->start > MEMORY_LIMIT)
+        return FAIL(err, image->path,
+                    "allocate its largest arrays at run time, or move code into a library",
+                    "it takes %" PRIu64
+                    " MiB of address space. The limit is %d, as its copies must "
+                    "lie within the 2 GiB that 32-bit distances reach",
+                    (image->end - image->start) >> 20, MEMORY_LIMIT >> 20);
     const char *runtime = runtime_that_reads_return_addresses(image);
     if (runtime)
         return FAIL(err, image->path, "use that compiler's own profile-guided optimization",

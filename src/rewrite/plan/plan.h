@@ -93,7 +93,9 @@ struct plan {
     /* What passes read. */
     const struct binary *binary;
     const struct cfgs *cfgs;
-    const struct edge_profile *profile; /* NULL when instrumenting */
+    /* For the targets of indirect jumps and calls; see drop_counted_edges. NULL when instrumenting.
+     */
+    const struct edge_profile *profile;
     const struct rewrite_settings *settings;
     const struct placed *sizes; /* NULL until the fragments have been measured */
     bool is_estimate;           /* as in struct counts */

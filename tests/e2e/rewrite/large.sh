@@ -55,3 +55,12 @@ build 700 -fno-pie -no-pie -Wl,-Ttext-segment=0x7fef0000
 expect_failure 1 'too much to count.*2 GiB' hone instrument app -o refused
 expect_failure 1 'too much to count.*2 GiB' hone instrument app -o refused --only main
 [[ ! -e refused ]]
+
+echo "the limit on address space"
+with_array() { echo "char array[$1 << 10]; int main(void) { return array[9]; }" | $CC -xc - -o app; }
+with_array $((1792 << 10))
+expect_failure 1 'takes 1792 MiB.*2 GiB' hone instrument app -o refused
+# The copies end beyond that limit.
+with_array $(((1792 << 10) - 200))
+hone instrument app -o counting >/dev/null
+run ./counting
