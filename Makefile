@@ -59,6 +59,7 @@ bench: all
 	bench/commands.sh $(BUILD)/hone
 	bench/allocator.sh $(BUILD)/hone
 	bench/large.sh $(BUILD)/hone
+	bench/debugging.sh $(BUILD)/hone
 
 sweep: all
 	@scripts/install-packages.sh stock sweep

@@ -147,7 +147,8 @@ bool run_encode(struct rewrite *rw, struct error *err)
 
 bool run_symbols(struct rewrite *rw, struct error *err)
 {
-    return add_symbols_and_debug_info(&rw->emitter, rw->debug_destination, rw->listener, err);
+    return add_symbols_and_debug_info(&rw->emitter, rw->debug_destination,
+                                      rw->settings->debug_listener ?: rw->listener, err);
 }
 
 /* The self-check must not depend on the earlier stages, so their data is freed first. */

@@ -60,7 +60,7 @@ static void tell_of_lost_link(const struct rewrite *rw)
     const char *name = image_debug_link(input, &(uint32_t){0});
     bool is_from_package = name && strspn(name, "0123456789abcdef") > 32;
     if (name && !is_from_package && !image_has_dwarf(input))
-        tell_note(rw->listener,
+        tell_note(rw->settings->debug_listener ?: rw->listener,
                   "%s links to %s, which was not found or not used, so the output has no debug "
                   "information; --debug-file names it",
                   input->path, name);

@@ -51,7 +51,9 @@ static bool optimize_target(struct tuning *t, struct target *target, struct erro
         {.items = &target->profile, .count = 1},
         .saved_path =
             t->request->writes_bundle || t->request->saved_profile ? target->signed_profile : NULL};
-    return optimize_file(target->path, &profiles, target->versions[TUNED], &t->settings,
+    struct rewrite_settings settings = t->settings;
+    settings.debug_listener = t->listener;
+    return optimize_file(target->path, &profiles, target->versions[TUNED], &settings,
                          &target->report, NULL, err);
 }
 

@@ -160,19 +160,33 @@ static void end_sequence(struct line_work *w, uint64_t address)
         VECTOR_PUSH(&w->rows, (struct line_row){.address = address, .flags = ROW_END_SEQUENCE});
 }
 
+/* A file of the unit with another name, or else the same one. */
+static uint32_t other_file(const struct file_table *table, uint32_t file)
+{
+    const struct source_file *files = table->files.items;
+    for (uint32_t i = 1;
+         file < table->files.count && i < MINIMUM(table->files.count, LOOK_BACK_LIMIT); i++)
+        if (strcmp(basename(files[i].name), basename(files[file].name)) != 0)
+            return i;
+    return file;
+}
+
 /* A breakpoint on a patch would stop the program once more than the one in the copy does, so a
  * breakpoint on the original function must go behind it. Where gdb skips no prologue, it does that
  * only for an entry without a line. It ignores a row that follows a statement of line 0 at the
- * start of a sequence, which other readers still take. */
+ * start of a sequence, which other readers still take. lldb sees the end of a prologue where the
+ * last two rows at an address have one file. */
 static void begin_patch(struct line_work *w, struct line_row row)
 {
+    struct line_row blank = {.file = other_file(&w->lines->table.files, row.file)};
     row.discriminator = 0;
     if (w->stops_at_entries) {
         end_sequence(w, row.address);
-        add_row_at(w, (struct line_row){.file = row.file}, row.address, ROW_STATEMENT);
+        add_row_at(w, blank, row.address, ROW_STATEMENT);
     } else {
         /* Two rows at one address tell `step` that there is no prologue to run through. */
         add_row_at(w, row, row.address, 0);
+        add_row_at(w, blank, row.address, 0);
     }
     add_row_at(w, row, row.address, 0);
 }

@@ -205,6 +205,7 @@ void write_line_rows(const struct line_header *header, const line_row_vector *ro
                      struct buffer *out)
 {
     struct line_row state = first_state(header);
+    size_t names_file_at = 0;
     for (size_t i = 0; i < rows->count; i++) {
         const struct line_row *row = &rows->items[i];
         bool is_first = i == 0 || (row[-1].flags & ROW_END_SEQUENCE);
@@ -214,8 +215,11 @@ void write_line_rows(const struct line_header *header, const line_row_vector *ro
             buffer_u64(out, row->address);
             state.address = row->address;
         }
-        /* GNU addr2line 2.40 starts a sequence of DWARF 5 with the wrong file. */
-        if (is_first && row->file == state.file)
+        /* GNU addr2line 2.40 starts a sequence of DWARF 5 with the wrong file. The remedy has to
+         * wait for the rows that begin_patch hides from gdb, which it would bring back. */
+        if (is_first)
+            names_file_at = i + (row->line == 0 && (row->flags & ROW_STATEMENT) ? 2 : 0);
+        if (i == names_file_at && row->file == state.file)
             write_with_operand(out, DW_LNS_set_file, row->file);
         uint64_t instructions = (row->address - state.address) / header->instruction_size;
         if (row->flags & ROW_END_SEQUENCE) {

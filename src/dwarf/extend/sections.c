@@ -1,6 +1,7 @@
 #include "dwarf/extend/sections.h"
 
 #include "base/sort.h"
+#include "dwarf/extend/frame_copies.h"
 
 const char *const debug_section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_INFO] = ".debug_info",         [DEBUG_TYPES] = ".debug_types",
@@ -10,6 +11,7 @@ const char *const debug_section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_LOCLISTS] = ".debug_loclists", [DEBUG_ARANGES] = ".debug_aranges",
     [DEBUG_MACRO] = ".debug_macro",       [DEBUG_STR] = ".debug_str",
     [DEBUG_LINE_STR] = ".debug_line_str", [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+    [DEBUG_FRAME] = ".debug_frame",
 };
 
 bool note_fault(struct debug_sections *x, enum debug_section section, uint64_t offset,
@@ -207,7 +209,8 @@ bool extend_sections(struct debug_sections *x)
                                               DEBUG_MACRO};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         buffer_bytes(&x->out[kept[i]], x->in[kept[i]].data, x->in[kept[i]].size);
-    if (!extend_units(x) || !write_line_programs(x) || !extend_address_index(x))
+    if (!extend_units(x) || !write_line_programs(x) || !extend_address_index(x) ||
+        !extend_frames(x))
         return false;
     settle(x, &x->entry_references, &x->unit_offsets);
     settle(x, &x->line_references, &x->line_offsets);

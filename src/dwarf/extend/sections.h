@@ -22,6 +22,7 @@ enum debug_section {
     DEBUG_STR,
     DEBUG_LINE_STR,
     DEBUG_STR_OFFSETS,
+    DEBUG_FRAME,
     DEBUG_SECTION_COUNT,
 };
 extern const char *const debug_section_names[DEBUG_SECTION_COUNT];

@@ -1,5 +1,6 @@
 /* What the user can choose. Zero is the default of every field. */
 #pragma once
+#include "base/listener.h"
 #include "rewrite/load/selection.h"
 
 enum block_order { BLOCKS_EXT_TSP, BLOCKS_UNCHANGED };
@@ -27,6 +28,8 @@ struct rewrite_settings {
     const char *debug_file; /* as separate_debug_open takes it */
     enum debug_output debug_output;
     const char *final_output; /* where the output will be moved to; NULL if it stays */
+    /* Hears of missing debug information in place of the rewrite's own listener; may be NULL. */
+    const struct listener *debug_listener;
 
     /* For looking into the stages. Each list holds names of stages, with commas. */
     struct name_lists disabled_passes, dumped_stages;

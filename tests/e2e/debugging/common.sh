@@ -23,6 +23,7 @@ compare_frames() { python3 -B "$TESTS/e2e/debugging/compare_frames.py" "$@"; }
 compare_stops() {
   (cd "$SOURCES" && grep -n '// BREAK' debugged.cc callees.cc) | cut -d: -f1,2 >places
   printf 'shapes::%s\n' leaf inner Box::area complain tail clamp Square::side >>places
+  echo main >>places
   python3 -B "$TESTS/e2e/debugging/compare_stops.py" "${emulation[@]}" "$1" app.{original,fast} app places ./app test
 }
 

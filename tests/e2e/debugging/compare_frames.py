@@ -2,6 +2,7 @@
 inlined a call, the frames of that call follow."""
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ Frame = tuple[str, str]  # the function, and FILE:LINE
 
 REFERENCE = "llvm-symbolizer-22"
 BATCH = 20000
-SHOWN = 5
+SHOWN = int(os.environ.get("SHOWN", "3"))
 
 
 @dataclass
@@ -43,15 +44,16 @@ def copied_instructions(hone: str, tuned: str) -> list[Instruction]:
 def symbolize(tool: str, path: str, addresses: set[int]) -> dict[int, list[Frame]]:
     """The symbol of a cold part has only one of the function's names, so it is left out."""
     text = "".join(f"{address:#x}\n" for address in sorted(addresses))
-    style = ["--output-style=GNU", "--no-demangle"] if tool == REFERENCE else []
+    style = ["--output-style=GNU", "--functions=short"] if tool == REFERENCE else ["-f"]
     frames: dict[int, list[Frame]] = {}
-    lines = iter(output_of(tool, *style, "-a", "-f", "-i", "-e", path, text=text).splitlines())
+    lines = iter(output_of(tool, *style, "-a", "-i", "-e", path, text=text).splitlines())
     for line in lines:
         if line.startswith("0x"):
             current = frames[int(line, 16)] = []
         elif line:
             name = re.sub(r".*\.cold.*| inlined at .*", "", line)
-            current.append((name, re.sub(r"(:\d+)(:\d+)?( \(discriminator.*)?$", r"\1", next(lines))))
+            place = re.sub(r"(:\d+)(:\d+)?( \(discriminator.*)?$", r"\1", next(lines))
+            current.append((name, ("./" if "/" in place else "") + os.path.normpath(place)))
     return frames
 
 
@@ -67,10 +69,13 @@ def frames_of_origins(tool: str, original: str, instructions: list[Instruction])
 
 
 def agree(tool: str, actual: list[Frame], expected: list[Frame]) -> bool:
-    """For a function that is not inlined, the tools may take the longer name of its symbol. GNU
-    addr2line does so for any innermost function, by turns, so that name is not compared."""
+    """Other tools than the reference may give a function the longer name of its symbol. GNU addr2line
+    does so by turns for the innermost one, and repeats folders that are relative."""
+    if tool == REFERENCE:
+        return len(actual) == len(expected) and all(old in (new, ("??", new[1])) for new, old in zip(actual, expected))
     return len(actual) == len(expected) and all(
-        place == old_place and (name in old_name or old_name.strip("?") in name or (depth == 0 and tool == "addr2line"))
+        os.path.basename(place) == os.path.basename(old_place)
+        and (name in old_name or old_name.strip("?") in name or (depth == 0 and tool == "addr2line"))
         for depth, ((name, place), (old_name, old_place)) in enumerate(zip(actual, expected)))
 
 

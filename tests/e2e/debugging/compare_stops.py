@@ -3,6 +3,7 @@ that breakpoints stop in the same places with the same frames. A variable must h
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,11 +28,12 @@ def debugger_command(name: str, command: list[str]) -> list[str]:
             "--args", *command]
 
 
-def record(arguments: argparse.Namespace, version: str, places: list[str], hits: int) -> Any:
+def record(arguments: argparse.Namespace, version: str, places: list[str], hits: int, is_control: bool = False) -> Any:
     shutil.copy(version, arguments.path)
     with tempfile.TemporaryDirectory() as folder:
         socket = f"{folder}/socket" if arguments.qemu else None
         job = {"places": places, "hits": hits, "depth": arguments.depth, "frames": arguments.frames,
+               "randomizes": is_control, "libraries": os.path.dirname(os.path.abspath(arguments.path)),
                "socket": socket, "sysroot": arguments.sysroot, "result": f"{folder}/result"}
         Path(folder, "job").write_text(json.dumps(job))
         qemu = socket and subprocess.Popen([arguments.qemu, "-seed", "1", "-L", arguments.sysroot, "-g", socket,
@@ -52,7 +54,8 @@ def record(arguments: argparse.Namespace, version: str, places: list[str], hits:
 
 
 def places_of(stop: Any) -> list[str]:
-    return [frame["place"] for frame in stop["frames"]]
+    """A function in glibc's assembly has several names, and a debugger takes any."""
+    return [re.sub("^(__GI_)?_*", "", frame["place"]) for frame in stop["frames"]]
 
 
 def values_of(before: Any, after: Any) -> Iterator[tuple[str, int, int | None]]:
@@ -65,6 +68,16 @@ def values_of(before: Any, after: Any) -> Iterator[tuple[str, int, int | None]]:
 def distance(before: Any, after: Any) -> tuple[bool, int]:
     return (places_of(before) != places_of(after),
             sum(new not in (old, None) for _, old, new in values_of(before, after)))
+
+
+def keep_repeatable(stops: dict[str, list[Any]], again: dict[str, list[Any]]) -> list[str]:
+    """Forgets the values that differ, and returns the places whose frames do not."""
+    places = [place for place in stops if list(map(places_of, stops[place])) == list(map(places_of, again[place]))]
+    for place in places:
+        for first, second in zip(stops[place], again[place]):
+            for frame, other in zip(first["frames"], second["frames"]):
+                frame["values"] = dict(frame["values"].items() & other["values"].items())
+    return places
 
 
 class Comparison:
@@ -88,8 +101,9 @@ class Comparison:
             return
         for name, old, new in values_of(before, after):
             self.counts["values"] += 1
-            self.counts["lost"] += new is None
-            if new not in (old, None):
+            if new is None:
+                self.differ("lost", f"{place}: {name} is optimized out")
+            elif new != old:
                 self.differ("wrong", f"{place}: {name} is {new}, not {old}")
 
     def add_breakpoint(self, place: str, old: list[Any], new: list[Any]) -> None:
@@ -111,6 +125,8 @@ def main() -> None:
     parser.add_argument("--hits", type=int, default=1000, help="of each breakpoint")
     parser.add_argument("--depth", type=int, default=3, help="how many pointers and members to follow")
     parser.add_argument("--frames", type=int, default=100)
+    parser.add_argument("--control", action="store_true",
+                        help="leave out what differs when the original runs at other addresses")
     parser.add_argument("--qemu")
     parser.add_argument("--sysroot", default="/")
     parser.add_argument("debugger")
@@ -123,6 +139,9 @@ def main() -> None:
     places = Path(arguments.places).read_text().splitlines()
     old = record(arguments, arguments.original, places, arguments.hits)
     new = record(arguments, arguments.tuned, places, 3 * arguments.hits)
+    if arguments.control:
+        again = record(arguments, arguments.original, places, arguments.hits, is_control=True)
+        places = keep_repeatable(old["stops"], again["stops"])
     comparison = Comparison(arguments.hits)
     for place in places:
         comparison.add_breakpoint(place, old["stops"][place], new["stops"][place])

@@ -30,7 +30,8 @@ done
 
 echo "other text passes through; CRLF and prefixes are kept"
 printf 'text\r\n\0\xff [0x] (+0x) #1 0x\n\nno end' >noise
-hone map app.fast <noise 2>said | cmp noise -
+hone map app.fast <noise >mapped 2>said
+cmp noise mapped
 expect_match said 'the log has no address'
 sed 's/^/Jan  1 00:00:00 host unit[7]: /; s/$/\r/' new.log | hone map app.fast --name server >mapped
 expect_equal "$(grep -c $'^Jan  1 .*\r$' mapped)" "$(wc -l <new.log)"
@@ -45,6 +46,7 @@ expect_calls mapped
 
 echo "the kernel"
 tune app
+# shellcheck disable=SC2016
 gdb -q -batch -nx -ex run -ex 'printf "pc %lx\n", $pc' -ex 'info proc mappings' -ex 'gcore core' \
   --args ./app.fast crash >said 2>&1
 pc=$(sed -n 's/^pc //p' said)

@@ -27,9 +27,9 @@ export HOME=$PWD PERF_PAGER=cat
 # expect_lines: most samples of app.fast are in spin, at its line.
 expect_lines() {
   perf record -q -N -e cpu-clock:u -c 1000000 -o perf.data ./app.fast test &>/dev/null || true
-  perf report --stdio --sort symbol,srcline --dsos app.fast 2>/dev/null | grep -E '^ +[0-9]' >report
-  expect_match <(head -1 report) ' spin +app.c:3'
-  expect_no_match report zeros
+  perf report --stdio --sort symbol,srcline --dsos app.fast 2>/dev/null | grep -E '^ +[0-9]' >listed
+  expect_match <(head -1 listed) ' spin +app.c:3'
+  expect_no_match listed zeros
   expect_match <(perf annotate --stdio -l --dsos app.fast 2>/dev/null) '[0-9] +app.c:3'
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A stripped input's debug file is found by link, by build id or by name, and the output gets one of
 # its own that the usual tools find. No output is ever matched with a file that misdescribes it.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 link_of() { readelf -p .gnu_debuglink "$1" 2>/dev/null | awk '$2 == "0]" { print $3 }'; }
@@ -100,7 +101,7 @@ for compiler in 'clang++-22 -gdwarf-5' 'g++ -gdwarf-4'; do
   compare_frames app app.fast
 done
 rm app.dwp
-rewrite app app.fast
+hone tune app -o app.fast --runs 0 -- {} train >/dev/null 2>notes
 expect_match notes 'split DWARF of 3 units is missing'
 expect_match <(addr2line -e app.fast "$(nm app.fast | awk '/ t exercise$/ { print $1 }')") 'debugged.cc:[1-9]'
 

@@ -55,8 +55,10 @@ gdb.execute("set breakpoint pending on")
 gdb.execute("handle SIGSEGV nostop noprint pass")
 if job["socket"]:
     gdb.execute(f"set sysroot {job['sysroot']}")
+    gdb.execute(f"set solib-search-path {job['libraries']}")
     gdb.execute(f"target remote {job['socket']}")
 else:
+    gdb.set_parameter("disable-randomization", not job["randomizes"])
     gdb.execute("starti")
 places = {gdb.Breakpoint(place).number: place for place in job["places"]}
 while gdb.selected_inferior().pid:

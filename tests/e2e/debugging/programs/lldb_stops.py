@@ -49,7 +49,7 @@ def start(debugger, target):
     if job["socket"]:
         return target.ConnectRemote(debugger.GetListener(), f"unix-connect://{job['socket']}", "gdb-remote", error)
     launch = target.GetLaunchInfo()
-    launch.SetLaunchFlags(launch.GetLaunchFlags() | lldb.eLaunchFlagStopAtEntry)
+    launch.SetLaunchFlags(lldb.eLaunchFlagStopAtEntry | (0 if job["randomizes"] else lldb.eLaunchFlagDisableASLR))
     return target.Launch(launch, error)
 
 
