@@ -36,6 +36,7 @@ PAIRS = {
     "redis-year": Pair("redis", "conda", "7.2.0", "7.4.0"),
     "sqlite-year": Pair("sqlite", "conda", "3.40.0", "3.44.2", with_bolt=True),
     "clang-year": Pair("clang", "debian", "14", "16", with_bolt=True),
+    "clang-relinked": Pair("clang", "debian", "16", "16-relinked"),
     "cc1plus": Pair("cc1plus", "debian", "11", "12"),
 }
 

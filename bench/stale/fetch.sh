@@ -27,13 +27,16 @@ install_conda() {
   ln -s "$2" "$folder/program"
 }
 
+# With "-relinked" after the version, the functions are the same but in another order.
 link_clang() {
-  local llvm=/usr/lib/llvm-$version
+  local number=${version%-relinked} order=()
+  local llvm=/usr/lib/llvm-$number
+  [[ $version == "$number" ]] || order=('-Wl,--shuffle-sections=.text*=-1')
   mkdir -p "$folder"
   clang++-22 -std=c++17 -O1 -w -fPIE -pie -fno-exceptions -fuse-ld=lld -I"$llvm/include" \
-    -Wl,--emit-relocs,--gc-sections,--build-id,--strip-debug "$programs/clang_main.cpp" \
+    -Wl,--emit-relocs,--gc-sections,--build-id,--strip-debug "${order[@]}" "$programs/clang_main.cpp" \
     "$llvm"/lib/libclang[A-Z]*.a "$llvm"/lib/libLLVM[A-Za-z]*.a -lz -l:libzstd.a -ltinfo -o "$folder/clang"
-  ln -s "$llvm"/lib/clang/"$version"*/include -t "$folder" 2>/dev/null || test -e "$folder/include"
+  ln -s "$("clang-$number" -print-resource-dir)/include" "$folder/include"
   ln -s clang "$folder/program"
 }
 

@@ -166,6 +166,19 @@ void edge_profile_sort(struct edge_profile *profile)
     }
 }
 
+void edge_profile_combine_edges(struct edge_profile *profile)
+{
+    edge_profile_sort(profile);
+    struct edge *edges = profile->edges.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (kept > 0 && !comes_after(&edges[i], &edges[kept - 1]))
+            edges[kept - 1].count = signed_sum(edges[kept - 1].count, edges[i].count);
+        else
+            edges[kept++] = edges[i];
+    profile->edges.count = kept;
+}
+
 void edge_profile_settle(struct edge_profile *profile)
 {
     size_t kept = 0;

@@ -88,6 +88,9 @@ bool edge_profile_merge(struct edge_profile *into, const struct edge_profile *fr
 
 /* Sorts edges by source and functions by address. Nothing may be added afterwards. */
 void edge_profile_sort(struct edge_profile *profile);
+/* For edges that were pushed directly, before any function was added: sorts them and sums those
+ * that repeat. More may be added afterwards. */
+void edge_profile_combine_edges(struct edge_profile *profile);
 /* Sorts, and keeps only the counts above zero. */
 void edge_profile_settle(struct edge_profile *profile);
 

@@ -41,7 +41,7 @@ struct block_signature {
 
 struct function_details {
     uint8_t sketch[SKETCH_SIZE]; /* a MinHash of its instructions; 0 is an empty bin */
-    uint32_t *anchors;           /* hashes of strings, symbols and large constants; sorted */
+    uint32_t *anchors;           /* hashes of strings and symbols; sorted */
     uint32_t *references;        /* the functions that its code refers to, in the code's order */
     struct block_signature *blocks;
     uint32_t *successors;

@@ -322,8 +322,9 @@ void build_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector
     build_spilled_cfgs(cfgs, binary, functions, profile, NULL);
 }
 
-void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
-                        const struct edge_profile *profile, struct spill *spill)
+static void build_graphs(struct cfgs *cfgs, const struct binary *binary,
+                         const u32_vector *functions, const struct edge_profile *profile,
+                         struct spill *spill)
 {
     *cfgs = (struct cfgs){
         .binary = binary,
@@ -342,7 +343,19 @@ void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u3
     for (size_t i = 0; i < functions->count; i++)
         if (cfgs->of_function[functions->items[i]])
             VECTOR_PUSH(&cfgs->functions, functions->items[i]);
+}
+
+void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
+                        const struct edge_profile *profile, struct spill *spill)
+{
+    build_graphs(cfgs, binary, functions, profile, spill);
     share_live_flags(cfgs);
+}
+
+void build_bare_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
+                     const struct edge_profile *profile)
+{
+    build_graphs(cfgs, binary, functions, profile, NULL);
 }
 
 void collect_references(const struct cfgs *cfgs, const u32_vector *functions,

@@ -38,6 +38,10 @@ void build_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector
                 const struct edge_profile *profile);
 void build_spilled_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
                         const struct edge_profile *profile, struct spill *spill);
+/* For matching profiles. It leaves out the flags that pass between functions, so never rewrite with
+ * it. */
+void build_bare_cfgs(struct cfgs *cfgs, const struct binary *binary, const u32_vector *functions,
+                     const struct edge_profile *profile);
 void cfgs_free(struct cfgs *cfgs);
 
 /* Decodes more functions only to add their references to `into`. */

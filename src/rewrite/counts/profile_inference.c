@@ -140,8 +140,13 @@ static void connect_loops(struct inference_problem *r)
 
 bool infer_counts(struct inference_problem *r)
 {
+    return infer_counts_within(r, WORK_PER_ARC);
+}
+
+bool infer_counts_within(struct inference_problem *r, uint64_t work_per_arc)
+{
     build_network(r);
-    if (!network_solve(&r->network, WORK_PER_ARC * r->network.arcs.count))
+    if (!network_solve(&r->network, work_per_arc * r->network.arcs.count))
         return false;
     for (uint32_t i = 0; i < r->edges.count; i++)
         r->edges.items[i].count = (uint64_t)network_flow(&r->network, 2 * i);

@@ -30,5 +30,7 @@ struct inference_problem {
  * counts, if the graph allows. False if the graph is too complex to solve in time that is nearly
  * linear. */
 bool infer_counts(struct inference_problem *r);
+/* The same with another bound on how often it may look at each arc. */
+bool infer_counts_within(struct inference_problem *r, uint64_t work_per_arc);
 
 void inference_problem_free(struct inference_problem *r);

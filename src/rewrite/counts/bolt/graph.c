@@ -216,7 +216,7 @@ void build_cfgs_of_fragments(struct cfgs *cfgs, const struct binary *binary,
     for (uint32_t i = 0; i < binary->functions.count; i++)
         if (is_wanted[i] && !binary->functions.items[i].reason)
             VECTOR_PUSH(&functions, i);
-    build_cfgs(cfgs, binary, &functions, NULL);
+    build_bare_cfgs(cfgs, binary, &functions, NULL);
     VECTOR_FREE(&functions);
     free(is_wanted);
 }

@@ -3,7 +3,6 @@
 #include "rewrite/counts/stale/match_blocks.h"
 
 #include "base/random.h"
-#include "base/sort.h"
 
 /* Similarities, and what adds to them. */
 enum { SAME = 100, SAME_OPERATIONS = 70, SAME_ANCHOR = 40, SAME_EDGE = 15, SAME_ORDER = 6 };
@@ -32,11 +31,18 @@ struct best {
     uint32_t block; /* NO_INDEX after a tie */
 };
 
+/* The old and the new blocks that have one key: how many, and the last of each. */
+struct keyed_blocks {
+    uint64_t key;
+    uint32_t counts[2], blocks[2];
+};
+
 struct matcher {
     struct graph old, new;
     const struct matching *functions;
-    u32_vector matched; /* old blocks */
-    VECTOR(struct sort_entry) keys;
+    u32_vector matched;               /* old blocks */
+    VECTOR(struct keyed_blocks) keys; /* a hash table, at most half full */
+    u32_vector used_keys;
     VECTOR(struct best) bests;
     uint64_t work_left;
 };
@@ -167,24 +173,38 @@ static uint64_t key_of(const struct matcher *m, const struct graph *g, uint32_t 
            5 * hash_list(g, predecessors_of(g, index), is_loose);
 }
 
+/* Notes a block under its key. Only an old block makes a new slot. */
+static void note_key(struct matcher *m, uint64_t key, uint32_t block, bool is_new)
+{
+    size_t mask = m->keys.count - 1, at = mix_bits(key) & mask;
+    while (m->keys.items[at].key && m->keys.items[at].key != key)
+        at = (at + 1) & mask;
+    struct keyed_blocks *slot = &m->keys.items[at];
+    if (!slot->key && is_new)
+        return;
+    if (!slot->key)
+        VECTOR_PUSH(&m->used_keys, (uint32_t)at);
+    slot->key = key;
+    slot->blocks[is_new] = block;
+    slot->counts[is_new]++;
+}
+
 static void pair_by_key(struct matcher *m, enum key_kind kind)
 {
-    m->keys.count = 0;
-    for (uint32_t i = 0; i < m->old.count + m->new.count; i++) {
-        const struct graph *g = i < m->old.count ? &m->old : &m->new;
-        uint32_t block = i < m->old.count ? i : i - m->old.count;
-        uint64_t key = is_open(g, block) ? key_of(m, g, block, kind) : 0;
-        if (key)
-            VECTOR_PUSH(&m->keys, (struct sort_entry){key, i});
+    m->used_keys.count = 0;
+    for (unsigned is_new = 0; is_new < 2 && (!is_new || m->used_keys.count > 0); is_new++) {
+        const struct graph *g = is_new ? &m->new : &m->old;
+        for (uint32_t block = 0; block < g->count; block++) {
+            uint64_t key = is_open(g, block) ? key_of(m, g, block, kind) : 0;
+            if (key)
+                note_key(m, key, block, is_new);
+        }
     }
-    VECTOR_SORT_BY_KEY(&m->keys);
-    const struct sort_entry *keys = m->keys.items;
-    for (size_t start = 0, end = 0; start < m->keys.count; start = end) {
-        while (end < m->keys.count && keys[end].key == keys[start].key)
-            end++;
-        if (end - start == 2 && keys[start].index < m->old.count &&
-            keys[start + 1].index >= m->old.count)
-            pair(m, keys[start].index, keys[start + 1].index - m->old.count);
+    for (size_t i = 0; i < m->used_keys.count; i++) {
+        struct keyed_blocks *slot = &m->keys.items[m->used_keys.items[i]];
+        if (slot->counts[0] == 1 && slot->counts[1] == 1)
+            pair(m, slot->blocks[0], slot->blocks[1]);
+        *slot = (struct keyed_blocks){0};
     }
 }
 
@@ -297,6 +317,7 @@ struct matching match_blocks(const struct function_details *old, const struct fu
         .functions = functions,
         .work_left = LEAST_WORK + (uint64_t)WORK_PER_BLOCK *new->block_count,
     };
+    VECTOR_RESET(&m.keys, (size_t)4 << (63 - __builtin_clzll(old->block_count | 1)));
     pair_changed_blocks(&m);
     free(m.old.first_predecessor);
     free(m.old.predecessors);
@@ -304,6 +325,7 @@ struct matching match_blocks(const struct function_details *old, const struct fu
     free(m.new.predecessors);
     VECTOR_FREE(&m.matched);
     VECTOR_FREE(&m.keys);
+    VECTOR_FREE(&m.used_keys);
     VECTOR_FREE(&m.bests);
     return pairs;
 }

@@ -13,6 +13,7 @@ enum {
     LONGEST_LIST = 48,
     NEIGHBOUR_REACH = 6,
     SEARCH_REACH = 32,
+    FINALIST_LIMIT = 5,
     ROUND_LIMIT = 4
 };
 
@@ -45,6 +46,9 @@ struct worker {
 struct matcher {
     const struct function_signature *old, *new;
     uint32_t old_count, new_count;
+    sketch_source *sketch_of;
+    void *context;
+    float threshold; /* of the present round */
     struct matching pairs;
     u32_vector pending; /* old functions whose pair has not been followed yet */
     struct callers old_callers, new_callers;
@@ -284,6 +288,21 @@ struct evidence {
     float sum, weight;
 };
 
+struct finalist {
+    uint32_t function;
+    struct evidence evidence;
+    float promise; /* its score with a guess for the similarity */
+    bool is_namesake;
+};
+
+static float score(const struct finalist *finalist, float similarity)
+{
+    if (!finalist->is_namesake && similarity < 0.05F)
+        return 0;
+    return (finalist->evidence.sum + 2 * similarity) / finalist->evidence.weight +
+           (finalist->is_namesake ? 0.5F : 0);
+}
+
 /* Adds how much two sets overlap. Small sets say little. */
 static void add_overlap(struct evidence *evidence, uint32_t common, uint32_t a, uint32_t b)
 {
@@ -319,22 +338,36 @@ static void compare_callees(const struct matcher *m, const struct worker *w, uin
                 common ? (uint32_t)((uint64_t)matched * distinct / common) : matched);
 }
 
-static float score(const struct matcher *m, const struct worker *w, uint32_t old,
-                   const struct candidate *candidate, uint32_t voters, uint32_t expected)
+/* All but the similarity of the code, which is costly to find. False if the sizes rule it out. */
+static bool gather_evidence(const struct matcher *m, const struct worker *w, uint32_t old,
+                            const struct candidate *candidate, uint32_t voters, uint32_t expected,
+                            struct finalist *out)
 {
     const struct function_signature *a = &m->old[old], *b = &m->new[candidate->function];
     float sizes = ((float)MINIMUM(a->size, b->size) + 16) / ((float)MAXIMUM(a->size, b->size) + 16);
-    float similarity =
-        a->hash == b->hash ? 1 : sketch_similarity(a->details->sketch, b->details->sketch);
-    bool is_namesake = a->name && a->name == b->name;
-    if (!is_namesake && (sizes < 0.125F || similarity < 0.05F))
-        return 0;
-    struct evidence evidence = {2 * similarity + 0.5F * sizes + 0.75F * candidate->nearness, 3};
-    compare_anchors(a->details, b->details, &evidence);
-    compare_callees(m, w, expected, b->details, &evidence);
-    add_overlap(&evidence, candidate->caller_votes, voters,
+    *out = (struct finalist){candidate->function,
+                             {0.5F * sizes + 0.75F * candidate->nearness, 3},
+                             .is_namesake = a->name && a->name == b->name};
+    if (!out->is_namesake && sizes < 0.125F)
+        return false;
+    compare_anchors(a->details, b->details, &out->evidence);
+    compare_callees(m, w, expected, b->details, &out->evidence);
+    add_overlap(&out->evidence, candidate->caller_votes, voters,
                 MAXIMUM(voters, candidate->caller_votes));
-    return evidence.sum / evidence.weight + (is_namesake ? 0.5F : 0);
+    out->promise = score(out, a->hash == b->hash ? 1 : 0.6F * sizes);
+    return true;
+}
+
+/* Keeps the most promising ones, the best first. */
+static void add_finalist(struct finalist *finalists, unsigned *count, const struct finalist *more)
+{
+    unsigned place = *count;
+    *count += *count < FINALIST_LIMIT;
+    for (; place > 0 && finalists[place - 1].promise < more->promise; place--)
+        if (place < FINALIST_LIMIT)
+            finalists[place] = finalists[place - 1];
+    if (place < FINALIST_LIMIT)
+        finalists[place] = *more;
 }
 
 static void propose(void *context, size_t index, unsigned worker)
@@ -357,37 +390,52 @@ static void propose(void *context, size_t index, unsigned worker)
         consider_users(m, w, function->details->anchors[i]);
     consider_neighbours(m, w, proposal->old, -1);
     consider_neighbours(m, w, proposal->old, 1);
+    struct finalist finalists[FINALIST_LIMIT], next;
+    unsigned count = 0;
+    for (size_t i = 0; i < w->candidates.count; i++)
+        if (gather_evidence(m, w, proposal->old, &w->candidates.items[i], voters, expected, &next))
+            add_finalist(finalists, &count, &next);
     float best = 0;
-    for (size_t i = 0; i < w->candidates.count; i++) {
-        float value = score(m, w, proposal->old, &w->candidates.items[i], voters, expected);
+    for (const struct finalist *f = finalists; f < finalists + count; f++) {
+        if (score(f, 1) <= MAXIMUM(best, m->threshold))
+            continue;
+        float value =
+            score(f, function->hash == m->new[f->function].hash
+                         ? 1
+                         : sketch_similarity(function->details->sketch,
+                                             m->sketch_of(m->context, f->function, worker)));
         if (value > best) {
             best = value;
-            proposal->new = w->candidates.items[i].function;
+            proposal->new = f->function;
         }
     }
     proposal->key = UINT32_MAX - (uint64_t)(best * 1e6F);
 }
 
-/* Returns whether it found a pair. */
+/* Returns whether it found enough pairs that another round may find more. */
 static bool pair_by_similarity(struct matcher *m, float threshold)
 {
     m->proposals.count = 0;
     for (uint32_t i = 0; i < m->old_count; i++)
         if (m->old[i].details && m->pairs.new_of_old[i] == NO_INDEX)
             VECTOR_PUSH(&m->proposals, (struct proposal){0, i, NO_INDEX});
+    m->threshold = threshold;
     parallel_for(m->proposals.count, 16, propose, m);
     VECTOR_SORT_BY_KEY(&m->proposals);
-    bool found = false;
+    size_t found = 0;
     uint64_t limit = UINT32_MAX - (uint64_t)(threshold * 1e6F);
     for (size_t i = 0; i < m->proposals.count && m->proposals.items[i].key <= limit; i++)
-        found |= pair(m, m->proposals.items[i].old, m->proposals.items[i].new);
+        found += pair(m, m->proposals.items[i].old, m->proposals.items[i].new);
     follow_pairs(m);
-    return found;
+    return found > m->proposals.count / 20;
 }
 
-struct matching match_functions(const struct signatures *old, const struct signatures *new)
+struct matching match_functions(const struct signatures *old, const struct signatures *new,
+                                sketch_source *sketch_of, void *context)
 {
     struct matcher *m = ALLOCATE(struct matcher, 1);
+    m->sketch_of = sketch_of;
+    m->context = context;
     m->old = old->functions.items;
     m->new = new->functions.items;
     m->old_count = (uint32_t)old->functions.count;

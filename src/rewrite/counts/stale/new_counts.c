@@ -262,10 +262,60 @@ static void guess_unmatched_blocks(struct count_solver *s)
     }
 }
 
-/* Inference takes estimates of blocks only, so an arc with one passes through a block of its own.
- * The guesses stay if the graph is too complex. */
-static void infer(struct count_solver *s)
+/* How likely an arc is to be taken, if none of its block's arcs has a count. */
+static double plausibility(const struct count_solver *s, const struct solver_arc *arc)
 {
+    if (arc->cost >= COST_UNLIKELY)
+        return 1e-9;
+    uint32_t to = past_empty(s->function, s->function->new, arc->to);
+    double count = to == OUTSIDE ? 1 : (double)s->blocks.items[to].count;
+    return (count > 0 ? count : is_cold(s, to) ? 1e-3 : 0.5) * (arc->kind == ARC_NEXT ? 2 : 1);
+}
+
+/* Makes the arcs that leave a block carry its count, in their present proportions. */
+static void scale_exits(struct count_solver *s, uint32_t index)
+{
+    const struct solver_block *block = &s->blocks.items[index];
+    struct solver_arc *first = s->arcs.items + block->first_arc,
+                      *end = s->arcs.items + block[1].first_arc;
+    first += first->kind == ARC_ENTRY;
+    double sum = 0, plausible = 0;
+    for (const struct solver_arc *arc = first; arc < end; arc++)
+        sum += (double)arc->count;
+    if (sum == (double)block->count)
+        return;
+    for (const struct solver_arc *arc = first; sum == 0 && arc < end; arc++)
+        plausible += plausibility(s, arc);
+    for (struct solver_arc *arc = first; arc < end; arc++) {
+        double share = sum > 0 ? (double)arc->count / sum : plausibility(s, arc) / plausible;
+        uint64_t count = MAXIMUM((uint64_t)((double)block->count * share + 0.5), arc->count > 0);
+        if (arc->to != OUTSIDE)
+            s->arrivals.items[arc->to] += count - arc->count;
+        arc->count = count;
+    }
+}
+
+/* For a graph that is too complex for profile inference: a block into which much more flows than it
+ * has takes that count, and passes it on. */
+static void propagate_counts(struct count_solver *s)
+{
+    enum { SWEEPS = 2 };
+    for (unsigned sweep = 0; sweep < SWEEPS; sweep++) {
+        for (uint32_t i = 0; i < s->function->cfg->block_count; i++) {
+            struct solver_block *block = &s->blocks.items[i];
+            uint64_t arrivals = limited_count(s->arrivals.items[i]);
+            if (block->weight <= GUESSED || block->count < arrivals / 2 + (arrivals > 0))
+                block->count = arrivals;
+            scale_exits(s, i);
+        }
+    }
+}
+
+/* Inference takes estimates of blocks only, so an arc with one passes through a block of its own.
+ * False if the graph is too complex. */
+static bool infer(struct count_solver *s)
+{
+    enum { WORK_PER_ARC = 60 };
     struct inference_problem *r = &s->problem;
     uint32_t count = s->function->cfg->block_count;
     r->blocks.count = r->edges.count = 0;
@@ -283,12 +333,13 @@ static void infer(struct count_solver *s)
     for (uint32_t i = 0, from = count; i < s->arcs.count; i++)
         if (s->arcs.items[i].weight != NO_WEIGHT)
             VECTOR_PUSH(&r->edges, (struct estimated_edge){from++, s->arcs.items[i].to, 0, 0});
-    if (!infer_counts(r))
-        return;
+    if (!infer_counts_within(r, WORK_PER_ARC))
+        return false;
     for (uint32_t i = 0; i < count; i++)
         s->blocks.items[i].count = r->blocks.items[i].count;
     for (size_t i = 0; i < s->arcs.count; i++)
         s->arcs.items[i].count = r->edges.items[i].count;
+    return true;
 }
 
 static void add_edge(edge_vector *edges, uint64_t from, uint64_t to, uint64_t count,
@@ -367,13 +418,50 @@ uint64_t carry_counts(struct count_solver *s, const struct matched_function *fun
     if (!function->has_same_graph) {
         presume_cold_blocks(s);
         guess_unmatched_blocks(s);
-        infer(s);
+        if (!infer(s))
+            propagate_counts(s);
     }
     uint64_t instructions = 0;
     for (uint32_t i = 0; i < count; i++) {
         list_edges(s, i, edges);
         instructions = add_saturating(instructions, s->blocks.items[i].count *
                                                         function->cfg->blocks[i].insn_count);
+    }
+    return instructions;
+}
+
+/* Where a call or a jump out of the function leads in the new build. */
+static uint64_t moved_target(const struct matched_builds *builds, uint64_t from,
+                             uint64_t old_target)
+{
+    struct insn insn;
+    builds->binary->arch->decode(code_at(builds->binary, from), &insn);
+    if (insn_is_direct(&insn))
+        return insn.target;
+    uint32_t target =
+        builds->drops_call_targets ? NO_INDEX : signature_at(&builds->old->signatures, old_target);
+    target = target == NO_INDEX ? NO_INDEX : builds->functions.new_of_old[target];
+    return target == NO_INDEX ? ELSEWHERE : builds->new.functions.items[target].address;
+}
+
+uint64_t carry_moved_counts(const struct matched_builds *builds, const struct old_counts *old,
+                            uint64_t old_address, const struct fragment *fragment,
+                            edge_vector *edges)
+{
+    uint64_t shift = fragment->address - old_address, instructions = 0;
+    for (uint32_t i = 0; i < old->blocks.count; i++) {
+        const struct block_signature *block = &old->details->blocks[i];
+        add_edge(edges, 0, block->address + shift, old->blocks.items[i].entries, EDGE_ENTRY);
+        instructions = add_saturating(instructions, old->blocks.items[i].count * block->insn_count);
+    }
+    struct edge_range range =
+        edges_leaving(builds->old, old_address ?: 1, old_address + fragment->size);
+    for (const struct edge *edge = range.first; edge < range.end; edge++) {
+        bool stays = edge->kind == EDGE_RETURN ||
+                     (edge->kind == EDGE_BRANCH && edge->to - old_address < fragment->size);
+        add_edge(edges, edge->from + shift,
+                 stays ? edge->to + shift : moved_target(builds, edge->from + shift, edge->to),
+                 limited_count((uint64_t)edge->count), edge->kind);
     }
     return instructions;
 }

@@ -10,6 +10,7 @@ typedef VECTOR(struct edge) edge_vector;
 /* What all functions share. */
 struct matched_builds {
     const struct edge_profile *old;
+    const struct binary *binary;
     struct signatures new;
     struct matching functions;
     bool drops_call_targets;
@@ -40,6 +41,12 @@ struct count_solver {
 uint64_t carry_counts(struct count_solver *solver, const struct matched_function *function,
                       edge_vector *edges);
 void count_solver_free(struct count_solver *solver);
+
+/* The same for a function whose code has only moved, from `old_address` to `fragment`. It needs no
+ * graph, but the old profile must list every edge. */
+uint64_t carry_moved_counts(const struct matched_builds *builds, const struct old_counts *old,
+                            uint64_t old_address, const struct fragment *fragment,
+                            edge_vector *edges);
 
 /* Adds the samples of the matched blocks. */
 void carry_samples(const struct matched_function *function, edge_vector *edges);

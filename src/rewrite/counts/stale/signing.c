@@ -15,12 +15,16 @@ struct signer_scratch {
     VECTOR(struct split_address) split_addresses;
     u64_vector anchors;
     u32_vector references, successors;
+    uint8_t sketch[SKETCH_SIZE];
     struct arena arena;
 };
+
+enum sketch_state { SKETCH_MISSING, SKETCH_BEING_STORED, SKETCH_STORED };
 
 struct signer {
     const struct binary *binary;
     struct anchor_index anchors;
+    _Atomic uint8_t *sketch_states; /* for each function: enum sketch_state */
     struct signer_scratch scratch[WORKER_LIMIT];
 };
 
@@ -28,9 +32,8 @@ struct hashed_insn {
     struct insn insn;
     struct referent referent;
     uint32_t operation;
-    uint64_t token;    /* without registers and places in the stack frame */
-    uint64_t exact;    /* with them */
-    uint32_t constant; /* a hash of an immediate that is rare enough for an anchor, or 0 */
+    uint64_t token; /* without registers and places in the stack frame */
+    uint64_t exact; /* with them */
     bool only_moves;
 };
 
@@ -38,6 +41,7 @@ struct signer *signer_new(const struct binary *binary)
 {
     struct signer *signer = ALLOCATE(struct signer, 1);
     signer->binary = binary;
+    signer->sketch_states = ALLOCATE(_Atomic uint8_t, binary->functions.count);
     anchor_index_make(&signer->anchors, binary);
     return signer;
 }
@@ -53,6 +57,7 @@ void signer_free(struct signer *signer)
         arena_free(&scratch->arena);
     }
     anchor_index_free(&signer->anchors);
+    free((void *)signer->sketch_states);
     free(signer);
 }
 
@@ -114,13 +119,11 @@ static struct referent remove_addresses(const struct signer *signer,
     return referent;
 }
 
-static void hash_insn(const struct signer *signer, const struct signer_scratch *scratch,
-                      struct code code, struct hashed_insn *out)
+static void hash_decoded_insn(const struct signer *signer, const struct signer_scratch *scratch,
+                              struct code code, struct hashed_insn *out)
 {
-    enum { COMMON_BITS = 18 };
     const struct arch *arch = signer->binary->arch;
     struct insn_tokens tokens;
-    arch->decode(code, &out->insn);
     arch->tokenize(code, &out->insn, &tokens);
     out->referent = remove_addresses(signer, scratch, code.address, &out->insn, &tokens);
     uint64_t operands = tokens.immediate * 0x9e3779b97f4a7c15 + out->referent.anchor +
@@ -129,8 +132,13 @@ static void hash_insn(const struct signer *signer, const struct signer_scratch *
     out->token = mix_bits(operands + ((uint64_t)tokens.operation << 32));
     out->exact = out->token + ((uint64_t)tokens.registers << 20) + tokens.displacement;
     out->only_moves = tokens.only_moves;
-    bool is_rare = !arch->splits_addresses && !fits_signed((int64_t)tokens.immediate, COMMON_BITS);
-    out->constant = is_rare ? (uint32_t)mix_bits(tokens.immediate) : 0;
+}
+
+static void hash_insn(const struct signer *signer, const struct signer_scratch *scratch,
+                      struct code code, struct hashed_insn *out)
+{
+    signer->binary->arch->decode(code, &out->insn);
+    hash_decoded_insn(signer, scratch, code, out);
 }
 
 static uint64_t chain(uint64_t hash, uint64_t more)
@@ -139,12 +147,47 @@ static uint64_t chain(uint64_t hash, uint64_t more)
     return hash ^ hash >> 29;
 }
 
-static struct function_details *keep_details(struct signer_scratch *scratch,
-                                             const uint32_t smallest[SKETCH_SIZE])
+static void make_sketch(struct signer *signer, unsigned worker, uint32_t index,
+                        uint8_t sketch[SKETCH_SIZE])
+{
+    const struct binary *binary = signer->binary;
+    const struct function *function = &binary->functions.items[index];
+    uint32_t smallest[SKETCH_SIZE];
+    memset(smallest, 0xff, sizeof smallest);
+    start_function(binary, function, &signer->scratch[worker]);
+    for (unsigned part = 0; function->reason != REASON_PLT && part < part_count(function); part++) {
+        const struct fragment *fragment = function_part(binary, function, part);
+        struct code code = code_at(binary, fragment->address);
+        for (struct hashed_insn h; code.size && code.address < fragment->address + fragment->size;
+             code = code_from(code, h.insn.size)) {
+            hash_insn(signer, &signer->scratch[worker], code, &h);
+            uint32_t *bin = &smallest[h.token % SKETCH_SIZE];
+            if (!h.only_moves && !insn_is_padding(&h.insn))
+                *bin = MINIMUM(*bin, (uint32_t)(h.token >> 32));
+        }
+    }
+    for (unsigned i = 0; i < SKETCH_SIZE; i++)
+        sketch[i] = smallest[i] == UINT32_MAX ? 0 : (uint8_t)(smallest[i] % 255 + 1);
+}
+
+const uint8_t *sketch_on_demand(struct signer *signer, unsigned worker, uint32_t function,
+                                struct function_details *details)
+{
+    if (signer->sketch_states[function] == SKETCH_STORED)
+        return details->sketch;
+    uint8_t *sketch = signer->scratch[worker].sketch, missing = SKETCH_MISSING;
+    make_sketch(signer, worker, function, sketch);
+    if (atomic_compare_exchange_strong(&signer->sketch_states[function], &missing,
+                                       SKETCH_BEING_STORED)) {
+        memcpy(details->sketch, sketch, SKETCH_SIZE);
+        signer->sketch_states[function] = SKETCH_STORED;
+    }
+    return sketch;
+}
+
+static struct function_details *keep_details(struct signer_scratch *scratch)
 {
     struct function_details *details = ARENA_ARRAY(&scratch->arena, struct function_details, 1);
-    for (unsigned i = 0; i < SKETCH_SIZE; i++)
-        details->sketch[i] = smallest[i] == UINT32_MAX ? 0 : (uint8_t)(smallest[i] % 255 + 1);
     sort_unique(&scratch->anchors);
     details->anchor_count = (uint32_t)scratch->anchors.count;
     details->anchors = ARENA_ARRAY(&scratch->arena, uint32_t, details->anchor_count);
@@ -161,41 +204,62 @@ struct function_signing {
     struct signatures *signatures;
 };
 
-/* A linear sweep needs no graph. Data among the code only makes the hashes less stable. */
+/* A linear sweep needs no graph. Data among the code only makes the hash less stable. This runs
+ * over the whole binary, so instructions that hold no address are hashed as bytes where they can
+ * be. */
+static uint64_t sweep_fragment(const struct signer *signer, struct signer_scratch *scratch,
+                               const struct fragment *fragment, uint64_t hash)
+{
+    enum { LOOKAHEAD = 14 }; /* the decoder is faster where it may look past the instruction */
+    const struct binary *binary = signer->binary;
+    struct code code = code_at(binary, fragment->address);
+    uint64_t end = fragment->address + MINIMUM(fragment->size, code.size);
+    code.size = MINIMUM(code.size, (size_t)fragment->size + LOOKAHEAD);
+    for (struct hashed_insn h; code.address < end; code = code_from(code, h.insn.size)) {
+        size_t plain = binary->arch->skip_plain
+                           ? binary->arch->skip_plain(code, !image_is_relocatable(&binary->image))
+                           : 0;
+        if (plain > 0)
+            hash = chain(hash, hash_bytes(code.bytes, plain));
+        code = code_from(code, plain);
+        if (code.address >= end)
+            break;
+        binary->arch->decode(code, &h.insn);
+        if (insn_is_padding(&h.insn))
+            continue;
+        if (insn_is_direct(&h.insn) && h.insn.target - fragment->address < fragment->size) {
+            hash = chain(hash, (uint64_t)h.insn.kind << 16 | h.insn.condition);
+            continue;
+        }
+        hash_decoded_insn(signer, scratch, code, &h);
+        hash = chain(hash, h.exact + (h.insn.condition & 1U));
+        if (h.referent.anchor)
+            VECTOR_PUSH(&scratch->anchors, h.referent.anchor);
+        if (h.referent.function != NO_INDEX && h.referent.function != fragment->function)
+            VECTOR_PUSH(&scratch->references, h.referent.function);
+    }
+    return hash;
+}
+
 static void sign_function(void *context, size_t index, unsigned worker)
 {
     const struct function_signing *job = context;
     const struct binary *binary = job->signer->binary;
     const struct function *function = &binary->functions.items[index];
     struct signer_scratch *scratch = &job->signer->scratch[worker];
-    uint32_t smallest[SKETCH_SIZE];
-    memset(smallest, 0xff, sizeof smallest);
     scratch->anchors.count = scratch->references.count = 0;
     start_function(binary, function, scratch);
     uint64_t hash = 0;
-    for (unsigned part = 0; function->reason != REASON_PLT && part < part_count(function); part++) {
-        const struct fragment *fragment = function_part(binary, function, part);
-        /* The decoder is faster where it may look past the instruction. */
-        struct code code = code_at(binary, fragment->address);
-        for (struct hashed_insn h; code.size && code.address < fragment->address + fragment->size;
-             code = code_from(code, h.insn.size)) {
-            hash_insn(job->signer, scratch, code, &h);
-            if (insn_is_padding(&h.insn))
-                continue;
-            hash = chain(hash, h.exact + (h.insn.condition & 1U));
-            uint32_t *bin = &smallest[h.token % SKETCH_SIZE];
-            *bin = MINIMUM(*bin, h.only_moves ? UINT32_MAX : (uint32_t)(h.token >> 32));
-            if (h.referent.anchor || h.constant)
-                VECTOR_PUSH(&scratch->anchors, h.referent.anchor ?: h.constant);
-            if (h.referent.function != NO_INDEX && h.referent.function != index)
-                VECTOR_PUSH(&scratch->references, h.referent.function);
-        }
-    }
+    for (unsigned part = 0; function->reason != REASON_PLT && part < part_count(function); part++)
+        hash = sweep_fragment(job->signer, scratch, function_part(binary, function, part), hash);
     const struct fragment *first = function_part(binary, function, 0);
+    struct function_details *details =
+        !job->is_detailed || job->is_detailed[index] ? keep_details(scratch) : NULL;
     job->signatures->functions.items[index] = (struct function_signature){
         first->address, first->size, first->name ? hash_name(first->name) : 0,
-        (uint32_t)mix_bits(hash),
-        !job->is_detailed || job->is_detailed[index] ? keep_details(scratch, smallest) : NULL};
+        (uint32_t)mix_bits(hash), details};
+    if (details && job->is_detailed)
+        make_sketch(job->signer, worker, (uint32_t)index, details->sketch);
 }
 
 static void take_arenas(struct signer *signer, struct signatures *signatures)
@@ -344,7 +408,7 @@ void sign_profile(const struct binary *binary, struct edge_profile *profile)
     struct cfgs cfgs;
     signatures_free(&profile->signatures);
     sign_functions(signer, is_detailed, &profile->signatures);
-    build_cfgs(&cfgs, binary, &counted, profile);
+    build_bare_cfgs(&cfgs, binary, &counted, profile);
     parallel_for(cfgs.functions.count, 32, sign_graph,
                  &(struct block_signing){signer, &cfgs, &profile->signatures});
     take_arenas(signer, &profile->signatures);

@@ -91,17 +91,18 @@ static void shuffle_function(struct matched_function *f, struct old_counts *old,
             (struct block_counts){random_count(&seed), random_count(&seed), random_count(&seed), 0};
 }
 
-/* `f` is NULL for a function whose blocks have no partners. */
+/* `f` is NULL for a function that has only moved, or whose blocks have no partners. */
 static void weigh_blocks(const struct transfer *t, const struct old_counts *old,
-                         const struct matched_function *f, struct match_report *report)
+                         const struct matched_function *f, bool has_moved,
+                         struct match_report *report)
 {
     for (uint32_t i = 0; i < old->blocks.count; i++) {
         const struct block_signature *block = &old->details->blocks[i];
         double count = (double)old->blocks.items[i].count;
         if (count == 0 || block->is_empty)
             continue;
-        uint32_t new = f ? f->blocks.new_of_old[i] : NO_INDEX;
-        bool is_exact = new != NO_INDEX && f->new->blocks[new].exact == block->exact;
+        uint32_t new = f ? f->blocks.new_of_old[i] : has_moved ? i : NO_INDEX;
+        bool is_exact = new != NO_INDEX && (!f || f->new->blocks[new].exact == block->exact);
         struct match_shares kind = {is_exact, new != NO_INDEX && !is_exact, new == NO_INDEX};
         add_match_shares(&report->executed, &kind,
                          count * (t->has_samples ? 1 : block->insn_count));
@@ -109,6 +110,31 @@ static void weigh_blocks(const struct transfer *t, const struct old_counts *old,
         report->functions = 1;
         report->matched_functions |= new != NO_INDEX;
     }
+}
+
+/* Whether the function has the code of its partner, at the same offsets. */
+static bool has_only_moved(const struct transfer *t, uint32_t index)
+{
+    uint32_t old = t->builds.functions.old_of_new[index];
+    if (old == NO_INDEX || t->shuffle_seed || !edge_profile_lists_every_edge(t->builds.old) ||
+        part_count(&t->binary->functions.items[index]) > 1)
+        return false;
+    const struct function_signature *a = &t->builds.old->signatures.functions.items[old],
+                                    *b = &t->builds.new.functions.items[index];
+    return a->details && a->hash == b->hash && a->size == b->size;
+}
+
+static void transfer_moved_function(void *context, size_t place, unsigned worker)
+{
+    struct transfer *t = context;
+    struct worker *w = &t->workers[worker];
+    uint32_t index = t->batch[place], old = t->builds.functions.old_of_new[index];
+    const struct function_signature *before = &t->builds.old->signatures.functions.items[old];
+    count_old_blocks(&w->old, t->builds.old, &t->entries, before->details);
+    weigh_blocks(t, &w->old, NULL, true, &t->reports[old]);
+    t->instructions[index] = carry_moved_counts(
+        &t->builds, &w->old, before->address,
+        function_part(t->binary, &t->binary->functions.items[index], 0), &w->edges);
 }
 
 static void transfer_function(void *context, size_t place, unsigned worker)
@@ -135,7 +161,7 @@ static void transfer_function(void *context, size_t place, unsigned worker)
     if (t->shuffle_seed)
         shuffle_function(&f, &w->old, t->shuffle_seed + index);
     if (before)
-        weigh_blocks(t, &w->old, &f, &t->reports[old]);
+        weigh_blocks(t, &w->old, &f, false, &t->reports[old]);
     if (t->has_samples)
         carry_samples(&f, &w->edges);
     else
@@ -151,7 +177,7 @@ static void collect_edges(struct transfer *t, uint64_t *calls)
     for (unsigned i = 0; i < WORKER_LIMIT; i++) {
         edge_vector *edges = &t->workers[i].edges;
         for (const struct edge *edge = edges->items; edge != edges->items + edges->count; edge++) {
-            edge_profile_add(t->result, *edge);
+            VECTOR_PUSH(&t->result->edges, *edge);
             const struct function *callee =
                 edge->kind <= EDGE_CALL ? function_at(t->binary, edge->to) : NULL;
             if (callee && edge->to == function_address(t->binary, callee)) {
@@ -163,15 +189,19 @@ static void collect_edges(struct transfer *t, uint64_t *calls)
     }
 }
 
-static void transfer_functions(struct transfer *t, const u32_vector *functions)
+static void transfer_functions(struct transfer *t, const u32_vector *moved,
+                               const u32_vector *functions)
 {
     size_t count = t->binary->functions.count;
     uint64_t *calls = ALLOCATE(uint64_t, count);
+    t->batch = moved->items;
+    parallel_for(moved->count, 32, transfer_moved_function, t);
+    collect_edges(t, calls);
     for (size_t start = 0, end = 0; start < functions->count; start = end) {
         for (uint64_t size = 0; end < functions->count && size < BATCH_SIZE; end++)
             size += function_size(t->binary, &t->binary->functions.items[functions->items[end]]);
         u32_vector batch = {functions->items + start, end - start, 0};
-        build_cfgs(&t->cfgs, t->binary, &batch, NULL);
+        build_bare_cfgs(&t->cfgs, t->binary, &batch, NULL);
         t->batch = batch.items;
         parallel_for(batch.count, 8, transfer_function, t);
         cfgs_free(&t->cfgs);
@@ -192,21 +222,23 @@ static bool was_left_alone(const struct transfer *t, uint32_t old)
 /* First the partners of the functions that ran, then the functions that those now call. */
 static void transfer_all(struct transfer *t)
 {
-    u32_vector functions = {0};
+    u32_vector moved = {0}, functions = {0};
     for (unsigned depth = 0; depth <= DEPTH_LIMIT; depth++) {
-        functions.count = 0;
+        moved.count = functions.count = 0;
         for (uint32_t i = 0; i < t->binary->functions.count; i++) {
             uint32_t old = t->builds.functions.old_of_new[i];
             bool has_run =
                 old != NO_INDEX && t->builds.old->signatures.functions.items[old].details;
             if (!t->is_done[i] && !was_left_alone(t, old) &&
                 !t->binary->functions.items[i].reason && (has_run || t->calls[i])) {
-                VECTOR_PUSH(&functions, i);
+                u32_vector *list = has_only_moved(t, i) ? &moved : &functions;
+                VECTOR_PUSH(list, i);
                 t->is_done[i] = true;
             }
         }
-        transfer_functions(t, &functions);
+        transfer_functions(t, &moved, &functions);
     }
+    VECTOR_FREE(&moved);
     VECTOR_FREE(&functions);
 }
 
@@ -219,7 +251,7 @@ static void weigh_if_unmatched(void *context, size_t index, unsigned worker)
     if (!details || t->reports[index].functions)
         return;
     count_old_blocks(old, t->builds.old, t->has_samples ? NULL : &t->entries, details);
-    weigh_blocks(t, old, NULL, &t->reports[index]);
+    weigh_blocks(t, old, NULL, false, &t->reports[index]);
 }
 
 static bool reads_flags_on_entry(const struct binary *binary, uint64_t address)
@@ -287,6 +319,13 @@ static void transfer_free(struct transfer *t)
     free(t);
 }
 
+static const uint8_t *sketch_of_new_function(void *context, uint32_t function, unsigned worker)
+{
+    struct transfer *t = context;
+    return sketch_on_demand(t->signer, worker, function,
+                            t->builds.new.functions.items[function].details);
+}
+
 void transfer_profile(const struct edge_profile *old, const struct binary *binary,
                       uint64_t shuffle_seed, struct edge_profile *new, struct match_report *report)
 {
@@ -294,6 +333,7 @@ void transfer_profile(const struct edge_profile *old, const struct binary *binar
     struct transfer *t = ALLOCATE(struct transfer, 1);
     t->binary = binary;
     t->builds.old = old;
+    t->builds.binary = binary;
     t->builds.drops_call_targets = may_pass_flags_indirectly(binary);
     t->signer = signer_new(binary);
     t->has_samples = edge_profile_has_samples(old);
@@ -305,13 +345,15 @@ void transfer_profile(const struct edge_profile *old, const struct binary *binar
     t->is_done = ALLOCATE(bool, new_count);
 
     sign_functions(t->signer, NULL, &t->builds.new);
-    t->builds.functions = match_functions(&old->signatures, &t->builds.new);
+    t->builds.functions =
+        match_functions(&old->signatures, &t->builds.new, sketch_of_new_function, t);
     if (shuffle_seed)
         pair_at_random(&t->builds.functions, (uint32_t)old_count, (uint32_t)new_count,
                        &shuffle_seed);
     count_entries(&t->entries, old);
-    table_reserve(&new->edge_index, old->edges.count);
+    VECTOR_RESERVE(&new->edges, old->edges.count + old->edges.count / 4);
     transfer_all(t);
+    edge_profile_combine_edges(new);
     parallel_for(old_count, 256, weigh_if_unmatched, t);
     name_functions(t);
 
