@@ -55,14 +55,10 @@ static char *without_version(const char *name)
     return bare;
 }
 
-static bool came_after(const char *path, const struct bundle *bundle)
+static bool is_plain_file(const char *path)
 {
-    char *manifest = format_string("%s/" MANIFEST_NAME, bundle->folder);
-    struct stat file, written;
-    bool is_later = lstat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-                    stat(manifest, &written) == 0 && file.st_ctim.tv_sec >= written.st_mtim.tv_sec;
-    free(manifest);
-    return is_later;
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static char *find_namesake(const struct bundle *bundle, const char *folder, const char *name)
@@ -73,7 +69,7 @@ static char *find_namesake(const struct bundle *bundle, const char *folder, cons
     for (int i = count; i-- > 0; free(entries[i])) {
         char *bare = without_version(entries[i]->d_name);
         char *path = format_string("%s/%s", folder, entries[i]->d_name);
-        if (!found && strcmp(bare, wanted) == 0 && came_after(path, bundle))
+        if (!found && strcmp(bare, wanted) == 0 && is_plain_file(path))
             found = keep_if_new(bundle, path);
         else
             free(path);
