@@ -29,7 +29,7 @@ done <<'END'
 s|libanl\.so\.1|libany.so.1|          not to load an allocator
 s|\(libanl\.so\.1\x00\)/|\1.|         not to load an allocator
 s|allocators/mimalloc|allocators:mimalloc| not to load an allocator
-s|malloc_usable_size|malloc_usable_sizf|g does not start with the original's
+0,/_usable_/!s|_usable_|_unable_|      does not start with the original's
 END
 
 choose app '10 12 crash lie' --json
