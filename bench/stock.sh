@@ -53,7 +53,7 @@ check_case() {
   gives "$expected" instrumented test || fail "DIFFERS when instrumented"
   gives "$expected" optimized test perf record -q -e cpu-clock:u -c 100000 -B -N \
     -o "$folder/perf.data" -- || fail "DIFFERS when optimized"
-  echo "same | $(python3 "$here/stock/share_in_copies.py" "$folder" "${files[@]}")"
+  echo "same | $(python3 -B "$here/stock/share_in_copies.py" "$folder" "${files[@]}")"
 }
 fail() {
   echo "$1 | | |"

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import report
+from budget import measure_budget
 from timing import absolute, paired_ratio
 from workload import NAMES, WITH_RELOCATIONS, Workload, say
 
-MEASURES = ["speed", "tools", "training", "start-up"]
+MEASURES = ["speed", "tools", "training", "start-up", "budget", "samples"]
+SAMPLED = ["cc1plus", "postgres"]
 
 
 def alternate(workload: Workload, binaries: dict[str, Path], input_name: str, rounds: int) -> dict[str, list[float]]:
@@ -44,6 +46,42 @@ def summarize(times: dict[str, list[float]]) -> dict[str, Any]:
     }
 
 
+def time_copies(workload: Workload, files: dict[str, Path], rounds: int) -> dict[str, list[float]]:
+    copies = {label: workload.copy(files[label], f"timed-{i}") for i, label in enumerate(files)}
+    times = alternate(workload, copies, "test", rounds)
+    for copy in copies.values():
+        copy.unlink()
+    return times
+
+
+def share_of_gain(times: dict[str, list[float]]) -> dict[str, float]:
+    gains = {label: [1 - time / original for time, original in zip(times[label], times["original"])]
+             for label in ["samples", "hone"]}
+    return paired_ratio(gains["samples"], gains["hone"])
+
+
+def measure_speed(workload: Workload, tools: list[str], options: argparse.Namespace) -> dict[str, Any]:
+    """All variants take turns in the same rounds."""
+    files = {"original": workload.original, "control": workload.original}
+    files.update({tool: workload.folder / f"{tool}.optimized" for tool in tools})
+    if workload.name == "clang":
+        workload.apply_hone(options.hone, "hone-stripped", workload.stripped(), options.flag)
+        files["hone-stripped"] = workload.folder / "hone-stripped.optimized"
+    for i, flag in enumerate(options.variant):
+        files[flag] = workload.optimize(options.hone, f"variant-{i}", workload.folder / "hone.profile",
+                                        [*options.flag, flag])
+    if "samples" in options.measures and workload.name in SAMPLED:
+        profile, sample_count = workload.sample(options.hone, options.samples)
+        files["samples"] = workload.optimize(options.hone, "samples.optimized", profile, options.flag)
+    times = time_copies(workload, files, options.rounds)
+    results = {"speed": summarize(times)}
+    results["speed"]["variants"] = {flag: paired_ratio(times[flag], times["hone"]) for flag in options.variant}
+    if "samples" in times:
+        results["samples"] = {"count": sample_count, "share": share_of_gain(times),
+                              "over_original": results["speed"]["over_original"]["samples"]}
+    return results
+
+
 def measure(workload: Workload, options: argparse.Namespace) -> dict[str, Any]:
     costs = {"hone": workload.apply_hone(options.hone, "hone", workload.original, options.flag)}
     if workload.name in WITH_RELOCATIONS and not options.no_bolt:
@@ -60,16 +98,10 @@ def measure(workload: Workload, options: argparse.Namespace) -> dict[str, Any]:
     if "start-up" in options.measures and workload.name == "clang":
         results["start-up"] = summarize(alternate(workload, counting, "empty", options.rounds))
 
-    if "speed" in options.measures:
-        files = {"original": workload.original, "control": workload.original}
-        files.update({tool: workload.folder / f"{tool}.optimized" for tool in costs})
-        if workload.name == "clang":
-            workload.apply_hone(options.hone, "hone-stripped", workload.stripped(), options.flag)
-            files["hone-stripped"] = workload.folder / "hone-stripped.optimized"
-        copies = {label: workload.copy(files[label], f"timed-{i}") for i, label in enumerate(files)}
-        results["speed"] = summarize(alternate(workload, copies, "test", options.rounds))
-        for copy in copies.values():
-            copy.unlink()
+    if "budget" in options.measures:
+        results["budget"] = measure_budget(options.hone, workload)
+    if {"speed", "samples"} & set(options.measures):
+        results.update(measure_speed(workload, list(costs), options))
     return results
 
 
@@ -88,6 +120,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--measures", **some_of(MEASURES))
     parser.add_argument("--rounds", type=int, default=20, help="of timed runs (default 20)")
     parser.add_argument("--flag", action="append", default=[], help="for hone optimize; may repeat")
+    parser.add_argument("--variant", action="append", default=[], metavar="FLAG",
+                        help="also time hone's output with this flag, such as --disable-pass=NAME; may repeat")
+    parser.add_argument("--samples", type=int, default=800000, metavar="N",
+                        help="repeat the sampled training until there are this many (default 800000)")
     parser.add_argument("--no-bolt", action="store_true", help="BOLT needs 14 GiB for clang")
     parser.add_argument("--refresh-bolt", action="store_true", help="do not reuse BOLT's results")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the speed table")

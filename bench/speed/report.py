@@ -2,6 +2,8 @@
 import math
 from typing import Any
 
+from budget import EVENTS, PLACES
+
 Results = dict[str, dict[str, Any]]  # by workload and measure, as in results.json
 
 LABELS = {"hone": "hone", "hone-stripped": "hone, stripped input", "bolt": "BOLT"}
@@ -60,6 +62,18 @@ def tables(results: Results) -> str:
         table("CPU time of the result over the original's, on held-out input (95% interval)",
               heads + ["Control", "hone over BOLT"],
               time_rows(results, "speed", ["bolt", "control"])),
+        table("CPU time with a flag over that without", ["Program", "Flag", "Ratio"],
+              [[name, flag, ratio_text(estimate)] for name, times in having(results, "speed")
+               for flag, estimate in times.get("variants", {}).items()]),
+        table("Optimized from timer samples", ["Program", "Samples", "CPU time", "Share of the counters' gain"],
+              [[name, f"{found['count']:,}", ratio_text(found["over_original"]), ratio_text(found["share"])]
+               for name, found in having(results, "samples")]),
+        table("Where the result's CPU time goes, on held-out input", ["Program", *PLACES],
+              [[name, *(f"{budget['time'][place]:.1%}" for place in PLACES)]
+               for name, budget in having(results, "budget")]),
+        table("Millions of events in training, before and after", ["Program", *EVENTS],
+              [[name, *(" to ".join(f"{count / 1e6:,.1f}" for count in budget["events"][event]) for event in EVENTS)]
+               for name, budget in having(results, "budget")]),
         table("What the tools cost: wall time, CPU time, peak memory",
               ["Program", "Step", "hone", "CPU per byte of text", "BOLT", "BOLT over hone"],
               tool_rows(results)),

@@ -39,10 +39,11 @@ def timed(command: Command, **options: Any) -> tuple[int, Cost]:
     }
 
 
-def take_turns(commands: Sequence[Command], seconds: float = 0.05) -> list[tuple[int, bytes]]:
+def take_turns(commands: Sequence[Command], seconds: float = 0.2) -> list[tuple[int, bytes]]:
     """Each command's exit status and short output. One runs for a turn while the rest are stopped.
 
-    A shared core's speed drifts from one second to the next, and so drifts alike for them all."""
+    A shared core's speed drifts from one second to the next, and so drifts alike for them all.
+    Shorter turns would favour a better layout, because each starts with cold caches."""
     children: dict[int, subprocess.Popen[bytes]] = {}
     on_one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     try:

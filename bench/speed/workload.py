@@ -1,6 +1,7 @@
 """One workload's folder: its program, and what hone and BOLT make of it."""
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ NAMES = WITH_RELOCATIONS + ["cc1plus", "perl", "python3.11", "postgres"]
 BOLT_LAYOUT = ["--reorder-blocks=ext-tsp", "--reorder-functions=cdsort", "--split-functions",
                "--split-all-cold", "--icf=1"]
 TOOL_REPEATS = 3
+SAMPLE_FREQUENCY = 50000
 
 
 def say(text: str) -> None:
@@ -58,6 +60,13 @@ class Workload:
             if self.checksums.setdefault(input_name, checksum) != checksum:
                 sys.exit(f"{binary} printed something else than the original on '{input_name}'")
         return [json.loads(cost_file.read_text()) for cost_file in cost_files]
+
+    def record(self, binary: Path, input_name: str, name: str, event: str, frequency: int) -> Path:
+        """Runs under perf, and gives the recording."""
+        runner = f"perf record -q -N -e {event} -F {frequency} -o {self.folder / name}"
+        subprocess.run([SCRIPTS / "run.sh", self.name, binary, input_name], env={**os.environ, "RUNNER": runner},
+                       stdout=subprocess.DEVNULL, check=True)
+        return self.folder / name
 
     def tool(self, command: Command, repeats: int = 1) -> Cost:
         """The cost of the run with the median wall time."""
@@ -102,6 +111,19 @@ class Workload:
         optimize = self.tool([hone, "optimize", binary, "-p", f"{stem}.profile", "-o",
                               f"{stem}.optimized", *flags], TOOL_REPEATS)
         return {"instrument": instrument, "optimize": optimize}
+
+    def optimize(self, hone: str, label: str, profile: Path, flags: list[str]) -> Path:
+        self.tool([hone, "optimize", self.original, "-p", profile, "-o", self.folder / label, *flags])
+        return self.folder / label
+
+    def sample(self, hone: str, least: int) -> tuple[Path, int]:
+        """A profile of as many training runs as bring `least` timer samples, and their number."""
+        folder, count = self.empty_folder("samples"), 0
+        while count < least:
+            recording = self.record(self.original, "train", f"samples/{count}.data", "cpu-clock:u", SAMPLE_FREQUENCY)
+            count += subprocess.check_output(["perf", "script", "-i", recording, "-F", "ip"]).count(b"\n")
+        self.tool([hone, "merge", *folder.iterdir(), "--binary", self.original, "-o", f"{folder}.profile"])
+        return Path(f"{folder}.profile"), count
 
     def apply_bolt(self, refresh: bool) -> dict[str, Cost]:
         """The same for BOLT, whose results are kept for as long as the program stays the same."""
