@@ -10,7 +10,7 @@ function mix(n) {
     sum = (sum * 31 + i) % 1000003;
   return sum;
 }
-console.error(fib(35), mix(3e7));
+console.error(fib(34), mix(6e7));
 console.log(process.pid);
 END
 
