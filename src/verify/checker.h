@@ -139,7 +139,6 @@ struct checker {
     struct frame_state new_frame, old_frames[2];
 
     VECTOR(struct table_use) table_uses;
-    uint64_t guarded_load, guarded_base; /* of the last guard of a case */
     struct listing nearby, function;
     struct address_span materialized_span;
     u64_vector materialized;

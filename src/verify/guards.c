@@ -14,49 +14,45 @@ static bool read_case_range(const struct verifier *v, const struct map_range *ra
              image_is_relocatable(&v->input));
 }
 
-static bool leads_to(const struct verifier *v, const struct case_guard *guard, uint64_t base_value,
-                     uint64_t matched)
+/* Where the original goes if the guard matches, or NOWHERE unless the guard goes there too. */
+static uint64_t agreed_target(struct checker *c, const struct case_guard *guard,
+                              uint64_t base_value)
 {
     struct table_use use = {.base_value = base_value, .access = guard->table};
     uint64_t target =
         guard->value + (guard->table.old_format.anchor == ANCHOR_TABLE ? base_value : 0);
-    return (guard->is_by_entry || read_old_target(v, &use, guard->value, &target)) &&
-           skip_jumps(v, target) == skip_jumps(v, matched);
+    bool agrees = (guard->is_by_entry || read_old_target(c->v, &use, guard->value, &target)) &&
+                  old_code_at(c->v, target).size && stands_for(c, guard->if_equal, target);
+    c->met_bad_fold = false;
+    return agrees ? target : NOWHERE;
 }
 
 /* As for a table's load, some materialized address must fit if the base's value is not found. */
-static bool find_table_of(struct checker *c, const struct map_range *range,
-                          const struct case_guard *guard, uint64_t matched)
+static uint64_t find_agreed_target(struct checker *c, const struct map_range *range,
+                                   const struct case_guard *guard)
 {
-    if (guard->table.base == NO_REGISTER)
-        return leads_to(c->v, guard, 0, matched);
-    if (c->guarded_load == range->origin && leads_to(c->v, guard, c->guarded_base, matched))
-        return true;
-    c->guarded_load = range->origin;
-    c->guarded_base = find_base_value(c, range, guard->table.base);
-    if (c->guarded_base != NOWHERE)
-        return leads_to(c->v, guard, c->guarded_base, matched);
-    for (unsigned in_whole_program = 0; in_whole_program < 2; in_whole_program++) {
+    uint64_t base =
+        guard->table.base == NO_REGISTER ? 0 : find_base_value(c, range, guard->table.base);
+    if (base != NOWHERE)
+        return agreed_target(c, guard, base);
+    uint64_t target = NOWHERE;
+    for (unsigned in_whole_program = 0; in_whole_program < 2 && target == NOWHERE;
+         in_whole_program++) {
         const u64_vector *values = materialized_addresses(c, range->origin, in_whole_program);
-        for (size_t i = 0; i < values->count; i++) {
-            c->guarded_base = values->items[i];
-            if (leads_to(c->v, guard, c->guarded_base, matched))
-                return true;
-        }
+        for (size_t i = 0; i < values->count && target == NOWHERE; i++)
+            target = agreed_target(c, guard, values->items[i]);
     }
-    return false;
+    return target;
 }
 
 static bool check_case_guard(struct checker *c, const struct map_range *range,
                              const struct case_guard *guard)
 {
-    struct veneer veneer;
-    uint64_t matched = origin_of(c, skip_veneers(c, guard->if_equal, &veneer));
-    if (!old_code_at(c->v, matched).size || !find_table_of(c, range, guard, matched) ||
-        !stands_for(c, guard->if_unequal, range->origin))
+    uint64_t target = find_agreed_target(c, range, guard);
+    if (target == NOWHERE || !stands_for(c, guard->if_unequal, range->origin))
         return violate(c, VERIFY_TABLES_AND_FOLDING, range->address,
                        "the guard of a case has another target");
-    if (reads_flags_first(c->v, matched, ALL_FLAGS))
+    if (reads_flags_first(c->v, target, ALL_FLAGS))
         return violate(c, VERIFY_INSERTED_CODE, range->address,
                        "the guard of a case destroys flags that its target reads");
     return makes_progress(c, range, range->address, guard->if_unequal);

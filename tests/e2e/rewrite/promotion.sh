@@ -6,7 +6,7 @@
 # plan_of FUNCTION: its planned blocks.
 plan_of() { hone optimize app -p app.profile -o dumped --dump-after measure 2>&1 | sed -n "/^0x.* $1\$/,/^0x/p"; }
 
-for flags in '-fPIE -pie' '-fno-pie -no-pie'; do
+for flags in '-fPIE -pie' '-fno-pie -no-pie' '-fPIC -fno-plt -pie'; do
   # shellcheck disable=SC2086
   check_build cases.c "$CC" -O2 -fno-tree-switch-conversion $flags
   expect_equal "$(plan_of one_index | grep -o ', case ' | wc -l)" 1

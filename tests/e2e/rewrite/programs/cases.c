@@ -30,6 +30,25 @@ OPAQUE unsigned several_indices(unsigned kind, unsigned x)
     return x + 1;
 }
 
+/* Without a PLT, the linker gives a call a prefix. The usual cases start with one, and with a jump
+ * to a folded function. */
+unsigned tally;
+OPAQUE void bump(void) { tally++; }
+OPAQUE unsigned twin_a(unsigned x) { return x * 17 + (x >> 9); }
+OPAQUE unsigned twin_b(unsigned x) { return x * 17 + (x >> 9); }
+
+OPAQUE unsigned starts_with_call(unsigned x, unsigned kind)
+{
+    HERE();
+    switch (kind) {
+    case 2: bump(); return 1;
+    case 9: return twin_a(x);
+    case 13: return twin_b(x);
+    CASES(case 14)
+    }
+    return x;
+}
+
 OPAQUE static unsigned first(unsigned x) { return x * 3; }
 OPAQUE static unsigned second(unsigned x) { return x ^ 77; }
 OPAQUE static unsigned third(unsigned x) { return x - 1234; }
@@ -41,13 +60,14 @@ OPAQUE unsigned three_targets(unsigned which, unsigned x) { return functions[whi
 void exercise(bool is_test)
 {
     uint32_t seed = 1;
-    unsigned sums[3] = {0};
+    unsigned sums[4] = {0};
     for (unsigned i = 0; i < 20000; i++) {
         unsigned choice = next_random(&seed), is_usual = !is_test && choice % 16 != 0;
         unsigned any = choice / 16 % 15;
         sums[0] = one_index(is_usual ? 2 : any, sums[0] + i);
         sums[1] = several_indices(!is_usual ? any : any % 2 ? 9 : 13, sums[1] + i);
         sums[2] = three_targets(is_usual ? (any > 7) + (any > 11) : any % 4, sums[2] + i);
+        sums[3] += starts_with_call(i, !is_usual ? any : any < 9 ? 2 : any < 13 ? 13 : 9);
     }
-    printf("%u %u %u\n", sums[0], sums[1], sums[2]);
+    printf("%u %u %u %u %u\n", sums[0], sums[1], sums[2], sums[3], tally);
 }
