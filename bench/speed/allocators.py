@@ -2,6 +2,7 @@
 
 All versions of a command take turns on one core, on work that training never saw."""
 import argparse
+import itertools
 import json
 import statistics
 import subprocess
@@ -69,7 +70,7 @@ def build_with_and_without_hints(hone: str, work: Path) -> None:
         output_of("clang++-22", "-O2", "-gmlt", "-fdebug-info-for-profiling", "-fno-optimize-sibling-calls", *flags,
                   SOURCES / "programs" / "accounts.cpp", "-o", work / name, *output_of(hone, "flags", library).split())
     build("counting", "heap", "-fmemory-profile")
-    output_of(hone, "heap", "-o", work / "raw", "--", work / "counting", "10000", "100", "5")
+    output_of(hone, "heap", "-o", work / "raw", "--", work / "counting", "10000", "50", "50", "5")
     output_of(hone, "merge", work / "raw", "-o", work / "profile")
     build("plain", "alloc")
     build("hinted", "alloc", f"-fmemory-profile-use={work / 'profile'}", "-mllvm", "-optimize-hot-cold-new",
@@ -83,16 +84,17 @@ def touched_text(command: Command) -> str:
 
 def measure_hints(hone: str, rounds: int, work: Path) -> None:
     build_with_and_without_hints(hone, work)
-    print_head("Heap", "Without hints", "With hints", "Control", "Touched without", "Touched with",
+    print_head("Visits", "Heap", "Without hints", "With hints", "Control", "Touched without", "Touched with",
                "Peak without", "Peak with")
-    for pages, uses_huge in ("huge pages", 1), ("small pages", 0):
-        plain, hinted = (["env", f"HONE_ALLOC_HUGE_PAGES={uses_huge}", str(work / name), "1000000", "30"]
+    orders = {"in order": ["60", "0"], "at random": ["0", "30"]}
+    for order, (pages, uses_huge) in itertools.product(orders, {"huge pages": 1, "small pages": 0}.items()):
+        plain, hinted = (["env", f"HONE_ALLOC_HUGE_PAGES={uses_huge}", str(work / name), "1000000", *orders[order]]
                          for name in ("plain", "hinted"))
         without, control, with_hints = costs_in_turns([plain, plain, hinted], rounds, TURN_SECONDS)
         seconds = column(without, "cpu")
-        print_row(pages, f"{statistics.median(seconds):.2f} s", ratio_text(column(with_hints, "cpu"), seconds),
-                  ratio_text(column(control, "cpu"), seconds), touched_text(plain), touched_text(hinted),
-                  peak_text(without), peak_text(with_hints))
+        print_row(order, pages, f"{statistics.median(seconds):.2f} s",
+                  ratio_text(column(with_hints, "cpu"), seconds), ratio_text(column(control, "cpu"), seconds),
+                  touched_text(plain), touched_text(hinted), peak_text(without), peak_text(with_hints))
 
 
 def main() -> None:

@@ -23,6 +23,9 @@ static inline bool is_in_known_region(const void *block)
 
 void remember_region(const void *block);
 
+/* For a large, writable mapping that this thread has just made. Each allocator defines it. */
+bool wants_huge_mapping(bool is_pool);
+
 /* These leave errno alone. */
 void advise_range(uintptr_t start, uintptr_t end);
 void advise_region(const void *block);

@@ -20,8 +20,12 @@
 
 enum { NATURAL_ALIGNMENT = 16 };
 
+/* Giving free pages back splits the huge page around them. mimalloc would do so after 25 ms. */
+enum { HUGE_PURGE_DELAY_MILLISECONDS = 1000 };
+
 static enum { BACKEND_UNKNOWN, BACKEND_MIMALLOC, BACKEND_GLIBC } backend;
 static bool uses_huge_pages;
+static THREAD_LOCAL bool has_mapped_segment;
 
 static void end_thread(void)
 {
@@ -47,7 +51,19 @@ static inline size_t padded(size_t size)
     return size < NATURAL_ALIGNMENT ? NATURAL_ALIGNMENT : size;
 }
 
-/* The start of a segment has been touched by now, so a small heap keeps small pages. */
+/* A thread's first segment does not count, so that a small heap keeps small pages. */
+bool wants_huge_mapping(bool is_pool)
+{
+    if (backend != BACKEND_MIMALLOC)
+        return false;
+    if (!own_slot->is_inside)
+        return is_pool;
+    bool had_segment = has_mapped_segment;
+    has_mapped_segment = true;
+    return had_segment;
+}
+
+/* The start of a segment has been touched by now, so it keeps small pages. */
 __attribute__((noinline, cold)) static void *note_failure_or_region(void *block)
 {
     if (!block) {
@@ -248,6 +264,8 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     uses_huge_pages = wants_huge_pages(environment);
     if (uses_mimalloc())
         for_each_module(redirect_glibc, &(bool){false});
+    if (uses_mimalloc() && uses_huge_pages)
+        mi_option_set_default(mi_option_purge_delay, HUGE_PURGE_DELAY_MILLISECONDS);
     prepare_operators();
     errno = old_errno;
 }

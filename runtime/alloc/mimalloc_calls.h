@@ -16,6 +16,7 @@
     X(mi_heap_malloc_aligned_at)  \
     X(mi_heap_new_in_arena)       \
     X(mi_manage_os_memory_ex)     \
+    X(mi_option_set_default)      \
     X(mi_thread_done)
 
 #define DECLARE_WEAK(name) extern __typeof__(name) name __attribute__((weak));
@@ -26,6 +27,12 @@ static inline bool has_mimalloc(void)
 #define AND_IS_DEFINED(name) &&name
     return true FOR_EACH_MIMALLOC_CALL(AND_IS_DEFINED);
 }
+
+/* The milliseconds for which free pages are kept. The option's number stayed when it was renamed.
+ */
+#if MI_MALLOC_VERSION < 211
+#define mi_option_purge_delay mi_option_decommit_delay
+#endif
 
 /* mimalloc takes memory from the system in aligned segments of this size. */
 enum { SEGMENT_BITS = 25, SEGMENT_SIZE = 1 << SEGMENT_BITS };

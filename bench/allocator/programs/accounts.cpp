@@ -1,6 +1,7 @@
-// accounts COUNT PASSES [IDLE_SECONDS]: a table of accounts, each allocated beside three audit
-// records of the same size that nothing reads. Prints a checksum. On standard error it prints the
-// KiB of pages that the passes over the table touched, by the kernel's account.
+// accounts COUNT SCANS SHUFFLES [IDLE_SECONDS]: a table of accounts, each allocated beside three
+// audit records of the same size that nothing reads. A scan visits the accounts in order, and a
+// shuffle at random. Prints a checksum. On standard error it prints the KiB of pages that those
+// passes touched, by the kernel's account.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -47,17 +48,15 @@ int main(int argc, char **argv)
 
     std::ofstream("/proc/self/clear_refs") << 1;
     uint64_t sum = 0, random = 1;
-    for (long pass = atol(argv[2]); pass > 0; pass--) {
-        for (Account *from : accounts) {
-            random = random * 6364136223846793005 + 1442695040888963407;
-            Account *to = accounts[(random >> 32) * accounts.size() >> 32];
-            uint64_t amount = from->balance % from->limit;
-            from->balance -= amount;
-            to->balance += amount;
-            sum += ++to->transfers + amount;
-        }
+    for (long pass = atol(argv[2]); pass > 0; pass--)
+        for (Account *account : accounts)
+            sum += account->balance += account->limit;
+    for (size_t visits = atol(argv[3]) * accounts.size(); visits > 0; visits--) {
+        random = random * 6364136223846793005 + 1442695040888963407;
+        Account *account = accounts[(random >> 32) * accounts.size() >> 32];
+        sum += account->balance += account->limit;
     }
     fprintf(stderr, "%ld\n", referenced_kib());
-    sleep(argc > 3 ? atoi(argv[3]) : 0);
+    sleep(argc > 4 ? atoi(argv[4]) : 0);
     printf("%lu\n", sum);
 }

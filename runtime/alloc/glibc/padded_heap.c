@@ -41,6 +41,12 @@ static inline void *finish(void *block, size_t size)
     return UNLIKELY(is_new) ? advise(block, size) : block;
 }
 
+/* glibc's allocator maps memory by a name of its own. */
+bool wants_huge_mapping(bool is_pool)
+{
+    return is_pool;
+}
+
 EXPORTED void *malloc(size_t size)
 {
     return finish(__libc_malloc(size), size);

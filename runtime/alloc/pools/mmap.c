@@ -1,5 +1,6 @@
 /* Asks for huge pages in the pools that a program maps for itself, as GCC's garbage collector does.
- * A stack, a reservation or a mapping at a chosen address has other flags, and is left alone. */
+ * A stack, a reservation or a mapping at a chosen address has other flags, and is left alone.
+ * mimalloc's segments pass through here too, and so get the advice before their first page does. */
 #include "alloc/huge_pages.h"
 #include "modules/attributes.h"
 
@@ -19,8 +20,8 @@ static void *own_mmap(void *address, size_t size, int protection, int flags, int
     void *pool = next_mmap ? next_mmap(address, size, protection, flags, fd, offset)
                            : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags,
                                              (long)fd, offset);
-    if (pool != MAP_FAILED && !address && size >= HUGE_PAGE_SIZE &&
-        protection == (PROT_READ | PROT_WRITE) && flags == (MAP_PRIVATE | MAP_ANONYMOUS))
+    if (pool != MAP_FAILED && size >= HUGE_PAGE_SIZE && protection == (PROT_READ | PROT_WRITE) &&
+        wants_huge_mapping(!address && flags == (MAP_PRIVATE | MAP_ANONYMOUS)))
         advise_range((uintptr_t)pool, (uintptr_t)pool + size);
     return pool;
 }

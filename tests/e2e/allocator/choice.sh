@@ -18,7 +18,7 @@ for strip in strip llvm-strip-22; do
   expect_equal "$(./stripped)" mimalloc-huge
 done
 hone heap -o app.heap -- ./app.fast >/dev/null 2>&1
-expect_equal "$(hone show --json app.heap | jq '[.contexts[] | select(.bytes >= 10000000)] | length')" 1
+expect_equal "$(hone show --json app.heap | jq '[.contexts[] | select(.allocations >= 100)] | length')" 1
 
 # The self-check allows that one library and absolute folders, and no other change of a name.
 while read -r change message; do

@@ -46,6 +46,12 @@ int main(int argc, char **argv)
     if (has_huge_pages(mmap(NULL, 2 << 20, writable, plain, -1, 0)) != allocator % 2 ||
         has_huge_pages(mmap(NULL, 8 << 20, writable, plain | MAP_STACK, -1, 0)))
         abort();
+    /* So is a large block whose addresses an earlier one had. */
+    for (int i = 0; i < 2; i++) {
+        if (has_huge_pages(kept = malloc(100 << 20)) != allocator % 2)
+            abort();
+        free(kept);
+    }
     if (argc < 5)
         return puts(NAMES[allocator]) < 0;
 
