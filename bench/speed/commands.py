@@ -1,6 +1,7 @@
 """Tunes whole commands with `hone tune -o DIR -- COMMAND`, and times held-out work under `hone run`.
 
-The original, a control (the original again) and the tuned command take turns on one core."""
+The original, a control (the original again) and the tuned command take turns on one core. The page
+cache may hold newly written files in huge pages, so a copy of the bundle is also read back from disk."""
 import argparse
 import json
 import os
@@ -40,17 +41,33 @@ def start_up_cost(hone: str, bundle: Path) -> float:
                              for _ in range(START_UP_ROUNDS))
 
 
+def copy_through_disk(hone: str, bundle: Path, command: Command) -> Path:
+    """A copy of the bundle that is cached as after a restart and one run of the command."""
+    copy = Path(shutil.copytree(bundle, f"{bundle}-from-disk"))
+    subprocess.run([hone, "run", copy, "--", "true"], check=True)  # reads all of a new copy, to hash it
+    for path in filter(Path.is_file, copy.rglob("*")):
+        with path.open() as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    subprocess.run([hone, "run", copy, "--", *command], stdout=subprocess.DEVNULL, check=True)
+    return copy
+
+
 def measure(hone: str, name: str, rounds: int, work: Path) -> str:
     bundle = work / name
     tuning = tune(hone, name, bundle)
     plain: Command = [SCRIPT, name, "test"]
-    commands: list[Command] = [plain, plain, [hone, "run", bundle, "--", *plain]]
-    original, control, tuned = ([run["cpu"] for run in runs] for runs in costs_in_turns(commands, rounds, TURN_SECONDS))
+    copy = copy_through_disk(hone, bundle, plain)
+    commands = [plain, plain]
+    commands += [[hone, "run", folder, "--", *plain] for folder in (bundle, copy)]
+    original, control, tuned, from_disk = ([run["cpu"] for run in runs]
+                                           for runs in costs_in_turns(commands, rounds, TURN_SECONDS))
     files = json.loads((bundle / "manifest.json").read_text())["files"]
     cells = [name, ", ".join(Path(file["path"]).name for file in files), f"{tuning:.0f} s",
-             f"{statistics.median(original):.2f} s", ratio_text(tuned, original),
+             f"{statistics.median(original):.2f} s", ratio_text(tuned, original), ratio_text(from_disk, original),
              ratio_text(control, original), f"{1000 * start_up_cost(hone, bundle):.1f} ms"]
     shutil.rmtree(bundle)
+    shutil.rmtree(copy)
     return "| " + " | ".join(cells) + " |"
 
 
@@ -62,8 +79,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    print("| Command | Tuned files | Tuning | Original | Under `hone run` | Control | `hone run` adds |")
-    print("|---|---|---|---|---|---|---|", flush=True)
+    print("| Command | Tuned files | Tuning | Original | Under `hone run` | Read from disk | Control "
+          "| `hone run` adds |")
+    print("|---|---|---|---|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as work:
         for name in options.command or NAMES:
             print(measure(options.hone, name, options.rounds, Path(work)), flush=True)

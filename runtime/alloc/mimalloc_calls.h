@@ -22,11 +22,8 @@
 #define DECLARE_WEAK(name) extern __typeof__(name) name __attribute__((weak));
 FOR_EACH_MIMALLOC_CALL(DECLARE_WEAK)
 
-static inline bool has_mimalloc(void)
-{
-#define AND_IS_DEFINED(name) &&name
-    return true FOR_EACH_MIMALLOC_CALL(AND_IS_DEFINED);
-}
+/* Whether all of them are defined. */
+bool has_mimalloc(void);
 
 /* The milliseconds for which free pages are kept. The option's number stayed when it was renamed.
  */

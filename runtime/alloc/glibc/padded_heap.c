@@ -52,14 +52,14 @@ EXPORTED void *malloc(size_t size)
     return finish(__libc_malloc(size), size);
 }
 
-EXPORTED void *calloc(size_t count, size_t size)
+EXPORTED void *calloc(size_t nmemb, size_t size)
 {
-    return finish(__libc_calloc(count, size), count * size);
+    return finish(__libc_calloc(nmemb, size), nmemb * size);
 }
 
-EXPORTED void *realloc(void *block, size_t size)
+EXPORTED void *realloc(void *ptr, size_t size)
 {
-    return finish(__libc_realloc(block, size), size);
+    return finish(__libc_realloc(ptr, size), size);
 }
 
 __attribute__((constructor)) static void on_load(void)

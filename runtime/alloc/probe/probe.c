@@ -89,10 +89,10 @@ __attribute__((noinline)) static void note_loader_call(const char *name, int fla
 }
 
 /* The last call must be a jump, because dlopen searches the paths of the module that calls it. */
-EXPORTED void *dlopen(const char *name, int flags)
+EXPORTED void *dlopen(const char *file, int mode)
 {
-    note_loader_call(name, flags);
-    return NEXT(dlopen)(name, flags);
+    note_loader_call(file, mode);
+    return NEXT(dlopen)(file, mode);
 }
 
 /* These two report a library that is gone by the exit, or whose process is killed. */

@@ -81,7 +81,7 @@ for linker in '' "${lld[*]}"; do
 done
 
 echo "a large program"
-[[ $TARGET == x86_64 ]] && filler='add $1000, %%r11' || filler='add x9, x9, 1'
+[[ $TARGET == x86_64 ]] && filler="add \$1000, %%r11" || filler='add x9, x9, 1'
 {
   echo 'const char table[12 << 20] = {1};'
   for i in {1..40}; do
