@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { BATCH_SIZE = 8 << 20 };
+enum { BATCH_SIZE = 4 << 20 };
 
 struct mapping {
     void *memory;

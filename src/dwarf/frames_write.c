@@ -96,23 +96,25 @@ static void write_index(struct writer *w, struct index_entry *entries, size_t co
     }
 }
 
-bool frames_write(const struct frames *frames, uint64_t address, struct buffer *section,
-                  uint64_t index_address, struct buffer *index)
+bool frames_write(const struct frames *old, const struct frames *frames, uint64_t address,
+                  struct buffer *section, uint64_t index_address, struct buffer *index)
 {
     struct writer records = {section, address, false}, table = {index, index_address, false};
     size_t *cie_offsets = ALLOCATE(size_t, frames->cies.count);
-    struct index_entry *entries = ALLOCATE(struct index_entry, frames->fdes.count);
+    size_t count = old->fdes.count + frames->fdes.count;
+    struct index_entry *entries = ALLOCATE(struct index_entry, count);
     for (size_t i = 0; i < frames->cies.count; i++) {
         cie_offsets[i] = section->size;
         write_cie(&records, &frames->cies.items[i]);
     }
-    for (size_t i = 0; i < frames->fdes.count; i++) {
-        const struct fde *fde = &frames->fdes.items[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct fde *fde =
+            i < old->fdes.count ? &old->fdes.items[i] : &frames->fdes.items[i - old->fdes.count];
         entries[i] = (struct index_entry){fde->start, address + section->size};
         write_fde(&records, fde, &frames->cies.items[fde->cie], cie_offsets[fde->cie]);
     }
     buffer_u32(section, 0);
-    write_index(&table, entries, frames->fdes.count, address);
+    write_index(&table, entries, count, address);
     free(entries);
     free(cie_offsets);
     return !records.out_of_reach && !table.out_of_reach;

@@ -47,8 +47,10 @@ static bool run_summary(struct rewrite *rw, struct error *err)
     (void)err;
     struct instrument_report *report = rw->instrument_report;
     const struct binary *binary = &rw->binary;
-    for (size_t i = 0; i < binary->functions.count; i++)
+    for (size_t i = 0; i < binary->functions.count; i++) {
         report->functions += binary->functions.items[i].reason != REASON_PLT;
+        report->out_of_reach += rw->plan.functions[i].reason == REASON_OUT_OF_REACH;
+    }
     for (size_t i = 0; i < rw->plan.copied.count; i++) {
         const struct cfg *cfg = rw->plan.functions[rw->plan.copied.items[i]].cfg;
         report->blocks += cfg->block_count;

@@ -4,6 +4,7 @@
 
 struct instrument_report {
     uint64_t functions, instrumented; /* without PLT entries */
+    uint64_t out_of_reach;            /* functions that have no copy for that reason */
     uint64_t blocks, counters, sites;
     struct code_coverage coverage;
     uint64_t instrumented_size; /* of the original functions */

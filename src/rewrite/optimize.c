@@ -41,6 +41,14 @@ static bool run_plan(struct rewrite *rw, struct error *err)
     return true;
 }
 
+static bool run_patches(struct rewrite *rw, struct error *err)
+{
+    (void)err;
+    plan_patches(&rw->plan);
+    decoded_references_free(&rw->cfgs.references);
+    return true;
+}
+
 static bool run_name_order(struct rewrite *rw, struct error *err)
 {
     (void)err;
@@ -64,7 +72,7 @@ static const struct stage STAGES[] = {
     {"plan", run_plan, .dump = dump_plan},
     {"identical-code-folding", .pass = fold_identical_code, OPTIONAL},
     {"size-budget", .pass = apply_size_budget, OPTIONAL},
-    {"patches", .pass = plan_patches, OPTIONAL},
+    {"patches", run_patches, OPTIONAL},
     {"jump-threading", .pass = thread_jumps, OPTIONAL},
     {"case-promotion", .pass = promote_cases, OPTIONAL},
     {"block-order", .pass = reorder_blocks, OPTIONAL},

@@ -12,6 +12,7 @@
 #include "rewrite/emit/unwind_sections.h"
 #include "verify/verify.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 static bool is_listed(struct name_lists lists, const char *name)
@@ -80,6 +81,14 @@ void report_stage(const struct rewrite *rw, const struct stage *stage, double st
     buffer_free(&text);
 }
 
+static void release_memory(const struct rewrite *rw)
+{
+    spill_end_batch(rw->block_spill);
+    spill_end_batch(rw->output_spill);
+    if (rw->output_spill)
+        malloc_trim(0);
+}
+
 bool run_stages(struct rewrite *rw, const struct stage *stages, size_t count, struct error *err)
 {
     if (!check_names(rw->settings->disabled_passes, "--disable-pass", true, stages, count, err) ||
@@ -93,8 +102,7 @@ bool run_stages(struct rewrite *rw, const struct stage *stages, size_t count, st
             stage->pass(&rw->plan);
         else if (!stage->run(rw, err))
             return false;
-        spill_end_batch(rw->block_spill);
-        spill_end_batch(rw->output_spill);
+        release_memory(rw);
         report_stage(rw, stage, start);
     }
     return true;
@@ -115,6 +123,9 @@ bool run_measure(struct rewrite *rw, struct error *err)
     (void)err;
     binary_free_references(&rw->binary);
     decoded_references_free(&rw->cfgs.references);
+    /* From here on, only the hooks of a counting copy need relocations. */
+    if (!is_instrumenting(&rw->plan))
+        VECTOR_FREE(&rw->binary.relocations);
     if (!rw->emitter.plan)
         emitter_start(&rw->emitter, &rw->plan, &rw->output);
     measure_fragments(&rw->emitter);

@@ -3,6 +3,7 @@
 
 #include "base/output.h"
 #include "base/temporary.h"
+#include "base/text.h"
 #include "merge/merge_job.h"
 #include "tune/binary_output.h"
 
@@ -20,8 +21,15 @@ static bool instrument(struct tuning *t, const struct target *target, struct err
     buffer_string(&pattern, "/%m");
     struct rewrite_settings settings = t->settings;
     settings.debug_output = DEBUG_NOT_WRITTEN;
+    struct instrument_report report;
     bool ok = instrument_file(target->path, target->versions[INSTRUMENTED], (char *)pattern.data,
-                              &settings, &(struct instrument_report){0}, NULL, err);
+                              &settings, &report, NULL, err);
+    if (ok && report.out_of_reach)
+        tell_warning(t->listener,
+                     "%s is too large to count whole: %s of its %s functions stay untuned. "
+                     "--sample profiles all of them",
+                     target->path, grouped(report.out_of_reach).text,
+                     grouped(report.functions).text);
     buffer_free(&pattern);
     return ok;
 }

@@ -40,7 +40,7 @@ static void round_trip_frames(const struct frames *frames)
     struct buffer section = {0}, index = {0};
     struct frames again = {0};
     struct error err;
-    if (frames_write(frames, NEW_ADDRESS, &section, ADDRESS, &index)) {
+    if (frames_write(&(struct frames){0}, frames, NEW_ADDRESS, &section, ADDRESS, &index)) {
         bool is_read = frames_read(&again, section.data, section.size, NEW_ADDRESS, "output", &err);
         assert(is_read && again.fdes.count == frames->fdes.count);
         for (size_t i = 0; i < again.fdes.count; i++) {

@@ -52,15 +52,16 @@ bool add_unwind_sections(struct emitter *e, struct error *err)
 {
     struct frames frames = {0};
     spill_end_batch(e->output->spill);
-    append_frames(&frames, &e->binary->frames);
+    const struct frames *old = &e->binary->frames;
+    VECTOR_APPEND(&frames.cies, old->cies.items, old->cies.count);
     add_fragment_frames(e, &frames);
     append_frames(&frames, &e->runtime_frames);
     struct extension *output = e->output;
-    uint64_t index_address =
-        extension_add(output, ".eh_frame_hdr", 0, 4, frames_index_size(frames.fdes.count));
+    uint64_t index_address = extension_add(output, ".eh_frame_hdr", 0, 4,
+                                           frames_index_size(old->fdes.count + frames.fdes.count));
     uint64_t address = extension_next_address(output, 0, 8);
     struct buffer section = {0}, index = {0};
-    bool ok = frames_write(&frames, address, &section, index_address, &index);
+    bool ok = frames_write(old, &frames, address, &section, index_address, &index);
     frames_free(&frames);
     extension_add(output, ".eh_frame", 0, 8, section.size);
     spill_copy(output->spill, extension_bytes(output, address), section.data, section.size);

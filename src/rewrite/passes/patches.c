@@ -244,11 +244,11 @@ void plan_patches(struct plan *plan)
     }
     scan_code(binary, &plan->cfgs->references.decoded, binary->image.code_start,
               binary->image.code_end, note_candidate, p);
+    bitmap_free(&p->wanted);
     settle_candidates(p);
     choose_patches(p);
     require_covered_blocks(plan);
 
-    bitmap_free(&p->wanted);
     decoded_references_free(&p->found);
     VECTOR_FREE(&p->sites);
     free(p);

@@ -105,8 +105,8 @@ void retarget_vtables(struct plan *plan)
     const struct image *image = &binary->image;
     struct finder *f = ALLOCATE(struct finder, 1);
     f->binary = binary;
-    f->in_vtable = bitmap_make(image->start, image->end);
-    f->stored_elsewhere = bitmap_make(image->code_start, image->code_end);
+    f->in_vtable = bitmap_make_sparse(image->start, image->end);
+    f->stored_elsewhere = bitmap_make_sparse(image->code_start, image->code_end);
     bool has_entries =
         mark_constructor_arrays(f, plan->settings->shuffle_seed ? 1 : FEWEST_CONSTRUCTORS);
     has_entries |= mark_vtables(f, image->symtab.count ? &image->symtab : &image->dynsym);

@@ -49,6 +49,10 @@ expect_output app.test ./first test
 expect_same app.test 99 ./second test
 optimize app
 expect_same app.test 99 ./app.fast test
+if [[ $TARGET == x86_64 ]]; then
+  hone tune ./app -o tuned --runs 0 -- {} train >/dev/null 2>warning
+  expect_match warning 'too large to count whole.*--sample'
+fi
 
 echo "with far too much code, counting is refused"
 build 700 -fno-pie -no-pie -Wl,-Ttext-segment=0x7fef0000
