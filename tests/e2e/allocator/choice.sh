@@ -38,10 +38,10 @@ expect_match notes 'leaving out mimalloc: .*killed by signal 6'
 expect_match notes 'leaving out mimalloc-huge: .*check failed'
 
 # Sanitizers make hone itself, from which each run starts, larger than the program.
-if ! grep -q __asan_init "$HONE_BUILD/hone"; then
-  choose app '10 9 12 +13' --json --max-memory-growth 200%
+if [[ $(readelf -d "$HONE_BUILD/hone") != *libasan* ]]; then
+  choose app '10+16 9+16 12+16 13+70' --json --max-memory-growth 200%
   expect_equal "$(statuses) $(./app.fast)" 'mimalloc,allowed,allowed,allowed,too much memory mimalloc'
-  expect_equal "$(jq '.allocator.candidates[3].peak_bytes / 1048576 | . > 64 and . < 100' result)" true
+  expect_equal "$(jq '.allocator.candidates[3].peak_bytes / 1048576 | . > 70 and . < 100' result)" true
 fi
 
 choose app '1000 1000 1005 900'

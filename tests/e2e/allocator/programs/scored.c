@@ -1,6 +1,6 @@
 /* scored                          prints the name of its allocator
  * scored A B C D [CHILD ARG...]   acts on the word for its allocator, in the order of NAMES: a number
- *                                 is its score, "+N" also takes 64 MiB, and "crash" and "lie" fail
+ *                                 is its score, "N+M" also takes M MiB, and "crash" and "lie" fail
  *                                 the check. It then becomes CHILD.
  * HAZARD is a statement that the tests of hazards put in. */
 #define _GNU_SOURCE
@@ -58,8 +58,8 @@ int main(int argc, char **argv)
     const char *word = argv[1 + allocator];
     if (strcmp(word, "crash") == 0)
         abort();
-    if (*word == '+')
-        memset(kept = malloc(64 << 20), 1, 64 << 20);
+    size_t taken = (size_t)atoi(strchrnul(word, '+')) << 20;
+    memset(kept = malloc(taken), 1, taken);
     puts(strcmp(word, "lie") == 0 ? "wrong\nscore 99" : "right");
     printf("score %d\n", atoi(word) ?: 99);
     fflush(stdout);
