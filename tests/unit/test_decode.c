@@ -36,8 +36,9 @@ static void cache_agrees_with_zydis(void **state)
         uint8_t bytes[24];
         random_instruction(&seed, bytes);
         struct insn cached, fresh;
-        x86_decode((struct code){bytes, 0x1000, sizeof bytes}, &cached);
-        x86_decode_afresh((struct code){bytes, 0x1000, sizeof bytes}, &fresh);
+        struct code code = {bytes, 0x1000, round % 4 ? sizeof bytes : random_below(&seed, 16)};
+        x86_decode(code, &cached);
+        x86_decode_afresh(code, &fresh);
         assert_same(&cached, &fresh);
     }
 }

@@ -154,7 +154,8 @@ static inline union shape cached(_Atomic uint64_t *entry, struct code code)
     return shape;
 }
 
-__attribute__((always_inline)) static inline union shape shape_of(struct code code)
+/* Reads up to LONGEST_INSN bytes. */
+__attribute__((always_inline)) static inline union shape cached_shape_of(struct code code)
 {
     enum { PREFIXES = 4, OPCODES = PREFIXES * 2 * 2 * 256, MODRMS = 256 + 8 };
     static _Atomic uint64_t by_opcode[OPCODES * 2], by_modrm[OPCODES * 2][MODRMS];
@@ -169,8 +170,6 @@ __attribute__((always_inline)) static inline union shape shape_of(struct code co
         [0x11a] = 1, [0x11b] = 1, [0x120] = 1, [0x121] = 1, [0x122] = 1, [0x123] = 1, [0x138] = 1,
         [0x13a] = 1,
     };
-    if (code.size < LONGEST_INSN)
-        return ask_zydis(code);
     /* Each instruction's start waits for the last one's size, so the bytes are loaded only once. */
     uint64_t bytes = load_u64(code.bytes);
     unsigned prefix = prefixes[bytes & 0xff];
@@ -191,6 +190,20 @@ __attribute__((always_inline)) static inline union shape shape_of(struct code co
     if (__builtin_expect((bytes & 0x07c700) == 0x050400, false))
         return cached(&by_modrm[key][256 + (modrm >> 3)], code);
     return cached(&by_modrm[key][modrm], code);
+}
+
+__attribute__((noinline)) static union shape shape_near_end(struct code code)
+{
+    uint8_t padded[LONGEST_INSN] = {0};
+    for (size_t i = 0; i < code.size; i++)
+        padded[i] = code.bytes[i];
+    union shape shape = cached_shape_of((struct code){padded, code.address, sizeof padded});
+    return shape.size <= code.size ? shape : ask_zydis(code);
+}
+
+__attribute__((always_inline)) static inline union shape shape_of(struct code code)
+{
+    return code.size < LONGEST_INSN ? shape_near_end(code) : cached_shape_of(code);
 }
 
 static inline void fill_in(union shape shape, struct code code, struct insn *insn)
@@ -248,9 +261,7 @@ size_t x86_skip_plain(struct code code, bool has_absolute_addresses)
 
 unsigned x86_displacement_offset(struct code code)
 {
-    uint8_t padded[LONGEST_INSN] = {0};
-    memcpy(padded, code.bytes, code.size);
-    return shape_of((struct code){padded, 0, sizeof padded}).displacement_offset;
+    return shape_of(code).displacement_offset;
 }
 
 bool x86_has_modrm(struct code code)
