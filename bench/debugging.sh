@@ -3,6 +3,7 @@
 # of the output and of the original. For the first, it also measures hone beside BOLT.
 #   debugging.sh HONE [libjvm|libc|libc-aarch64...]
 # STEPS may name some of: twin frames errors gdb lldb cost. WORK may name a folder to keep.
+# shellcheck disable=SC2317 # the cases and the steps are called by name
 set -euo pipefail
 hone=$(realpath "$1")
 shift
@@ -71,7 +72,7 @@ new_code() { llvm-objcopy-22 -O binary -j .hone.text "$1" - | cksum; }
 step_twin() {
   [[ -e whole ]] || eu-unstrip original original.debug -o whole
   llvm-objcopy-22 --strip-debug --remove-section .gnu_debuglink whole twin
-  for file in whole twin; do "$hone" optimize $file -p profile -o $file.tuned &>/dev/null; done
+  for file in whole twin; do "$hone" optimize "$file" -p profile -o "$file.tuned" &>/dev/null; done
   [[ $(new_code whole.tuned) == "$(new_code twin.tuned)" && $(new_code tuned) == "$(new_code twin.tuned)" ]] &&
     echo "The code is the same with DWARF inside, outside, and without it."
 }

@@ -38,7 +38,8 @@ static struct code code_of(const struct origins *origins, uint64_t address, uint
     return (struct code){bytes.data, address, cursor_left(&bytes) >= size ? size : 0};
 }
 
-/* The size of a call that ends at the address, or 0. A direct call is the likelier reading. */
+/* The size of a call that ends at the address, or 0. A direct call is the likelier reading.
+ * The byte before it may look like a prefix, so the shortest reading counts. */
 static unsigned size_of_call_before(const struct origins *origins, uint64_t address)
 {
     unsigned found = 0, step = origins->arch->insn_alignment;
@@ -47,8 +48,9 @@ static unsigned size_of_call_before(const struct origins *origins, uint64_t addr
         struct insn insn = {.kind = INSN_INVALID};
         if (code.size)
             origins->arch->decode(code, &insn);
-        if (insn.size == size &&
-            (insn.kind == INSN_CALL || (insn.kind == INSN_INDIRECT_CALL && !found)))
+        if (insn.size == size && insn.kind == INSN_CALL)
+            return size;
+        if (insn.size == size && insn.kind == INSN_INDIRECT_CALL && !found)
             found = size;
     }
     return found;

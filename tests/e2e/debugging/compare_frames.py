@@ -88,7 +88,9 @@ def compare(tool: str, original: str, tuned: str, instructions: list[Instruction
     for previous, each, expected, other in zip(instructions[:1] + instructions, instructions, old, reference):
         # A jump that hone added, to go on in another function, belongs to the instruction before it.
         leaves = each.mnemonic in ("jmp", "b") and other[-1] != new[each.address][-1] == new[previous.address][-1]
-        if leaves or not has_line(other):
+        # GNU addr2line 2.40 finds no unit for the last byte of some blocks of 256.
+        is_misread = tool == "addr2line" and 0xff in (each.address % 256, each.origin % 256, each.inlined_at % 256)
+        if leaves or is_misread or not has_line(other):
             continue
         compared += 1
         inlined += each.inlined_at != 0
