@@ -48,7 +48,7 @@ static void index_exported_functions(const struct image *input, struct table *by
 static void add_table(struct extension *ext, const char *name, int64_t tag, struct buffer *content)
 {
     uint64_t address = extension_add(ext, name, 0, sizeof(uint64_t), content->size);
-    memcpy(extension_bytes(ext, address), content->data, content->size);
+    spill_copy(ext->spill, extension_bytes(ext, address), content->data, content->size);
     extension_set_dynamic(ext, tag, address);
     buffer_free(content);
 }
@@ -60,8 +60,9 @@ static void add_gnu_hash(struct extension *ext, const struct gnu_hash *old,
     const struct symbol_table *dynsym = &ext->input->dynsym;
     struct buffer table = {0};
     buffer_bytes(&table, old->head.data, old->head.size);
-    buffer_bytes(&table, old->chains.data, old->chains.size);
-    table.data[table.size - sizeof(uint32_t)] &= (uint8_t)~CHAIN_END;
+    size_t kept = old->chains.size - sizeof(uint32_t);
+    buffer_bytes(&table, old->chains.data, kept);
+    buffer_u32(&table, load_u32(old->chains.data + kept) & ~(uint32_t)CHAIN_END);
     for (size_t i = 0; i < models->count; i++) {
         uint32_t hash = gnu_hash_of(symbol_name(dynsym, &dynsym->symbols[models->items[i]]));
         buffer_u32(&table, ~(hash | CHAIN_END) | (i + 1 == models->count ? CHAIN_END : 0));

@@ -356,7 +356,7 @@ static void take_line(struct crash_log *log, struct buffer *out)
     partial->size = 0;
     const char *text = (const char *)partial->data;
     bool is_text = strlen(text) == size && size <= LINE_LIMIT;
-    struct log_line line = is_text ? parse_log_line(text) : (struct log_line){LINE_OTHER};
+    struct log_line line = is_text ? parse_log_line(text) : (struct log_line){.kind = LINE_OTHER};
     bool is_frame = line.kind == LINE_NUMBERED || line.kind == LINE_SANITIZER;
     bool continues = is_text && log->held.count > 0 && log->held.count < HELD_LIMIT &&
                      (is_frame ? !line.is_innermost : strstr(text, "    ") != NULL);

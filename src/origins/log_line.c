@@ -138,7 +138,7 @@ struct log_line parse_log_line(const char *text)
         if (parsers[i](text, &line))
             return line;
     }
-    return (struct log_line){LINE_OTHER};
+    return (struct log_line){.kind = LINE_OTHER};
 }
 
 size_t parse_code_line(const char *text, uint8_t *bytes, size_t room)

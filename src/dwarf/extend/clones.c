@@ -203,7 +203,7 @@ static void add_extra_stops(struct cloner *cloner, const struct clone_source *so
 struct scope {
     size_t offset;                  /* or NO_ENTRY */
     uint32_t index;                 /* in the survey, or NO_INDEX */
-    const struct named_code *code;  /* with NO_ENTRY */
+    const struct named_code *code;  /* with NO_ENTRY; otherwise NULL */
     const struct call_place *place; /* if it is a function that hone inlined */
 };
 
@@ -270,7 +270,7 @@ static size_t read_scope(struct cloner *cloner, const struct clone_source *sourc
                          const struct scope *scope)
 {
     cloner->ranges.count = 0;
-    if (scope->offset == NO_ENTRY) {
+    if (scope->code) {
         VECTOR_PUSH(&cloner->ranges, scope->code->range);
         return 0;
     }
@@ -285,7 +285,7 @@ static void write_scope(struct cloner *cloner, const struct clone_source *source
 {
     size_t children = read_scope(cloner, source, scope);
     find_copies(cloner, source, entrance);
-    bool has_entry = scope->offset != NO_ENTRY, has_copies = cloner->copies.count > 0;
+    bool has_entry = !scope->code, has_copies = cloner->copies.count > 0;
     if (has_entry && !cloner->entry.abbreviation)
         return;
     uint32_t tag = scope->place ? DW_TAG_inlined_subroutine

@@ -152,7 +152,7 @@ static void add_copied_row(struct line_work *w, const struct copied_range *range
 
 static void end_sequence(struct line_work *w, uint64_t address)
 {
-    while (is_in_sequence(w) && VECTOR_LAST(&w->rows).address == address)
+    while (w->rows.count > 0 && VECTOR_LAST(&w->rows).address == address && is_in_sequence(w))
         w->rows.count--;
     forget_rows_from(&w->statements, w->rows.count);
     forget_rows_from(&w->last_rows, w->rows.count);

@@ -116,14 +116,14 @@ static void add_range(struct collector *c, const struct function *function,
                       const struct map_range *range)
 {
     struct code_run run = run_of(c, range);
+    uint64_t entry = function_address(c->e->binary, function);
     if (!run.is_stop && function_at(c->e->binary, range->origin) != function) {
         run.original = c->last_run.original;
         if (c->last_run.kind == RUN_COPIED)
             run.original += c->last_run.original_size - 1;
         run.kind = RUN_DURING;
     }
-    if (run.is_stop || c->last_run.copy_size ||
-        (run.original && run.original != function_address(c->e->binary, function)))
+    if (run.is_stop || c->last_run.copy_size || (run.original && run.original != entry))
         add_run(c, run);
 }
 
