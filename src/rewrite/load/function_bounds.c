@@ -238,8 +238,8 @@ static bool is_in_code(const struct region *r, uint64_t address)
 static uint32_t registers_read(const struct arch *arch, struct code insn)
 {
     uint32_t read = 0;
-    for (uint8_t reg = 0; reg < REGISTER_LIMIT; reg++)
-        read |= (uint32_t)(arch->first_use(insn, reg) == USE_READ) << reg;
+    for (unsigned reg = 0; reg < REGISTER_LIMIT; reg++)
+        read |= (uint32_t)(arch->first_use(insn, (uint8_t)reg) == USE_READ) << reg;
     return read;
 }
 
