@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Large binaries: rewriting in batches, and the 2 GiB that 32-bit distances reach.
 # targets: x86_64 aarch64
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 # build COUNT FLAG...: makes ./app, with that many functions of 1 KiB before its own.
