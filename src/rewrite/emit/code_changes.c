@@ -11,7 +11,7 @@ struct collector {
     struct code_changes changes;
     struct table inlined_calls; /* by return address and callee */
     /* Of the fragment in hand. */
-    struct table guarded; /* a set of the instructions that a guard has stood for */
+    struct table guarded; /* the size of each instruction that a guard has stood for */
     struct map_range previous;
     struct code_run last_run;
 };
@@ -39,7 +39,7 @@ static void add_run(struct collector *c, struct code_run run)
 }
 
 /* Of the guards for one instruction and its copy behind them, control passes only the first every
- * time. The others lie out of line, so they do not continue the range before them. */
+ * time. The others do not continue a copied range. */
 static bool is_stop(const struct collector *c, uint64_t instruction)
 {
     bool continues = c->previous.kind == RANGE_COPIED &&
@@ -56,7 +56,7 @@ static struct code_run run_of(struct collector *c, const struct map_range *range
     run.kind = range->kind == RANGE_COPIED ? RUN_COPIED : RUN_BEFORE;
     run.is_stop = is_stop(c, range->origin);
     if (range->kind == RANGE_GUARD)
-        table_intern(&c->guarded, range->origin, 0);
+        table_intern(&c->guarded, range->origin, range->original_size);
     return run;
 }
 
@@ -116,6 +116,15 @@ static void add_range(struct collector *c, const struct function *function,
                       const struct map_range *range)
 {
     struct code_run run = run_of(c, range);
+    uint32_t guarded = table_find(&c->guarded, run.original);
+    /* What follows a guarded instruction runs every time again. */
+    if (run.kind == RUN_COPIED && !run.is_stop &&
+        guarded < MINIMUM(run.original_size, run.copy_size)) {
+        add_run(c, (struct code_run){run.original, run.copy, guarded, guarded, RUN_COPIED, false});
+        run = (struct code_run){
+            run.original + guarded,  run.copy + guarded, run.original_size - guarded,
+            run.copy_size - guarded, RUN_COPIED,         true};
+    }
     uint64_t entry = function_address(c->e->binary, function);
     if (!run.is_stop && function_at(c->e->binary, range->origin) != function) {
         run.original = c->last_run.original;

@@ -75,7 +75,7 @@ def agree(tool: str, actual: list[Frame], expected: list[Frame]) -> bool:
         return len(actual) == len(expected) and all(old in (new, ("??", new[1])) for new, old in zip(actual, expected))
     return len(actual) == len(expected) and all(
         os.path.basename(place) == os.path.basename(old_place)
-        and (name in old_name or old_name.strip("?") in name or (depth == 0 and tool == "addr2line"))
+        and (name in old_name or re.sub("[?<].*", "", old_name) in name or (depth == 0 and tool == "addr2line"))
         for depth, ((name, place), (old_name, old_place)) in enumerate(zip(actual, expected)))
 
 

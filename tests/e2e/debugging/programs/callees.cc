@@ -46,6 +46,14 @@ unsigned Circle::side(unsigned scale) const
     return radius * 6 - scale; // BREAK
 }
 
+template <unsigned N> unsigned step(unsigned value)
+{
+    return value * (2 * N + 3) + N;
+}
+
+unsigned (*const steps[16])(unsigned) = {step<0>, step<0>, step<0>, step<0>, step<0>, step<0>, step<1>, step<2>,
+                                         step<3>, step<4>, step<5>, step<6>, step<7>, step<8>, step<9>, step<10>};
+
 const Shape &shape_for(unsigned round)
 {
     static const Square square;

@@ -76,6 +76,8 @@ void exercise(bool is_test)
         sum += shapes::tail(box, is_test && round > 5 ? 1000 + round : round % 600); // BREAK
         sum += shapes::clamp(is_test && round == 6 ? 2000 : round % 900, 70); // BREAK
         sum ^= shapes::shape_for(round).side(round);
+        sum += shapes::steps[round * 5 % 16](round);
+        sum ^= sum >> 7; // BREAK
     }
     printf("%u\n", sum);
 }
