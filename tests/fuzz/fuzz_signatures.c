@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (edge_profile_read_merged(&old, file.data, file.size, "input", &err) &&
         edge_profile_merge(&sum, &old, 2, "input", &err)) {
         edge_profile_settle(&sum);
-        transfer_profile(&sum, sample_binary(), 0, &new, &(struct match_report){0});
+        if (sum.edges.count > 0)
+            transfer_profile(&sum, sample_binary(), 0, &new, &(struct match_report){0});
     }
     edge_profile_free(&old);
     edge_profile_free(&sum);

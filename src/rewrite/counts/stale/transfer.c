@@ -176,7 +176,8 @@ static void collect_edges(struct transfer *t, uint64_t *calls)
 {
     for (unsigned i = 0; i < WORKER_LIMIT; i++) {
         edge_vector *edges = &t->workers[i].edges;
-        for (const struct edge *edge = edges->items; edge != edges->items + edges->count; edge++) {
+        for (size_t k = 0; k < edges->count; k++) {
+            const struct edge *edge = &edges->items[k];
             VECTOR_PUSH(&t->result->edges, *edge);
             const struct function *callee =
                 edge->kind <= EDGE_CALL ? function_at(t->binary, edge->to) : NULL;
