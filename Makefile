@@ -60,6 +60,7 @@ bench: all
 	bench/allocator.sh $(BUILD)/hone
 	bench/large.sh $(BUILD)/hone
 	bench/debugging.sh $(BUILD)/hone
+	bench/stale.sh $(BUILD)/hone
 
 sweep: all
 	@scripts/install-packages.sh stock sweep

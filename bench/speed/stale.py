@@ -19,6 +19,7 @@ from workload import BOLT_LAYOUT, digest, say
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE.parent / "stale"
+MEASURES = ["misses", "time", "cost", "deployed"]
 
 
 class Pair(NamedTuple):
@@ -177,6 +178,21 @@ def print_cost(old: Release, new: Release) -> None:
           f"{stale['cpu'] / fresh['cpu']:.2f} and {stale['memory'] / fresh['memory']:.2f} times that")
 
 
+def print_deployed(release: Release, rounds: int) -> None:
+    """One file is made from samples of the original, and a second from samples of that file."""
+    binaries = {"original": release.stripped}
+    recording = release.results / "perf.data"
+    for sampled, label in ("original", "first"), ("first", "second"):
+        call(*release.command(binaries[sampled], "train", f"perf record -q -N -e cpu-clock:u -F 20000 -o {recording}"))
+        binaries[label] = release.path(label)
+        call(release.hone, "optimize", release.stripped, "-p", recording, "-o", binaries[label])
+    times = release.times(binaries, rounds)
+    first, second = (paired_ratio(times[label], times["original"])["ratio"] for label in ("first", "second"))
+    both = paired_ratio(times["second"], times["first"])
+    print(f"  CPU time from samples of the original {first:.3f}, and from samples of that file {second:.3f}; "
+          f"second over first {both['ratio']:.3f} ({both['low']:.3f} to {both['high']:.3f})")
+
+
 def measure(name: str, work: Path, options: argparse.Namespace) -> None:
     pair = PAIRS[name]
     old, new = (Release(pair, version, work, options.hone) for version in (pair.old, pair.new))
@@ -190,13 +206,15 @@ def measure(name: str, work: Path, options: argparse.Namespace) -> None:
     print_gains(new, binaries, options)
     if "cost" in options.measure:
         print_cost(old, new)
+    if "deployed" in options.measure and pair.program == "cc1plus":
+        print_deployed(new, options.rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hone", type=absolute)
     parser.add_argument("--pair", nargs="+", choices=PAIRS, default=list(PAIRS))
-    parser.add_argument("--measure", nargs="*", choices=["misses", "time", "cost"], default=["misses", "time", "cost"])
+    parser.add_argument("--measure", nargs="*", choices=MEASURES, default=MEASURES)
     parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--no-bolt", action="store_true")
     parser.add_argument("--work", type=absolute, help="default: a temporary folder")

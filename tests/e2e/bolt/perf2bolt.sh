@@ -2,7 +2,8 @@
 # hone's perf2bolt writes what BOLT's does, from recordings and from pre-aggregated text.
 . "$(dirname "$0")/common.sh"
 HERE=$TESTS/e2e/perf
-. "$HERE/traced.bash"
+# shellcheck source=../perf/traced.bash
+. "$TESTS/e2e/perf/traced.bash"
 export HOME=$WORK
 
 gcc -O2 -no-pie -Wl,--emit-relocs "$HERE/programs/misjudged.c" -o app
