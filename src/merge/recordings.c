@@ -8,11 +8,38 @@
 
 struct search {
     const struct perf_profile *recording;
-    const struct image *binary;
+    const struct binary *binary;
     struct edge_profile *profile;
     bool *is_taken; /* for each module */
     bool is_found;
 };
+
+/* A tuned file misses the cache less, so a rarely run function that the original's samples showed
+ * may now get none. Each function that has a copy therefore counts as sampled at least once. */
+static bool keep_copied_functions(const struct search *s, const struct image *tuned,
+                                  struct error *err)
+{
+    const struct binary *binary = s->binary;
+    map_range_vector ranges = {0};
+    bool *is_sampled = ALLOCATE(bool, binary->functions.count);
+    bool ok = address_map_read(tuned, &ranges, err);
+    for (size_t i = 0; i < s->profile->edges.count; i++) {
+        const struct function *function = function_at(binary, s->profile->edges.items[i].to);
+        if (function)
+            is_sampled[function_index(binary, function)] = true;
+    }
+    for (size_t i = 0; ok && i < ranges.count; i++) {
+        const struct function *function = function_at(binary, ranges.items[i].origin);
+        if (!function || is_sampled[function_index(binary, function)])
+            continue;
+        is_sampled[function_index(binary, function)] = true;
+        edge_profile_add(s->profile,
+                         (struct edge){0, function_address(binary, function), 1, EDGE_SAMPLE});
+    }
+    VECTOR_FREE(&ranges);
+    free(is_sampled);
+    return ok;
+}
 
 static bool add_modules_of(struct search *s, const struct image *ran, struct error *err)
 {
@@ -22,7 +49,10 @@ static bool add_modules_of(struct search *s, const struct image *ran, struct err
             has_samples = s->is_taken[i] = true;
     }
     s->is_found |= has_samples;
-    return !has_samples || perf_to_edges(s->recording, ran, s->binary, s->profile, err);
+    const struct image *original = &s->binary->image;
+    return !has_samples || (perf_to_edges(s->recording, ran, original, s->profile, err) &&
+                            (ran == original || !edge_profile_has_samples(s->profile) ||
+                             keep_copied_functions(s, ran, err)));
 }
 
 static bool add_if_tuned(struct search *s, const char *path, struct error *err)
@@ -34,13 +64,13 @@ static bool add_if_tuned(struct search *s, const char *path, struct error *err)
         return true;
     bool ok = !image_parse(&image, path, file.data, file.size, &unusable) ||
               !image_section(&image, SECTION_ADDRESS_MAP) ||
-              image_section(&image, SECTION_COUNTERS) || !is_rewrite_of(&image, s->binary) ||
-              add_modules_of(s, &image, err);
+              image_section(&image, SECTION_COUNTERS) ||
+              !is_rewrite_of(&image, &s->binary->image) || add_modules_of(s, &image, err);
     file_close(&file);
     return ok;
 }
 
-bool add_recorded_binary(const struct perf_profile *recording, const struct image *binary,
+bool add_recorded_binary(const struct perf_profile *recording, const struct binary *binary,
                          const const_string_vector *tuned_paths, struct edge_profile *profile,
                          bool *is_found, struct error *err)
 {
@@ -57,7 +87,7 @@ bool add_recorded_binary(const struct perf_profile *recording, const struct imag
              (s.is_taken[i] || add_if_tuned(&s, cached, err));
         free(cached);
     }
-    ok = ok && add_modules_of(&s, binary, err);
+    ok = ok && add_modules_of(&s, &binary->image, err);
     *is_found = s.is_found;
     free(s.is_taken);
     return ok;

@@ -2,10 +2,11 @@
 #pragma once
 #include "profile/edges/edges.h"
 #include "profile/perf/profile.h"
+#include "rewrite/load/binary.h"
 
 /* Adds them to `profile`, and sets `is_found` if there are any. A tuned file is sought among
  * `tuned_paths`, at the path that was recorded, and in perf's cache. */
-bool add_recorded_binary(const struct perf_profile *recording, const struct image *binary,
+bool add_recorded_binary(const struct perf_profile *recording, const struct binary *binary,
                          const const_string_vector *tuned_paths, struct edge_profile *profile,
                          bool *is_found, struct error *err);
 

@@ -25,6 +25,7 @@ struct build {
 };
 
 struct training {
+    const struct binary *binary;
     const struct training_settings *settings;
     const struct listener *listener;
     VECTOR(struct build *) builds; /* the first is the binary's own */
@@ -81,7 +82,7 @@ struct training *training_start(const struct binary *binary,
                                 const struct listener *listener, struct error *err)
 {
     struct training *t = ALLOCATE(struct training, 1);
-    *t = (struct training){.settings = settings, .listener = listener};
+    *t = (struct training){.binary = binary, .settings = settings, .listener = listener};
     set_binary(add_build(t), binary);
     for (size_t i = 0; i < settings->old_binaries.count; i++) {
         if (!add_old_binary(t, settings->old_binaries.items[i], err)) {
@@ -123,7 +124,7 @@ static struct build *find_build(const struct training *t,
 static bool refuse_other_build(const struct training *t, const char *path, const char *name,
                                bool has_signatures, struct error *err)
 {
-    const char *own = t->builds.items[0]->binary->image.path;
+    const char *own = t->binary->image.path;
     if (t->settings->allows_stale)
         return FAIL(err, path,
                     "name that build with --old-binary; profiles from --save-profile and from "
@@ -224,12 +225,12 @@ static bool add_recording(struct training *t, const struct file *file, uint64_t 
     bool is_any_found = false;
     for (size_t i = 0; ok && i < usable_builds(t) && t->builds.items[i]->binary; i++) {
         bool is_found;
-        ok = add_recorded_binary(&recording, &t->builds.items[i]->binary->image, &t->tuned_paths,
-                                 &parts[i], &is_found, err) &&
+        ok = add_recorded_binary(&recording, t->builds.items[i]->binary, &t->tuned_paths, &parts[i],
+                                 &is_found, err) &&
              edge_sum_finish(&t->builds.items[i]->sum, err);
         is_any_found |= is_found;
     }
-    const struct image *own = &t->builds.items[0]->binary->image;
+    const struct image *own = &t->binary->image;
     ok = ok && (is_any_found || explain_missing_module(&recording, own, err));
     bool has_samples = false;
     for (size_t i = 0; i < t->builds.count; i++) {
@@ -288,7 +289,7 @@ static bool add_preaggregated_text(struct training *t, const struct file *file, 
 static bool judge_yaml(const struct training *t, const char *path, const char *name, size_t changed,
                        const struct match_report *match, struct error *err)
 {
-    const struct image *image = &t->builds.items[0]->binary->image;
+    const struct image *image = &t->binary->image;
     if (changed == 0)
         return true;
     if (matched_share(&match->code) < 0.5 && image->symtab.count == 0)
@@ -362,7 +363,7 @@ static bool check_not_mixed(const struct edge_profile *profile, const char *path
 static bool add_stale_build(struct training *t, struct build *build, struct match_report *sum,
                             struct error *err)
 {
-    const struct binary *binary = t->builds.items[0]->binary;
+    const struct binary *binary = t->binary;
     struct edge_profile *old = &build->sum.profile, new = {0};
     edge_profile_settle(old);
     if (old->edges.count == 0)
@@ -436,7 +437,7 @@ bool is_worn_out(const struct match_report *match)
  * that. Returns NULL unless it did so; the caller frees the path. */
 static char *find_own_file(const struct training *t, const char *path)
 {
-    char *own = format_string("%s.%s", path, basename(t->builds.items[0]->binary->image.path));
+    char *own = format_string("%s.%s", path, basename(t->binary->image.path));
     struct file file = {0};
     bool is_meant = is_regular_file(own) && is_regular_file(path) &&
                     file_open(&file, path, &(struct error){0}) && !build_of_raw(t, &file);
@@ -521,7 +522,7 @@ static void name_functions(const struct binary *binary, struct edge_profile *pro
 
 void describe_binary(const struct binary *binary, struct edge_profile *profile)
 {
-    if (!profile->is_complete)
+    if (!edge_profile_lists_every_edge(profile))
         name_functions(binary, profile);
     sign_profile(binary, profile);
 }

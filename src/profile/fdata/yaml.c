@@ -43,6 +43,7 @@ static const char *list_functions(struct adder *a, struct addend *from, struct t
         uint32_t count = (uint32_t)a->sum.functions.count;
         uint32_t index =
             table_intern(names, hash_bytes(function->name, strlen(function->name)), count);
+        VECTOR_RESERVE(&a->sum.functions, count + 1);
         if (index == count)
             VECTOR_PUSH(&a->sum.functions,
                         (struct yaml_function){keep(&a->sum, function->name), index + 1,

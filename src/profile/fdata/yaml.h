@@ -49,7 +49,7 @@ bool looks_like_yaml_profile(const uint8_t *data, size_t size);
 
 /* Fills an empty profile. Free it even if this fails. */
 bool yaml_profile_read(struct yaml_profile *profile, const struct file *file, struct error *err);
-void yaml_profile_write(const struct yaml_profile *profile, struct buffer *out);
+void yaml_profile_write(const struct yaml_profile *profile, struct buffer *text);
 
 /* Adds `weight` times `part`, which was read from `path`. Functions of one name must have the same
  * hash. If it fails it has added nothing. */

@@ -12,6 +12,21 @@ static struct insn instruction_at(const struct arch *arch, const struct image *i
     return insn;
 }
 
+static bool is_in_code(const struct image *image, uint64_t address)
+{
+    return address - image->code_start < image->code_end - image->code_start;
+}
+
+/* A short patch leads to a longer jump in the padding nearby. */
+static bool leaves_original(const struct arch *arch, const struct image *output,
+                            const struct image *original, uint64_t target)
+{
+    if (!is_in_code(original, target))
+        return true;
+    struct insn next = instruction_at(arch, output, target);
+    return next.kind == INSN_JUMP && !is_in_code(original, next.target);
+}
+
 /* The end of the patch that changed the byte at `address`, or 0 if no patch explains it. A patch
  * may keep the first bytes of the jump that it replaces. */
 static uint64_t end_of_patch(const struct arch *arch, const struct image *output,
@@ -21,8 +36,8 @@ static uint64_t end_of_patch(const struct arch *arch, const struct image *output
     for (uint64_t at = address; at + LONGEST_JUMP > address && at > 0; at--) {
         struct insn insn = instruction_at(arch, output, at);
         bool leaves =
-            insn.target - original->code_start >= original->code_end - original->code_start;
-        if (insn.kind == INSN_JUMP && leaves && at + insn.size > address)
+            insn.kind == INSN_JUMP && leaves_original(arch, output, original, insn.target);
+        if (leaves && at + insn.size > address)
             return at + insn.size;
         if (arch->short_reach && insn.reference == REFERENCE_ADDRESS &&
             insn.target >= original->end)

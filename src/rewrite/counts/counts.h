@@ -34,7 +34,7 @@ struct profiled_functions {
 void find_profiled_functions(const struct binary *binary, const struct edge_profile *profile,
                              struct profiled_functions *found);
 
-/* Whether a complete profile comes from a counting copy that had counters in the function. */
+/* Whether a profile that lists every edge had counters in the function, or in its partner. */
 bool was_instrumented(const struct binary *binary, const struct edge_profile *profile,
                       const struct function *function);
 

@@ -48,7 +48,7 @@ void plan_create(struct plan *plan, const struct cfgs *cfgs, struct counts *coun
     };
     for (size_t i = 0; i < cfgs->functions.count; i++) {
         uint32_t index = cfgs->functions.items[i];
-        if (counts && counts->profile->is_complete &&
+        if (counts && edge_profile_lists_every_edge(counts->profile) &&
             !was_instrumented(binary, counts->profile, &binary->functions.items[index]))
             plan->functions[index].reason = REASON_NOT_COUNTED;
         else

@@ -29,8 +29,8 @@ void old_counts_free(struct old_counts *counts);
 /* The block that starts at `address`, or NO_INDEX. */
 uint32_t old_block_at(const struct old_counts *counts, uint64_t address);
 
-struct edge_range edges_of_old_block(const struct old_counts *counts, uint32_t block);
-struct edge_range samples_of_old_block(const struct old_counts *counts, uint32_t block);
+struct edge_range edges_of_old_block(const struct old_counts *counts, uint32_t index);
+struct edge_range samples_of_old_block(const struct old_counts *counts, uint32_t index);
 
 /* Profile inference takes counts below 2^40. */
 static inline uint64_t limited_count(uint64_t count)

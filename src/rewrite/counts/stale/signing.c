@@ -400,8 +400,8 @@ void sign_profile(const struct binary *binary, struct edge_profile *profile)
         uint32_t index = profiled.functions.items[i];
         const struct function *function = &binary->functions.items[index];
         is_detailed[index] = function->reason != REASON_PLT;
-        if (!function->reason &&
-            (!profile->is_complete || was_instrumented(binary, profile, function)))
+        if (!function->reason && (!edge_profile_lists_every_edge(profile) ||
+                                  was_instrumented(binary, profile, function)))
             VECTOR_PUSH(&counted, index);
     }
     struct signer *signer = signer_new(binary);
