@@ -64,7 +64,7 @@ hone optimize named -p named.hprof --stale -o stale --json >named.json
 expect_json named.json ".stale.unmatched_percent <= $(jq .stale.unmatched_percent stale.json)"
 
 echo "another program's profile is refused"
-"$CC" -O2 -w -s "$PROGRAMS/dispatch.c" "$PROGRAMS/main.c" -o other
+"$CC" -O2 -s "$TESTS/e2e/perf/programs/misjudged.c" -o other
 expect_failure 1 'old.hprof: it is a profile of another program' hone optimize other -p old.hprof --stale -o none
 expect_failure 1 'take the place' hone optimize new -p old.hprof --stale -o none --save-profile new
 [[ ! -e none ]]
