@@ -31,3 +31,12 @@ expect_match said 'without its debug file: .*damaged'
 [[ ! -e $installed ]] || die "a damaged debug file was installed"
 hone uninstall fast >/dev/null
 expect_no_state
+
+echo "refresh writes the debug file of the new release"
+build_sample release -g -Wl,--build-id -DRELEASE=2
+objcopy --only-keep-debug release/libwork.so $SAMPLE/libwork.debug
+objcopy --strip-all --add-gnu-debuglink=$SAMPLE/libwork.debug release/libwork.so $SAMPLE/libwork.so
+hone refresh fast &>said || die "$(<said)"
+new_id=$(readelf -n $tuned | awk '/Build ID/ { print $3 }')
+[[ $new_id != "$id" ]] || die "the file was not tuned again"
+expect_equal "$(cd fast/files$SAMPLE && echo ./*.debug)" "./$new_id.debug"
