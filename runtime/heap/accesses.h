@@ -2,8 +2,8 @@
  * 64 bytes around each address that it touches. The counters of the heap are mapped from the file;
  * all others are scratch. */
 #pragma once
-#include "modules/attributes.h"
 #include "format.h"
+#include "modules/attributes.h"
 
 /* 0 until an instrumented object has been initialized. */
 extern EXPORTED uintptr_t __memprof_shadow_memory_dynamic_address;

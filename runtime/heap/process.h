@@ -1,9 +1,9 @@
 /* The state of one process. A fork wipes it, so the child starts a record of its own at its first
  * allocation, with every lock free. */
 #pragma once
-#include "modules/attributes.h"
 #include "format.h"
 #include "hash_table.h"
+#include "modules/attributes.h"
 #include "spin.h"
 
 enum { SEGMENT_LIMIT = 28, STRIPE_COUNT = 64, LOADED_LIMIT = 4096 };

@@ -2,7 +2,13 @@
 #include "arch/x86_64/x86_64.h"
 #include "base/memory.h"
 
-enum { ESCAPED = 0x100, WIDE = 1 << 12, IN_MEMORY = 1 << 13, EXTENSION_SHIFT = 14, PREFIX_SHIFT = 17 };
+enum {
+    ESCAPED = 0x100,
+    WIDE = 1 << 12,
+    IN_MEMORY = 1 << 13,
+    EXTENSION_SHIFT = 14,
+    PREFIX_SHIFT = 17
+};
 
 /* Leaves `*at` behind the opcode. The result has the opcode, its map, the prefixes and WIDE. */
 static uint32_t read_opcode(const uint8_t **at, const uint8_t *end, uint32_t *registers)
@@ -99,7 +105,7 @@ void x86_tokenize(struct code code, const struct insn *insn, struct insn_tokens 
         tokens->operation ^= 0x83 ^ 0x81;
     bool adjusts_stack = (opcode & ~2U) == 0x81 && !(tokens->operation & IN_MEMORY) &&
                          (tokens->registers & 0x107) == RSP;
-    tokens->only_moves = pushes_or_pops || adjusts_stack ||
-                         ((opcode & ~2U) == 0x89 &&
-                          (tokens->uses_stack || !(tokens->operation & IN_MEMORY)));
+    tokens->only_moves =
+        pushes_or_pops || adjusts_stack ||
+        ((opcode & ~2U) == 0x89 && (tokens->uses_stack || !(tokens->operation & IN_MEMORY)));
 }

@@ -9,7 +9,8 @@ expect_in_copies 95
 optimize app --fold=on
 expect_same app.train 99 ./app.fast train
 expect_same app.test 95 ./app.fast test
-expect_equal "$(copied_functions app.fast | grep -c '^twin_.$')" 1
+# Both names are at one copy.
+expect_equal "$("$TOOL-objdump" -t -j .hone.text app.fast | awk '$NF ~ /^twin_.$/ { print $1 }' | uniq -c | awk '{ print $1 }')" 2
 check_stripped
 expect_in_copies 95
 
