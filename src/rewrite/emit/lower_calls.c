@@ -14,7 +14,7 @@ struct site {
 static struct site site_of(struct lowering *l, uint32_t block, uint32_t first_label)
 {
     const struct block *site = origin_of(l->function, block);
-    return (struct site){l, site, planned_call_of(l->function, block),
+    return (struct site){l, site, l->function->calls[l->function->blocks[block].origin],
                          block_terminator(l->cfg, site), first_label};
 }
 

@@ -14,7 +14,7 @@ for flags in '-fPIE -pie' '-fno-pie -no-pie' '-fPIC -fno-plt -pie'; do
   # Only x86-64 compares the table's entry, and so takes a case with several indices at once.
   [[ $TARGET == x86_64 ]] && share=0.1 || share=0.6
   optimize app --json
-  jq -e --argjson share $share '.after.table_jumps < .before.table_jumps * $share' app.report
+  jq -e --argjson share "$share" '.after.table_jumps < .before.table_jumps * $share' app.report
   optimize app --json --disable-pass case-promotion
   jq -e '.after.table_jumps == .before.table_jumps' app.report
 done
