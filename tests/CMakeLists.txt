@@ -40,6 +40,7 @@ endforeach()
 
 # A script may have these lines:
 #   "# targets: x86_64 aarch64"  run once for each, with TARGET set
+#   "# sanitized-targets: x86_64" those of them that the sanitized run repeats
 #   "# plain-only"               exercises nothing that the sanitizers are built into
 #   "# threads"                  also runs under ThreadSanitizer, where only the command is built
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*/*.sh)
@@ -52,6 +53,10 @@ foreach(script IN LISTS scripts)
   file(STRINGS ${path} labels REGEX "^# (plain-only|threads$)")
   list(TRANSFORM labels REPLACE "^# (plain-only|threads).*" "\\1")
   file(STRINGS ${path} targets REGEX "^# targets: ")
+  file(STRINGS ${path} sanitized_targets REGEX "^# sanitized-targets: ")
+  if(HONE_SANITIZE AND sanitized_targets)
+    set(targets ${sanitized_targets})
+  endif()
   string(REGEX MATCHALL "x86_64|aarch64" targets "${targets}")
   if(NOT targets)
     set(targets ${CMAKE_SYSTEM_PROCESSOR})

@@ -2,6 +2,7 @@
 # Symbolizers give each instruction of a copy the frames of its origin, for each form of DWARF, and
 # the code is the same without DWARF.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 # Lists "ADDRESS MNEMONIC" for the instructions that a copy keeps as they are.

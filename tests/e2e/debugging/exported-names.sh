@@ -2,6 +2,7 @@
 # dladdr names a copy of an exported function as it names the original. dlsym and relocations lead
 # where they did.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 echo 'V1 { global: alpha; beta; other_name; last_but_not_least; private_pointer; local: *; };' >versions

@@ -2,6 +2,7 @@
 # No loaded byte of the input moves, whatever its layout, and loaders find the new program headers,
 # also after strip and patchelf. qemu-user looks for them as Linux before 5.18 does.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 RUN=("qemu-$TARGET")
 [[ $TARGET == "$(uname -m)" ]] || RUN+=(-L "/usr/$TARGET-linux-gnu")

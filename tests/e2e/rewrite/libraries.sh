@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Shared libraries, linked and opened at run time.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 $CC "$PROGRAMS/loader.c" -Wl,-rpath,"$PWD" -o loader

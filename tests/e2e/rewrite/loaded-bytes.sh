@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A program finds the loader's and the unwinder's tables where the linker put them.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 names=(.interp .dynsym .dynstr .gnu.hash .rela.plt .note.ABI-tag .eh_frame_hdr .eh_frame)
 

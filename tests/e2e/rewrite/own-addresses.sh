@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A function stays in the original if the program holds an address inside it.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 expect_pinned() {

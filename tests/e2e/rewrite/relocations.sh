@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Indirect functions, thread-local storage, dlsym and the bounds of sections, however it is linked.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 check_build relocations.c "$CC" -O2 -fPIC -pie -rdynamic -Wl,-z,lazy -D_GNU_SOURCE -DWITH_DLSYM

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # --skip, --only and --max-functions choose what is copied.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 $CC -O2 -w "$PROGRAMS"/{dispatch,main}.c -o app

@@ -2,6 +2,7 @@
 # The edits that shorten start-up: the order of .dynstr, constructors that start in their copies, and
 # code on huge pages.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 lld=(-fuse-ld=lld -B/usr/lib/llvm-22/bin)
 

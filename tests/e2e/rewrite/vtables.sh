@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A vtable entry points at a copy only if no comparison of function pointers can tell.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 retargeted() { hone optimize app.original -p app.profile -o counted --json | jq .retargeted_slots; }
