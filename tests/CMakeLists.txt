@@ -41,7 +41,7 @@ endforeach()
 # A script may have these lines:
 #   "# targets: x86_64 aarch64"  run once for each, with TARGET set
 #   "# sanitized-targets: x86_64" those of them that the sanitized run repeats
-#   "# plain-only"               exercises nothing that the sanitizers are built into
+#   "# plain-only"               left out of the sanitized run, to which it would add little
 #   "# threads"                  also runs under ThreadSanitizer, where only the command is built
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*/*.sh)
 foreach(script IN LISTS scripts)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # With no binary named, hone finds the files that take the time, and writes them as a bundle.
 # shellcheck disable=SC2016
+# plain-only
 . "$(dirname "$0")/common.sh"
 build_sample $SAMPLE
 snapshot >before

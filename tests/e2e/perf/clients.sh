@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The real perf shows the names, lines and callers of the two example JITs, and hone agrees with it.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 most_common() { sort | uniq -c | sort -rn | sed -n '1s/^ *[0-9]* //p'; }

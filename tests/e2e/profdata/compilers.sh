@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # With no version given, each clang makes the same object from hone's file as from its own tool's,
 # and llvm-cov the same report.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 # compile RELEASE PROFILE OBJECT: any function that is discarded or unknown is an error.

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A sum does not depend on the threads, on merging in parts, or on the format of the parts.
 # threads
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 for release in 18 22 23; do

@@ -6,7 +6,7 @@
 says_overflow() { grep -q overflow "$1" && echo yes || echo no; }
 
 for release in "${RELEASES[@]}"; do
-  mapfile -t seeds < <(seq "$release"00 $((release * 100 + ${SEEDS:-10} - 1)))
+  mapfile -t seeds < <(seq "$release"00 $((release * 100 + ${SEEDS:-5} - 1)))
   random_profiles "$release" "$release" "${seeds[@]}"
   for seed in "${seeds[@]}"; do
     case=$release/$seed

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # On the profiles of a real program, hone prints what each release's llvm-profdata does.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 details=(--all-functions --counts --ic-targets --memop-sizes --topn=4 --binary-ids

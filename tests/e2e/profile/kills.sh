@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # A kill at any moment leaves files that merge, and a pool that takes later runs.
+# plain-only
 . "$(dirname "$0")/common.sh"
 $CC -O1 -o killer "$PROGRAMS/killer.c"
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Counts are exact however a process ends, forks or shares its pool.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 # expect_counts PROFILE BEFORE AFTER PROCESSES UNFINISHED: in the raw files, and once merged.

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # C++ exceptions pass through counting and optimized frames.
 # targets: x86_64 aarch64
+# sanitized-targets: x86_64
 . "$(dirname "$0")/common.sh"
 
 check_build exceptions.cc "$CXX" -O2

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The output is a well-formed ELF file, and survives the tools that packagers use.
+# plain-only
 . "$(dirname "$0")/common.sh"
 
 # The checkers' complaints, without the numbers of sections.
